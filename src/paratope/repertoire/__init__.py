@@ -1,0 +1,1 @@
+"""Exact, compressed sets of detectors on strings."""

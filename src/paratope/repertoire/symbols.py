@@ -1,0 +1,167 @@
+"""Sequences of letters or tokens, packed into flat arrays, and the alphabet that codes them."""
+
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any, Self
+
+import numpy as np
+
+from paratope.runtime.arrays import Array, joined_ranges, offsets_of
+from paratope.runtime.errors import InputError
+
+#: A string of letters or a list of tokens.
+Item = str | list[Any]
+
+
+@dataclass(frozen=True, eq=False)
+class Sequences:
+    """Sequence `i` is ``values[offsets[i]:offsets[i + 1]]``.
+
+    A value is an index into `tokens` or, where that is None, the code point of a letter.
+    """
+
+    values: Array
+    offsets: Array
+    tokens: list[Any] | None = None
+
+    @classmethod
+    def of(cls, items: Any) -> "Sequences":
+        """Pack strings, lists of tokens, or the rows of a matrix."""
+        if isinstance(items, Sequences):
+            return items
+        items = _as_list(items)
+        try:
+            text = "".join(items)
+        except TypeError:
+            return cls._of_tokens(items)
+        if text.isascii():
+            values = np.frombuffer(text.encode(), np.uint8)
+        else:
+            values = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
+        return cls(values, offsets_of(np.fromiter(map(len, items), np.int64, len(items))))
+
+    @classmethod
+    def _of_tokens(cls, items: list[Any]) -> "Sequences":
+        numbers: dict[Hashable, int] = defaultdict(count().__next__)
+        try:
+            offsets = offsets_of(np.fromiter(map(len, items), np.int64, len(items)))
+            numbered = map(numbers.__getitem__, chain.from_iterable(items))
+            values = np.fromiter(numbered, np.int32, offsets[-1])
+        except TypeError as error:
+            raise InputError(
+                f"each sequence must be a string or a flat list of tokens ({error})"
+            ) from None
+        tokens = [token.item() if isinstance(token, np.generic) else token for token in numbers]
+        if any(token != token for token in tokens):
+            raise InputError("a token is NaN; give each sequence as a list without padding")
+        return cls(values, offsets, tokens)
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    def __len__(self) -> int:
+        return len(self.offsets) - 1
+
+    def item(self, index: int, start: int = 0, stop: int | None = None) -> Item:
+        """One sequence, or a stretch of it, as the caller spelled it."""
+        values = self.values[self.offsets[index] : self.offsets[index + 1]][start:stop].tolist()
+        if self.tokens is None:
+            return "".join(map(chr, values))
+        return [self.tokens[value] for value in values]
+
+    def take(self, indices: Array) -> "Sequences":
+        starts = self.offsets[indices]
+        lengths = self.offsets[indices + 1] - starts
+        values = self.values[joined_ranges(starts, lengths)]
+        return Sequences(values, offsets_of(lengths), self.tokens)
+
+    def symbols(self) -> list[Any]:
+        """The distinct symbols that occur."""
+        occurs = np.zeros(int(self.values.max(initial=0)) + 1, bool)
+        occurs[self.values] = True
+        spell = chr if self.tokens is None else self.tokens.__getitem__
+        return [spell(value) for value in np.flatnonzero(occurs).tolist()]
+
+
+def _as_list(items: Any) -> list[Any]:
+    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+        raise InputError(f"expected a list of sequences, not one {type(items).__name__}")
+    if hasattr(items, "columns"):  # a data frame iterates over columns, not rows
+        items = np.asarray(items)
+    if isinstance(items, np.ndarray):
+        return (items[:, 0] if _is_column_of_sequences(items) else items).tolist()
+    return items if isinstance(items, list) else list(items)
+
+
+def _is_column_of_sequences(items: Array) -> bool:
+    return items.ndim == 2 and items.shape[1] == 1 and items.dtype.kind in "OUT"
+
+
+@dataclass(frozen=True, eq=False)
+class Windows:
+    """Stretches of one length: window `i` starts at ``sequences.values[starts[i]]``."""
+
+    sequences: Sequences
+    starts: Array
+    length: int
+
+    @classmethod
+    def sliding(cls, sequences: Sequences, length: int) -> tuple[Self, Array]:
+        """Every window of every sequence, and how many each sequence has."""
+        counts = np.maximum(sequences.lengths - (length - 1), 0)
+        starts = sequences.offsets[:-1]
+        if not (counts == 1).all():
+            starts = joined_ranges(starts, counts)
+        return cls(sequences, starts, length), counts
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __getitem__(self, selection: slice | Array) -> "Windows":
+        return Windows(self.sequences, self.starts[selection], self.length)
+
+    def matrix(self) -> Array:
+        """The values, one window a row."""
+        values, starts, length = self.sequences.values, self.starts, self.length
+        if not len(starts):
+            return np.empty((0, length), values.dtype)
+        if (np.diff(starts) == length).all():
+            return values[starts[0] : starts[-1] + length].reshape(-1, length)
+        return np.lib.stride_tricks.sliding_window_view(values, length)[starts]
+
+
+class Alphabet:
+    """Numbers symbols from 0. Every other symbol gets the code ``len(alphabet)``."""
+
+    def __init__(self, symbols: Iterable[Hashable]) -> None:
+        self.symbols: list[Any] = list(dict.fromkeys(symbols))
+        self._codes = {symbol: code for code, symbol in enumerate(self.symbols)}
+        letters = {
+            ord(symbol): code
+            for symbol, code in self._codes.items()
+            if isinstance(symbol, str) and len(symbol) == 1
+        }
+        self._by_code_point = np.full(max(letters, default=0) + 2, len(self), np.int32)
+        self._by_code_point[list(letters)] = list(letters.values())
+
+    def __len__(self) -> int:
+        return len(self.symbols)
+
+    def code_table(self, sequences: Sequences) -> Array:
+        """The table with which `encode` turns the values of `sequences` into codes."""
+        if sequences.tokens is None:
+            return self._by_code_point
+        unknown = len(self)
+        return np.array([self._codes.get(token, unknown) for token in sequences.tokens], np.int32)
+
+    def spell(self, codes: Sequence[int], *, as_letters: bool) -> Item:
+        symbols = [self.symbols[code] for code in codes]
+        return "".join(symbols) if as_letters else symbols
+
+
+def encode(code_table: Array, values: Array) -> Array:
+    # Clipping sends code points past the table to its last entry, which is the unknown code.
+    return code_table.take(values, mode="clip")

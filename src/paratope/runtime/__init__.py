@@ -1,0 +1,1 @@
+"""What every algorithm runs on: compilation, parallel work, parameter checks and errors."""

@@ -1,0 +1,28 @@
+"""The array type of annotations, and operations on rows of differing lengths."""
+
+from typing import Any
+
+import numpy as np
+
+Array = np.ndarray[Any, np.dtype[Any]]
+
+
+def offsets_of(lengths: Array) -> Array:
+    """Where each row starts when rows of these lengths are joined, and where the last ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def joined_ranges(starts: Array, lengths: Array) -> Array:
+    """The concatenation of ``arange(start, start + length)`` over all rows."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) + np.repeat(starts - offsets[:-1], lengths)
+
+
+def distinct_rows(rows: Array) -> tuple[Array, Array]:
+    """The index of each distinct row of a matrix, and for every row its place among those."""
+    rows = np.ascontiguousarray(rows)
+    keys = rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
+    _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
+    return first, inverse

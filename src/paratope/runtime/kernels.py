@@ -1,0 +1,82 @@
+"""Kernels: plain loops over arrays, which Numba compiles once the work repays loading it.
+
+Loading Numba takes longer than a small job does. So the same source is interpreted until the
+process has spent about that much time on kernels, and runs compiled from then on. A kernel must
+give the same result either way, which the tests check; in practice, it wraps a value read from a
+narrow array in `int()` before doing arithmetic with it.
+"""
+
+import threading
+from collections.abc import Callable, Iterable
+from types import FunctionType
+from typing import Any, Generic, ParamSpec, TypeVar
+
+import numpy as np
+
+Arguments = ParamSpec("Arguments")
+Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+#: Steps left before compiling. A step is about a microsecond of interpreted work.
+interpreter_budget = 300_000.0
+
+_compiling = threading.Lock()
+_helpers: set[Callable[..., Any]] = set()
+
+
+def lanes(width: int) -> Iterable[Any]:
+    """Indices of independent columns: `range` when compiled, one NumPy slice when interpreted."""
+    return (slice(0, width),)
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call. Keep it in their file: Numba's cache watches no other."""
+    _helpers.add(function)
+    return function
+
+
+class kernel(Generic[Arguments, Result]):
+    """Decorator. Call the result as ``function.for_steps(estimate)(*arguments)``."""
+
+    def __init__(self, function: Callable[Arguments, Result]) -> None:
+        self._function = function
+        self._compiled: Callable[Arguments, Result] | None = None
+
+    def for_steps(self, steps: float) -> Callable[Arguments, Result]:
+        expect_steps(steps)
+        global interpreter_budget
+        interpreter_budget -= steps
+        if interpreter_budget > 0:
+            return self._interpreted
+        with _compiling:
+            if self._compiled is None:
+                self._compiled = _compile(self._function)
+        return self._compiled
+
+    def _interpreted(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        with np.errstate(over="ignore"):  # machine words wrap, as they do when compiled
+            return self._function(*arguments, **named)
+
+
+def expect_steps(steps: float) -> None:
+    """Announce a job of many kernel calls, so that a large one is compiled from its first."""
+    global interpreter_budget
+    if steps >= interpreter_budget:
+        interpreter_budget = 0
+
+
+def _compile(function: Any, *, inline: bool = False) -> Any:
+    import numba
+
+    namespace = function.__globals__ | {"lanes": range}
+    for name in function.__code__.co_names:
+        if isinstance(namespace.get(name), FunctionType) and namespace[name] in _helpers:
+            namespace[name] = _compile(namespace[name], inline=True)
+    twin = FunctionType(function.__code__, namespace)
+    options = {"nogil": True, "error_model": "numpy"}
+    if inline:
+        return numba.njit(twin, forceinline=True, no_cpython_wrapper=True, **options)
+    try:
+        return numba.njit(twin, cache=True, **options)
+    except RuntimeError:  # neither the package nor the home folder is writable
+        return numba.njit(twin, **options)
