@@ -22,10 +22,7 @@ def both_gap_methods(request, monkeypatch):
     if request.param == "sweep":
         monkeypatch.setattr(contiguous, "_MAX_BRIDGE_ENTRIES", -1)
     else:
-        prepare = contiguous.ContiguousCounter.prepare
-        monkeypatch.setattr(
-            contiguous.ContiguousCounter, "prepare", lambda self, _, k: prepare(self, 10**9, k)
-        )
+        monkeypatch.setattr(contiguous.ContiguousCounter, "_table_repays", lambda *_: True)
 
 
 @st.composite

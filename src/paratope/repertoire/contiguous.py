@@ -70,10 +70,8 @@ class ContiguousCounter:
         """Get ready to count for this many strings; returns how many to pass in each call."""
         moduli = self._moduli(k)
         self._strings_seen += strings
-        bridges = self._bridges
-        # Filling a column of the table costs about a third of sweeping for one string.
-        repays = 3 * self._strings_seen > bridges.columns
-        if k >= self.r and repays and bridges.entries * len(moduli) <= _MAX_BRIDGE_ENTRIES:
+        fits = self._bridges.entries * len(moduli) <= _MAX_BRIDGE_ENTRIES
+        if k >= self.r and fits and self._table_repays(k):
             for modulus in moduli:
                 self._once(("table", modulus), partial(self._table, modulus))
         if self._needs_no_sweep(k):
@@ -107,6 +105,12 @@ class ContiguousCounter:
             run(walk, before, after, longest)
         return longest
 
+    def _table_repays(self, k: int) -> bool:
+        # Filling a column costs about a third of a sweep. Then each string reads an entry for each
+        # pair of its windows, which must be less work than a sweep, too.
+        pairs = max(self.n - 2 * k, 0) ** 2 // 2
+        return 3 * self._strings_seen > self._bridges.columns and 2 * pairs < self._nodes
+
     def _needs_no_sweep(self, k: int) -> bool:
         has_table = ("table", self._moduli(k)[-1]) in self._built
         return k >= self.r and (has_table or self.n <= 2 * k)
@@ -115,7 +119,7 @@ class ContiguousCounter:
         before, after = self._weights(modulus, False), self._weights(modulus, True)
         table = self._built.get(("table", modulus), _NO_TABLE)
         counts = np.empty(len(walk.head), np.int64)
-        counting.count_by_first_match.for_steps(8 * walk.foreign.size)(
+        counting.count_by_first_match.for_steps(30 * self.n + walk.foreign.size / 4)(
             walk, k, before, after, self._bridges, table, modulus % WORD, counts
         )
         return counts

@@ -14,6 +14,8 @@ from paratope.repertoire.trie import Walk
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper, kernel, lanes
 
+_IN_STEP = 128
+
 
 @helper
 def _reciprocal(modulus: int) -> float:
@@ -135,41 +137,49 @@ def count_by_first_match(
 ) -> None:
     """Count the detectors that share `k` >= r symbols, split by where they first do.
 
-    `table` may be empty if no string has two foreign stretches with a gap between them.
+    `table` may be empty if no string has two foreign stretches with a gap between them. The
+    innermost loops run over strings and have no branches.
     """
-    head, tail, foreign = walk
     reciprocal = _reciprocal(modulus)
-    windows = foreign.shape[1]
-    extra = k - (head.shape[1] - windows)
-    firsts = np.empty(windows, np.int64)  # prefixes that match first at each place so far
-    places = np.empty(windows, np.int64)
-    columns = np.empty(windows, np.int64)
-    for row in range(len(head)):
-        total = np.int64(0)
-        found = far = run = run_start = 0
+    windows = walk.foreign.shape[1]
+    extra = k - (walk.head.shape[1] - windows)
+    firsts = np.empty((windows, _IN_STEP), np.int64)  # prefixes that match first at each place
+    columns = np.empty((windows, _IN_STEP), np.uint32)
+    rows = np.empty(_IN_STEP, np.uint32)
+    runs = np.empty(_IN_STEP, np.int64)  # foreign windows in a row, up to the current one
+    touching = np.empty(_IN_STEP, np.int64)  # the sum of the last k `firsts` in that run
+    for low in range(0, len(counts), _IN_STEP):
+        head, tail, foreign, totals = walk.head[low:], walk.tail[low:], walk.foreign[low:], counts[low:]
+        width = min(_IN_STEP, len(totals))
+        for lane in lanes(width):
+            runs[lane] = touching[lane] = totals[lane] = 0
         for window in range(windows):
-            if not foreign[row, window]:
-                run, run_start = 0, found
-                continue
-            run += 1
-            if run <= extra:
-                continue
             place = window - extra
-            left, right = head[row, place], tail[row, place + k]
-            while far < found and places[far] < place - k:
-                far += 1
-            first = before[left]
-            for earlier in range(far):
-                ways = table[bridges.row[left] + columns[earlier]]
-                first -= _product(firsts[earlier], ways, modulus, reciprocal)
-            # An earlier match that touches this one reaches it in one way, unless self is between.
-            for earlier in range(max(far, run_start), found):
-                first -= firsts[earlier]
-            first = _reduced(first, modulus, reciprocal)
-            firsts[found], places[found], columns[found] = first, place, bridges.column[right]
-            found += 1
-            total += _product(first, after[right], modulus, reciprocal)
-        counts[row] = total
+            for lane in lanes(width):
+                runs[lane] = (runs[lane] + 1) * foreign[lane, window]
+                touching[lane] *= foreign[lane, window]
+            if place < 0:
+                continue
+            first = firsts[place]
+            for lane in lanes(width):
+                first[lane] = before[head[lane, place]] - touching[lane]
+            if len(table):
+                for lane in lanes(width):
+                    rows[lane] = bridges.row[head[lane, place]]
+                    columns[place, lane] = bridges.column[tail[lane, place + k]]
+                for earlier in range(place - k):
+                    for lane in lanes(width):
+                        ways = table[rows[lane] + columns[earlier, lane]]
+                        first[lane] -= _product(firsts[earlier, lane], ways, modulus, reciprocal)
+            for lane in lanes(width):
+                first[lane] = _reduced(first[lane], modulus, reciprocal) * (runs[lane] > extra)
+                touching[lane] += first[lane]
+            for lane in lanes(width):
+                suffixes = after[tail[lane, place + k]]
+                totals[lane] += _product(first[lane], suffixes, modulus, reciprocal)
+            if place >= k:
+                for lane in lanes(width):
+                    touching[lane] -= firsts[place - k, lane] * (runs[lane] > extra + k)
 
 
 @kernel

@@ -6,7 +6,7 @@ position in a string, numbered as the position, and tells equal stretches at dif
 apart. Any other trie has the one root 0.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from paratope.runtime.kernels import expect_steps, helper, kernel
 MAX_NODES = 50_000_000
 
 _SYMBOLS_PER_CALL = 1 << 22  # Ctrl-C waits for a running kernel
+_IN_STEP = 256
 
 
 class Trie(NamedTuple):
@@ -98,7 +99,7 @@ class Walk(NamedTuple):
 
 def walk(trie: Trie, strings: Array) -> Walk:
     count, n = strings.shape
-    head, tail = np.empty((2, count, n + 1), np.int32)
+    head, tail = np.empty((2, count, n + 1), np.uint32)
     result = Walk(head, tail, np.ones((count, n - trie.max_depth + 1), np.bool_))
     _walk.for_steps(8 * strings.size)(trie, strings, *result)
     return result
@@ -117,13 +118,14 @@ def _key(node: int, symbol: int) -> int:
 
 
 @helper
-def _slot(slots: Array, node: int, symbol: int) -> int:
+def _slot(slots: Array, node: int, symbol: int) -> Any:
     """The slot that holds this child, or else the empty one where it belongs."""
     key = _key(node, symbol)
     mixed = (int(node) * 0x9E3779B1 + int(symbol) * 0x85EBCA77) & 0xFFFFFFFF
-    slot = (mixed * len(slots)) >> 32
-    while slots[slot, 0] != key and slots[slot, 0] != 0:
-        slot = (slot + 1) & (len(slots) - 1)
+    slot = np.uint32((mixed * len(slots)) >> 32)
+    # One test for both ends of the search, so that only a collision is hard to predict.
+    while min(slots[slot, 0] ^ key, slots[slot, 0]):
+        slot = np.uint32((slot + 1) & (len(slots) - 1))
     return slot
 
 
@@ -195,29 +197,45 @@ def _insert(
 
 @kernel
 def _walk(trie: Trie, strings: Array, head: Array, tail: Array, foreign: Array) -> None:
+    """Many strings move in step and without branches, so that their look-ups overlap."""
     link, slots, r = trie.link, trie.slots, trie.max_depth
     n = strings.shape[1]
-    for row in range(len(strings)):
-        state = start = end = 0  # the state is the stretch from start to end
-        tail[row, 0] = 0
-        while end < n:
-            head[row, start] = state
-            child = _child(slots, state, strings[row, end])
-            if child and end - start + 1 == r:
-                foreign[row, start] = False
-                state, start, end = link[child], start + 1, end + 1
-                tail[row, end] = state
-            elif child:
-                state, end = child, end + 1
-                tail[row, end] = state
-            elif start == end:
-                state = start = end = end + 1
-                tail[row, end] = state
-            else:
-                state, start = link[state], start + 1
-        for position in range(start, n + 1):
-            head[row, position] = state
-            state = link[state]
+    states = np.empty(_IN_STEP, np.uint32)
+    starts = np.empty(_IN_STEP, np.uint32)  # where the stretch that is the state starts
+    pending = np.empty(_IN_STEP, np.uint32)
+    for low in range(0, len(strings), _IN_STEP):
+        rows = min(_IN_STEP, len(strings) - low)
+        symbols, heads, tails, lacks = strings[low:], head[low:], tail[low:], foreign[low:]
+        for row in range(rows):
+            states[row] = starts[row] = tails[row, 0] = 0
+        for end in range(n):
+            for row in range(rows):
+                pending[row] = row
+            count = rows
+            while count:
+                kept = 0
+                for index in range(count):
+                    row = pending[index]
+                    state = heads[row, starts[row]] = states[row]
+                    child = _child(slots, state, symbols[row, end])
+                    missed, at_root = int(child == 0), int(starts[row] == end)
+                    states[row] = child + missed * (link[state] + at_root)
+                    starts[row] += missed
+                    pending[np.uint32(kept)] = row
+                    kept += missed & (1 - at_root)
+                count = kept
+            for row in range(rows):
+                is_window = int(starts[row] + r == end + 1)
+                if end + 1 >= r:
+                    lacks[row, end + 1 - r] = not is_window
+                state = states[row]
+                states[row] = tails[row, end + 1] = link[state] if is_window else state
+                starts[row] += is_window
+        for row in range(rows):
+            state = states[row]
+            for position in range(starts[row], n + 1):
+                heads[row, position] = state
+                state = link[state]
 
 
 @kernel

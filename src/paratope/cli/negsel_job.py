@@ -1,0 +1,116 @@
+"""What `negsel` does with its options: learn self, then answer each line as the jar would."""
+
+import sys
+from argparse import Namespace
+from itertools import repeat
+
+import numpy as np
+
+from paratope.cli.java_numbers import spell_lines
+from paratope.files.text import lines_of, read_text, stream_lines
+from paratope.repertoire.repertoire import Repertoire
+from paratope.repertoire.residues import log2_of_successor
+from paratope.repertoire.symbols import Sequences, Windows
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.parameters import whole_number
+
+_ALPHABETS = {
+    "binary": "01",
+    "binaryletter": "ab",
+    "latin": "_abcdefghijklmnopqrstuvwxyz",
+    "amino": "ACDEFGHIKLMNPQRSTVWY",
+    "damino": "ACDEFGHKMNPRSTVW",
+}
+_DEGENERATE_AMINO_ACIDS = str.maketrans("ILYQ", "VVFE")
+_BLANKS = "".join(map(chr, range(33)))  # what Java trims; other Unicode spaces are letters
+
+
+def run(options: Namespace) -> None:
+    if options.exact and options.l:
+        raise InputError("--exact prints whole numbers, so it cannot go with -l")
+    if options.v and not options.k:
+        remarks.info("-v does nothing without -k")
+    if options.p is not None and (options.k or not options.c):
+        remarks.info("-p does nothing without -c, or with -k")
+    sys.set_int_max_str_digits(0)
+    repertoire = _learn(options)
+    answered = 0
+    for lines in stream_lines(sys.stdin.buffer, "standard input", options.encoding):
+        windows, counts = Windows.sliding(Sequences.of(_cleaned(lines, options)), options.n)
+        values = _values(repertoire, windows, options)
+        printed = log2_of_successor(values) if options.l else values
+        sys.stdout.buffer.write(
+            spell_lines(printed.ravel(), counts * values.shape[1], exact=options.exact)
+        )
+        sys.stdout.buffer.flush()
+        answered += len(lines)
+        if options.g:
+            remarks.info("answered %s", counted(answered, "line"))
+
+
+def _learn(options: Namespace) -> Repertoire:
+    n = whole_number("-n", options.n, 1)
+    lines = _cleaned(lines_of(read_text(options.self, options.encoding)), options)
+    if not any(lines):
+        raise InputError(f"{options.self}: the file is empty, so there is no self to learn")
+    alphabet = _alphabet(lines, options)
+    longest = max(map(len, lines))
+    if longest < n:
+        raise InputError(f"{options.self}: no line has n={n} letters; the longest has {longest}")
+    if longest > n:
+        longer = counted(sum(len(line) > n for line in lines), "self line")
+        if options.truncate:
+            remarks.info("%s longer than n=%d: learnt the first %d letters only", longer, n, n)
+            lines = [line[:n] for line in lines]
+        else:
+            remarks.info(
+                "%s longer than n=%d: learnt every sliding window (--truncate: only the first)",
+                *(longer, n),
+            )
+    repertoire = Repertoire(
+        list(filter(None, lines)),
+        n=n,
+        r=options.r,
+        rule="chunk" if options.k else "contiguous",
+        alphabet=alphabet,
+        selection="positive" if options.k and options.v else "negative",
+    )
+    if options.g:
+        remarks.info("learnt %s: %s", counted(len(lines), "line"), repertoire)
+    return repertoire
+
+
+def _cleaned(lines: list[str], options: Namespace) -> list[str]:
+    lines = list(map(str.strip, lines, repeat(_BLANKS)))
+    if options.alphabet == "damino":
+        return [line.translate(_DEGENERATE_AMINO_ACIDS) for line in lines]
+    return lines
+
+
+def _alphabet(self_lines: list[str], options: Namespace) -> str:
+    name = options.alphabet
+    digits = "0123456789"[: whole_number("-d", options.d, 0, 10)]
+    if name in _ALPHABETS:
+        return _ALPHABETS[name] + digits
+    if name == "infer":
+        lines = self_lines
+    elif name.startswith("file://"):
+        path = name.removeprefix("file://")
+        lines = _cleaned(lines_of(read_text(path, options.encoding)), options)
+        if not any(lines):
+            raise InputError(f"{path}: the file is empty, so it gives no alphabet")
+    else:
+        known = ", ".join(["infer", "file://PATH", *_ALPHABETS])
+        raise InputError(f"unknown alphabet {name!r}; the choices are {known}")
+    return "".join(Sequences.of(lines).symbols()) + digits
+
+
+def _values(repertoire: Repertoire, windows: Windows, options: Namespace) -> Array:
+    """The whole numbers to print, one window a row."""
+    if not (options.c or options.k):
+        return repertoire.longest_match(windows)[:, None]
+    if options.k or options.p is None:
+        return repertoire.count_array(windows)[:, None]
+    profile = [options.p] if 1 <= options.p <= options.n else range(options.n + 1)
+    return np.column_stack([repertoire.count_array(windows, min_match=k) for k in profile])

@@ -1,0 +1,59 @@
+"""How both commands talk on standard error, and how they end."""
+
+import atexit
+import gc
+import logging
+import os
+import sys
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from paratope.runtime.errors import InputError, ParatopeWarning, remarks
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a user's text cannot steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+
+
+class _Remarks(logging.Handler):
+    def __init__(self, program: str) -> None:
+        super().__init__()
+        self._program = program
+
+    def emit(self, record: logging.LogRecord) -> None:
+        print(f"{self._program}: {printable(record.getMessage())}", file=sys.stderr)
+
+
+@contextmanager
+def as_command(program: str) -> Iterator[None]:
+    """Print remarks and warnings as single lines, and turn failures into exit statuses."""
+    # Kernels bring their own threads; idle BLAS workers would only spin beside them.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # Libraries make many lasting objects as they load; searching those for cycles is wasted time.
+    gc.set_threshold(500_000)
+    handler = _Remarks(program)
+    remarks.addHandler(handler)
+    remarks.setLevel(logging.INFO)
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", ParatopeWarning)
+            warnings.showwarning = lambda message, *_, **__: remarks.warning("%s", message)
+            yield
+            sys.stdout.flush()
+    except InputError as error:
+        remarks.error("error: %s", error)
+        sys.exit(2)
+    except MemoryError:
+        remarks.error("error: the job needs more memory than this machine has")
+        sys.exit(2)
+    except BrokenPipeError:
+        os._exit(141)  # a normal exit would flush to the closed pipe again, and complain
+    except KeyboardInterrupt:
+        os._exit(130)  # without waiting for threads that are still in a kernel
+    finally:
+        remarks.removeHandler(handler)
+        atexit.register(gc.freeze)  # spares the collection at exit
