@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from paratope.detect.estimators import SequenceDetector as SequenceDetector
+    from paratope.files.models import load as load
+    from paratope.files.models import save as save
     from paratope.repertoire.repertoire import Repertoire as Repertoire
     from paratope.runtime.errors import InputError as InputError
     from paratope.runtime.errors import ParatopeWarning as ParatopeWarning
@@ -13,6 +16,9 @@ _HOMES = {
     "InputError": "runtime.errors",
     "ParatopeWarning": "runtime.errors",
     "Repertoire": "repertoire.repertoire",
+    "SequenceDetector": "detect.estimators",
+    "load": "files.models",
+    "save": "files.models",
 }
 __all__ = list(_HOMES)
 

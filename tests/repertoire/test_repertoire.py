@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from reference import detectors as reference
 
 from paratope import InputError, ParatopeWarning, Repertoire
-from paratope.repertoire import contiguous, trie
+from paratope.repertoire import contiguous
 
 ignore_dropped_windows = pytest.mark.filterwarnings("ignore:dropped .* self window")
 
@@ -214,6 +214,6 @@ def test_jobs_past_the_limits_are_refused(monkeypatch):
     monkeypatch.setattr(contiguous, "MAX_WEIGHTS", 10)
     with pytest.raises(InputError, match="past the limit"):
         Repertoire(["abcdef"], n=6, r=3).count(["abcdef"])
-    monkeypatch.setattr(trie, "MAX_NODES", 10)
+    monkeypatch.setattr("paratope.repertoire.repertoire.MAX_STRETCHES", 10)
     with pytest.raises(InputError, match="distinct stretches"):
         Repertoire(["abcdef"], n=6, r=3)

@@ -19,7 +19,15 @@ from paratope.runtime.parallel import check_jobs, chunks, share_out
 from paratope.runtime.parameters import Seed, choice, generator, whole_number
 
 MAX_LENGTH = 10_000
+MAX_STRETCHES = 50_000_000
 RULES = ("contiguous", "chunk")
+
+
+def check_matching(n: Any, r: Any, rule: Any) -> tuple[int, int, str]:
+    n, r = whole_number("n", n, 1, MAX_LENGTH), whole_number("r", r, 1)
+    if r > n:
+        raise InputError(f"r ({r}) must not be larger than n ({n})")
+    return n, r, choice("rule", rule, RULES)
 
 
 class Repertoire:
@@ -66,11 +74,7 @@ class Repertoire:
         selection: str = "negative",
         n_jobs: int | None = -1,
     ) -> None:
-        self.n = whole_number("n", n, 1, MAX_LENGTH)
-        self.r = whole_number("r", r, 1)
-        if self.r > self.n:
-            raise InputError(f"r ({r}) must not be larger than n ({n})")
-        self.rule = choice("rule", rule, RULES)
+        self.n, self.r, self.rule = check_matching(n, r, rule)
         self.selection = choice("selection", selection, ("negative", "positive"))
         check_jobs(n_jobs)
         self.n_jobs = n_jobs
@@ -79,9 +83,7 @@ class Repertoire:
         self._alphabet = Alphabet(sequences.symbols() if alphabet is None else alphabet)
         if not len(self._alphabet):
             raise InputError("the alphabet is empty: there are no symbols to make detectors of")
-        self._as_letters = sequences.tokens is None and all(
-            isinstance(symbol, str) and len(symbol) == 1 for symbol in self.alphabet
-        )
+        self._as_letters = sequences.tokens is None and self._alphabet.is_letters
         self._trie = self._learn(sequences)
         self._counters: dict[int, ContiguousCounter] = {}
 
@@ -167,7 +169,7 @@ class Repertoire:
                 "for holding a symbol outside the alphabet"
             )
         empty = tries.empty_trie(self.r, positions=self.n)
-        return tries.extended(empty, codes, windows.starts, windows.starts + self.n, unknown)
+        return tries.extended(empty, codes, windows.starts, windows.starts + self.n, unknown, MAX_STRETCHES)
 
     def _windows(self, strings: Any) -> Windows:
         if isinstance(strings, Windows) and strings.length == self.n:

@@ -144,6 +144,7 @@ class Alphabet:
             for symbol, code in self._codes.items()
             if isinstance(symbol, str) and len(symbol) == 1
         }
+        self.is_letters = len(letters) == len(self.symbols)
         self._by_code_point = np.full(max(letters, default=0) + 2, len(self), np.int32)
         self._by_code_point[list(letters)] = list(letters.values())
 

@@ -14,8 +14,6 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.kernels import expect_steps, helper, kernel
 
-MAX_NODES = 50_000_000
-
 _SYMBOLS_PER_CALL = 1 << 22  # Ctrl-C waits for a running kernel
 _IN_STEP = 256
 
@@ -50,7 +48,13 @@ def indexed_trie(
     return trie
 
 
-def extended(trie: Trie, codes: Array, starts: Array, stops: Array, unknown: int) -> Trie:
+class TooManyStretches(InputError):
+    """A trie would pass its limit of nodes."""
+
+
+def extended(
+    trie: Trie, codes: Array, starts: Array, stops: Array, unknown: int, max_nodes: int
+) -> Trie:
     """`trie` with every stretch of each ``codes[start:stop]``, except those that hold `unknown`."""
     symbols = int((stops - starts).sum())
     steps = symbols * (3 + 3 * trie.max_depth)
@@ -65,8 +69,8 @@ def extended(trie: Trie, codes: Array, starts: Array, stops: Array, unknown: int
             trie = Trie(*padded, *trie[4:])  # type: ignore[arg-type]
         _insert.for_steps(steps)(trie, codes, starts, stops, unknown, cursor)
         steps, size = 0, int(cursor[3])
-        if size > MAX_NODES:
-            raise InputError(f"self has over {MAX_NODES:,} distinct stretches, which is the limit")
+        if size > max_nodes:
+            raise TooManyStretches(f"self has more than the limit of {max_nodes:,} distinct stretches")
         if size + trie.max_depth > capacity:
             trie = indexed_trie(*_nodes(trie, size), trie.max_depth, trie.root_step)
     return Trie(*_nodes(trie, size), trie.slots, trie.max_depth, trie.root_step)
@@ -103,6 +107,17 @@ def walk(trie: Trie, strings: Array) -> Walk:
     result = Walk(head, tail, np.ones((count, n - trie.max_depth + 1), np.bool_))
     _walk.for_steps(8 * strings.size)(trie, strings, *result)
     return result
+
+
+def follow(trie: Trie, codes: Array, offsets: Array, boundary: int) -> Array:
+    """The longest node that ends at each symbol, in a trie with one root.
+
+    Each sequence ``codes[offsets[i]:offsets[i + 1]]`` is read between two `boundary` symbols, so it
+    gives two more nodes than it has symbols.
+    """
+    nodes = np.empty(len(codes) + 2 * (len(offsets) - 1), np.uint32)
+    _follow.for_steps(3 * len(nodes))(trie, codes, offsets, boundary, nodes)
+    return nodes
 
 
 def successors(trie: Trie, state: int, alphabet_size: int) -> Array:
@@ -236,6 +251,19 @@ def _walk(trie: Trie, strings: Array, head: Array, tail: Array, foreign: Array) 
             for position in range(starts[row], n + 1):
                 heads[row, position] = state
                 state = link[state]
+
+
+@kernel
+def _follow(trie: Trie, codes: Array, offsets: Array, boundary: int, nodes: Array) -> None:
+    opening = _next_state(trie, 0, boundary)
+    for item in range(len(offsets) - 1):
+        start, stop = offsets[item], offsets[item + 1]
+        state = nodes[start + 2 * item] = opening
+        for position in range(start, stop + 1):
+            if trie.depth[state] == trie.max_depth:
+                state = trie.link[state]
+            state = _next_state(trie, state, codes[position] if position < stop else boundary)
+            nodes[position + 2 * item + 1] = state
 
 
 @kernel

@@ -1,0 +1,78 @@
+"""What all detectors share: one score, and the threshold, decision and label that follow from it.
+
+Nothing here imports scikit-learn, which takes longer to load than most commands take to run.
+`estimators` adds its protocol to these classes.
+"""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import counted, warn
+from paratope.runtime.state import State
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why one item scored as it did. `reason` is empty where nothing stands out."""
+
+    score: float
+    anomalous: bool
+    reason: str
+
+
+class Detector:
+    false_alarm_rate: float
+    #: An item is an anomaly when its `anomaly_score` is above this.
+    threshold_: float
+
+    def anomaly_score(self, X: Any) -> Array:
+        """One score for each item; higher is more foreign."""
+        raise NotImplementedError
+
+    def score_samples(self, X: Any) -> Array:
+        """The negative of `anomaly_score`, as scikit-learn has it: higher is more normal."""
+        return -self.anomaly_score(X)
+
+    def decision_function(self, X: Any) -> Array:
+        """How far each item is below the threshold; negative for an anomaly."""
+        return self.score_samples(X) - self.offset_
+
+    def predict(self, X: Any) -> Array:
+        """-1 for an anomaly, 1 for a normal item."""
+        return np.where(self.decision_function(X) < 0, -1, 1)
+
+    @property
+    def offset_(self) -> float:
+        return -self.threshold_
+
+    def _state(self) -> State:
+        raise NotImplementedError
+
+    def _restore(self, state: State) -> None:
+        raise NotImplementedError
+
+    def _check_fitted(self) -> None:
+        """Only the estimators can be unfitted in a caller's hands, so they do the checking."""
+
+    def _calibrate(self, held_out: Array) -> None:
+        """Set the threshold from scores of distinct normal items, each scored without itself.
+
+        A new normal item passes the k-th highest of n such scores with probability k / (n + 1).
+        """
+        rate, count = self.false_alarm_rate, len(held_out)
+        allowed = math.floor(rate * (count + 1) + 1e-9)
+        if not allowed:
+            warn(
+                f"{counted(count, 'distinct normal item')} cannot set a false alarm rate of "
+                f"{100 * rate:g}%, which takes {math.ceil(1 / rate - 1 - 1e-9):,}; "
+                f"expect up to {100 / (count + 1):.2g}%"
+            )
+        self.threshold_ = float(np.sort(held_out)[-min(max(allowed, 1), count)])
+
+
+def assign_folds(count: int, folds: int, generator: "np.random.Generator") -> Array:
+    return generator.permutation(count) % folds

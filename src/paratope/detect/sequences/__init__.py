@@ -1,0 +1,1 @@
+"""The default detector for sequences of letters or tokens."""

@@ -1,0 +1,53 @@
+"""Sequences in the codes of a model's alphabet."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.repertoire.symbols import Alphabet, Sequences, encode
+from paratope.runtime.arrays import Array, offsets_of
+
+
+class Coded(NamedTuple):
+    """Sequence `i` is ``codes[offsets[i]:offsets[i + 1]]``."""
+
+    codes: Array
+    offsets: Array
+
+    @property
+    def lengths(self) -> Array:
+        return np.diff(self.offsets)
+
+    @property
+    def items(self) -> int:
+        return len(self.offsets) - 1
+
+
+def coded(sequences: Sequences, code_table: Array, part: slice) -> Coded:
+    offsets = sequences.offsets[part.start : part.stop + 1]
+    values = sequences.values[offsets[0] : offsets[-1]]
+    return Coded(encode(code_table, values), offsets - offsets[0])
+
+
+def parts_of(offsets: Array, symbols: int = 1 << 18) -> list[slice]:
+    """Runs of whole sequences with about this many symbols each; always at least one run."""
+    work = offsets + 4 * np.arange(len(offsets))  # an empty sequence takes time too
+    cuts = np.searchsorted(work, np.arange(symbols, work[-1], symbols)).tolist()
+    ends = sorted({*cuts, len(offsets) - 1})
+    return [slice(low, high) for low, high in zip([0, *ends], ends, strict=False)]
+
+
+def distinct_sequences(*batches: Sequences) -> Sequences:
+    """Each sequence once, in an order and a coding that depend on nothing but their content."""
+    symbols = {symbol for batch in batches for symbol in batch.symbols()}
+    alphabet = Alphabet(sorted(symbols, key=repr))
+    narrow = np.min_scalar_type(len(alphabet)).newbyteorder(">")
+    spellings: set[bytes] = set()
+    for batch in batches:
+        joined = encode(alphabet.code_table(batch).astype(narrow), batch.values).tobytes()
+        ends = (batch.offsets * narrow.itemsize).tolist()
+        spellings.update(map(joined.__getitem__, map(slice, ends, ends[1:])))
+    ordered = sorted(spellings)
+    codes = np.frombuffer(b"".join(ordered), narrow).astype(np.int32)
+    lengths = np.fromiter(map(len, ordered), np.int64, len(ordered)) // narrow.itemsize
+    return Sequences(codes, offsets_of(lengths), alphabet.symbols)

@@ -1,0 +1,125 @@
+"""The sequence detector's parameters, fitting and scoring. `SequenceDetector` documents them."""
+
+from typing import Any, Self
+
+import numpy as np
+
+from paratope.detect.base import Detector
+from paratope.detect.sequences.coded import distinct_sequences
+from paratope.detect.sequences.explain import SequenceExplanation, findings
+from paratope.detect.sequences.profile import VIEWS, Profile
+from paratope.detect.sequences.windows import WindowScorer
+from paratope.repertoire.repertoire import check_matching
+from paratope.repertoire.symbols import Sequences
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
+from paratope.runtime.parallel import check_jobs
+from paratope.runtime.parameters import Seed, generator, share
+from paratope.runtime.state import State, array_in, require
+
+
+class SequenceModel(Detector):
+    def __init__(
+        self,
+        *,
+        false_alarm_rate: float = 0.01,
+        n: int | None = None,
+        r: int | None = None,
+        rule: str = "contiguous",
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.n = n
+        self.r = r
+        self.rule = rule
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn self from the normal sequences `X`. `y` is ignored."""
+        batch = Sequences.of(X)
+        return self._learn([batch], letters=batch.tokens is None)
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add `X` to self. The result, and the time it takes, are those of `fit` on all of self."""
+        if not hasattr(self, "threshold_"):
+            return self.fit(X)
+        return self._learn([self._profile.normal, Sequences.of(X)], letters=self.letters_)
+
+    def anomaly_score(self, X: Any) -> Array:
+        """One score for each sequence; higher is more foreign."""
+        self._check_fitted()
+        return (self._windows or self._profile).score(Sequences.of(X), self.n_jobs)
+
+    def explain(self, X: Any) -> list[SequenceExplanation]:
+        """For each sequence: its score, a reason in words, and its foreign stretches."""
+        sequences = Sequences.of(X)
+        scores = self.anomaly_score(sequences).tolist()
+        return [
+            SequenceExplanation(score, score > self.threshold_, *finding)
+            for score, finding in zip(scores, findings(self._profile, sequences), strict=True)
+        ]
+
+    def reasons(self, X: Any) -> list[str]:
+        """The `reason` of `explain` alone, which is quicker."""
+        self._check_fitted()
+        return [reason for reason, _ in findings(self._profile, Sequences.of(X), most=1)]
+
+    @property
+    def alphabet_(self) -> list[Any]:
+        return list(self._profile.alphabet.symbols)
+
+    @property
+    def depth_(self) -> int:
+        return self._profile.order.trie.max_depth
+
+    @property
+    def weights_(self) -> dict[str, float]:
+        return dict(zip(VIEWS, self._profile.evidence.weight.tolist(), strict=True))
+
+    def _learn(self, batches: list[Sequences], *, letters: bool) -> Self:
+        share("false_alarm_rate", self.false_alarm_rate)
+        check_jobs(self.n_jobs)
+        draws = generator(self.random_state)
+        normal = distinct_sequences(*batches)
+        if not len(normal):
+            raise InputError("there are no normal sequences to learn from")
+        windows = self._window_scorer(normal)
+        profile, held_out = Profile.learn(normal, draws, self.n_jobs)
+        self._calibrate(windows.held_out_scores(draws, self.n_jobs) if windows else held_out)
+        self._profile, self._windows, self.letters_ = profile, windows, letters
+        return self
+
+    def _window_scorer(self, normal: Sequences) -> WindowScorer | None:
+        if self.n is None and self.r is None and self.rule == "contiguous":
+            return None
+        if self.n is None or self.r is None:
+            raise InputError("the paper's scores need both n and r; the default needs neither")
+        return WindowScorer(normal, *check_matching(self.n, self.r, self.rule))
+
+    def _state(self) -> State:
+        self._check_fitted()
+        normal, windows = self._profile.normal, self._windows
+        if not all(isinstance(symbol, str | int | float | None) for symbol in self.alphabet_):
+            raise InputError("a model can be saved only if its tokens are strings or numbers")
+        return self._profile.state() | {
+            "threshold": self.threshold_,
+            "letters": self.letters_,
+            "alphabet": self.alphabet_,
+            "normal.codes": normal.values,
+            "normal.offsets": normal.offsets,
+            "windows": [windows.n, windows.r, windows.rule] if windows else None,
+        }
+
+    def _restore(self, state: State) -> None:
+        alphabet = list(state["alphabet"])
+        require(len(set(alphabet)) == len(alphabet), "the alphabet")
+        codes = array_in(state, "normal.codes", np.int32, below=len(alphabet))
+        offsets = array_in(state, "normal.offsets", np.int64, below=len(codes) + 1)
+        require(len(offsets) > 1 and (np.diff(offsets) >= 0).all(), "the normal sequences")
+        require(offsets[0] == 0 and offsets[-1] == len(codes), "the normal sequences")
+        normal, windows = Sequences(codes, offsets, alphabet), state["windows"]
+        self._profile = Profile.restored(state, normal)
+        self._windows = WindowScorer(normal, *check_matching(*windows)) if windows else None
+        self.threshold_, self.letters_ = float(state["threshold"]), bool(state["letters"])

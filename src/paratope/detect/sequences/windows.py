@@ -1,0 +1,76 @@
+"""The paper's scores for given n and r, averaged over the sliding windows of each sequence."""
+
+import math
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from paratope.detect.base import assign_folds
+from paratope.repertoire.repertoire import Repertoire
+from paratope.repertoire.residues import log2_of_successor
+from paratope.repertoire.symbols import Sequences, Windows
+from paratope.runtime.arrays import Array, offsets_of
+
+
+@dataclass(frozen=True, eq=False)
+class WindowScorer:
+    """A window scores log2(1 + matching r-contiguous detectors), or its matching r-chunk detectors.
+
+    A sequence shorter than n is one window, scored against the windows of its own length in self,
+    with its count scaled to what it would be at length n.
+    """
+
+    normal: Sequences
+    n: int
+    r: int
+    rule: str
+    _repertoires: dict[int, Repertoire] = field(default_factory=dict)
+
+    def score(self, sequences: Sequences, n_jobs: int | None) -> Array:
+        scores = np.empty(len(sequences))
+        widths = np.minimum(sequences.lengths, self.n)
+        for width in set(widths.tolist()):
+            items = np.flatnonzero(widths == width)
+            group = sequences if len(items) == len(sequences) else sequences.take(items)
+            values, counts = self.window_values(group, width, n_jobs)
+            scores[items] = np.add.reduceat(values, offsets_of(counts)[:-1]) / counts
+        return scores
+
+    def held_out_scores(self, generator: "np.random.Generator", n_jobs: int | None) -> Array:
+        folds = min(5, len(self.normal))
+        fold = assign_folds(len(self.normal), folds, generator)
+        scores = np.zeros(len(self.normal))
+        for number in range(folds if folds > 1 else 0):
+            held, kept = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
+            scorer = WindowScorer(self.normal.take(kept), self.n, self.r, self.rule)
+            scores[held] = scorer.score(self.normal.take(held), n_jobs)
+        return scores
+
+    def window_values(
+        self, sequences: Sequences, width: int, n_jobs: int | None
+    ) -> tuple[Array, Array]:
+        """The score of every window of `width` symbols, and how many each sequence has."""
+        windows, counts = Windows.sliding(sequences, width)
+        if width:
+            repertoire = self._repertoire(width)
+            repertoire.n_jobs = n_jobs
+            matches = repertoire.count_array(windows)
+        else:
+            matches = np.full(len(windows), self.normal.lengths.all(), np.uint64)
+        free_now, free_at_n = max(width - self.r, 0), self.n - self.r
+        if self.rule == "chunk":
+            return matches * ((free_at_n + 1) / (free_now + 1)), counts
+        missing = (free_at_n - free_now) * math.log2(len(self._alphabet))
+        return log2_of_successor(matches) + (matches > 0) * missing, counts
+
+    @property
+    def _alphabet(self) -> list[object]:
+        return self.normal.tokens or [None]
+
+    def _repertoire(self, width: int) -> Repertoire:
+        if width not in self._repertoires:
+            long_enough = self.normal.take(np.flatnonzero(self.normal.lengths >= width))
+            self._repertoires[width] = Repertoire(
+                long_enough, n=width, r=min(self.r, width), rule=self.rule, alphabet=self._alphabet
+            )
+        return self._repertoires[width]
