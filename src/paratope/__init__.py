@@ -4,9 +4,13 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from paratope.detect.estimators import NegativeSelection as NegativeSelection
     from paratope.detect.estimators import SequenceDetector as SequenceDetector
+    from paratope.detect.estimators import TableDetector as TableDetector
+    from paratope.detect.estimators import VDetector as VDetector
     from paratope.files.models import load as load
     from paratope.files.models import save as save
+    from paratope.files.tables.reading import read_table as read_table
     from paratope.repertoire.repertoire import Repertoire as Repertoire
     from paratope.runtime.errors import InputError as InputError
     from paratope.runtime.errors import ParatopeWarning as ParatopeWarning
@@ -14,9 +18,13 @@ if TYPE_CHECKING:
 # Names load on first use, so that importing the package loads no heavy library.
 _HOMES = {
     "InputError": "runtime.errors",
+    "NegativeSelection": "detect.estimators",
     "ParatopeWarning": "runtime.errors",
     "Repertoire": "repertoire.repertoire",
     "SequenceDetector": "detect.estimators",
+    "TableDetector": "detect.estimators",
+    "VDetector": "detect.estimators",
+    "read_table": "files.tables.reading",
     "load": "files.models",
     "save": "files.models",
 }

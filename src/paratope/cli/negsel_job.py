@@ -7,7 +7,7 @@ from itertools import repeat
 import numpy as np
 
 from paratope.cli.java_numbers import spell_lines
-from paratope.files.text import lines_of, read_text, stream_lines
+from paratope.files.text import Source, lines_of
 from paratope.repertoire.repertoire import Repertoire
 from paratope.repertoire.residues import log2_of_successor
 from paratope.repertoire.symbols import Sequences, Windows
@@ -29,6 +29,8 @@ _BLANKS = "".join(map(chr, range(33)))  # what Java trims; other Unicode spaces 
 def run(options: Namespace) -> None:
     if options.exact and options.l:
         raise InputError("--exact prints whole numbers, so it cannot go with -l")
+    if options.self == "-":
+        raise InputError("-self needs a file, since the test strings come on standard input")
     if options.v and not options.k:
         remarks.info("-v does nothing without -k")
     if options.p is not None and (options.k or not options.c):
@@ -36,7 +38,7 @@ def run(options: Namespace) -> None:
     sys.set_int_max_str_digits(0)
     repertoire = _learn(options)
     answered = 0
-    for lines in stream_lines(sys.stdin.buffer, "standard input", options.encoding):
+    for lines in map(lines_of, Source("-", options.encoding).texts()):
         windows, counts = Windows.sliding(Sequences.of(_cleaned(lines, options)), options.n)
         values = _values(repertoire, windows, options)
         printed = log2_of_successor(values) if options.l else values
@@ -51,7 +53,7 @@ def run(options: Namespace) -> None:
 
 def _learn(options: Namespace) -> Repertoire:
     n = whole_number("-n", options.n, 1)
-    lines = _cleaned(lines_of(read_text(options.self, options.encoding)), options)
+    lines = _cleaned(lines_of(Source(options.self, options.encoding).text()), options)
     if not any(lines):
         raise InputError(f"{options.self}: the file is empty, so there is no self to learn")
     alphabet = _alphabet(lines, options)
@@ -97,7 +99,7 @@ def _alphabet(self_lines: list[str], options: Namespace) -> str:
         lines = self_lines
     elif name.startswith("file://"):
         path = name.removeprefix("file://")
-        lines = _cleaned(lines_of(read_text(path, options.encoding)), options)
+        lines = _cleaned(lines_of(Source(path, options.encoding).text()), options)
         if not any(lines):
             raise InputError(f"{path}: the file is empty, so it gives no alphabet")
     else:

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from paratope.immune.frames import Frame
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, warn
 from paratope.runtime.state import State
@@ -25,7 +26,6 @@ class Explanation:
 
 
 class Detector:
-    false_alarm_rate: float
     #: An item is an anomaly when its `anomaly_score` is above this.
     threshold_: float
 
@@ -55,15 +55,18 @@ class Detector:
     def _restore(self, state: State) -> None:
         raise NotImplementedError
 
+    def _frame(self, X: Any, *, fitting: bool = False) -> Frame:
+        return Frame(X)
+
     def _check_fitted(self) -> None:
         """Only the estimators can be unfitted in a caller's hands, so they do the checking."""
 
-    def _calibrate(self, held_out: Array) -> None:
+    def _calibrate(self, held_out: Array, rate: float) -> None:
         """Set the threshold from scores of distinct normal items, each scored without itself.
 
         A new normal item passes the k-th highest of n such scores with probability k / (n + 1).
         """
-        rate, count = self.false_alarm_rate, len(held_out)
+        count = len(held_out)
         allowed = math.floor(rate * (count + 1) + 1e-9)
         if not allowed:
             warn(

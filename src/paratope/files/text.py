@@ -1,63 +1,46 @@
-"""Bytes into text and lines, from a file or as they arrive on a stream."""
+"""Bytes into text, from a file or as they arrive on standard input."""
 
 import codecs
 import gzip
 import os
 import select
+import stat
+import sys
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from functools import cached_property
+from itertools import chain
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any
 
 from charset_normalizer import from_bytes
 
 from paratope.runtime.errors import InputError
 
-MAX_FILE_BYTES = 2 << 30
+#: For what is held in memory whole, after unpacking: normal data, and a single line.
+MAX_BYTES = 2 << 30
 MAX_LINE_LENGTH = 1 << 28
 
-_BLOCK_BYTES = 1 << 22
-_GZIP_MAGIC = b"\x1f\x8b"
+_FILE_BLOCK = 1 << 24
+_STREAM_BLOCK = 1 << 22
+_SAMPLE_LETTERS = 1 << 18
+_NOT_ASCII = bytes(range(128, 256))
 
-Source = str | os.PathLike[str]
+PathLike = str | os.PathLike[str]
 
 
 @contextmanager
-def naming(path: Source) -> Iterator[None]:
+def naming(name: PathLike) -> Iterator[None]:
     """Report a failure to read or write as bad input that names the file."""
     try:
         yield
     except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: the gzip data is damaged or cut short ({error})") from None
+        raise InputError(f"{name}: the gzip data is damaged or cut short ({error})") from None
     except BrokenPipeError:
         raise
     except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}") from None
-
-
-def read_bytes(path: Source) -> bytes:
-    """The content of a file, unpacked if it is gzipped."""
-    too_large = InputError(f"{path}: larger than the limit of {MAX_FILE_BYTES >> 30} GiB")
-    with naming(path), Path(path).open("rb") as file:
-        if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
-            raise too_large
-        source = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(_GZIP_MAGIC) else file
-        blocks = []
-        while block := source.read(_BLOCK_BYTES):
-            blocks.append(block)
-            if len(blocks) * _BLOCK_BYTES > MAX_FILE_BYTES:
-                raise too_large
-    return b"".join(blocks)
-
-
-def read_text(path: Source, encoding: str | None = None) -> str:
-    return decode(read_bytes(path), str(path), encoding)
-
-
-def decode(content: bytes, name: str, encoding: str | None = None) -> str:
-    """Text without a byte-order mark, in which every line end is a line feed."""
-    return _Decoder(name, encoding or _encoding_of(content)).decode(content, final=True)
+        raise InputError(f"{name}: {error.strerror or error}") from None
 
 
 def lines_of(text: str) -> list[str]:
@@ -66,44 +49,123 @@ def lines_of(text: str) -> list[str]:
     return lines if lines[-1] else lines[:-1]
 
 
-def stream_lines(stream: BinaryIO, name: str, encoding: str | None = None) -> Iterator[list[str]]:
-    """Batches of whole lines, each yielded as soon as no more input is waiting."""
-    decoder = None
-    unfinished: list[str] = []
-    for block in _blocks(stream):
-        # A block may end inside a letter, so only whole lines tell the encoding.
-        sample = block if block.startswith((codecs.BOM_LE, codecs.BOM_BE)) else _whole_lines(block)
-        decoder = decoder or _Decoder(name, encoding or _encoding_of(sample))
-        *lines, rest = decoder.decode(block).split("\n")
-        if lines:
-            lines[0], unfinished = "".join([*unfinished, lines[0]]), []
-            yield lines
-        unfinished.append(rest)
-        if sum(map(len, unfinished)) > MAX_LINE_LENGTH:
-            raise decoder.error(f"longer than the limit of {MAX_LINE_LENGTH:,} letters")
-    if decoder and (last := "".join(unfinished) + decoder.decode(b"", final=True)):
-        yield [last]
+class Source:
+    """A file, or ``-`` for standard input, gzipped or not.
+
+    It may be a pipe, so it is read once: look at `head` and `sample`, then call one other method.
+    """
+
+    def __init__(self, path: PathLike, encoding: str | None = None) -> None:
+        self.is_standard_input = path == "-"
+        self.path = Path(path)
+        self.name = "standard input" if self.is_standard_input else str(path)
+        self.suffix = Path(self.name.lower().removesuffix(".gz")).suffix
+        self._encoding = encoding
+        self._blocks = self._read_blocks()
+
+    @property
+    def is_live(self) -> bool:
+        """Whether someone may be waiting for an answer to what they sent so far."""
+        return self.is_standard_input and not stat.S_ISREG(os.fstat(0).st_mode)
+
+    @cached_property
+    def head(self) -> bytes:
+        return next(self._blocks, b"")
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The first lines, up to the first that is not blank at least."""
+        text, ahead = "", self._texts_ahead
+        while not text.strip() and (more := next(self._texts, "")):
+            ahead.append(text := more)
+        return lines_of(text[: text.find("\n", _SAMPLE_LETTERS) + 1 or None].lstrip("\n"))
+
+    def content(self) -> bytes:
+        self.check_size()
+        return b"".join(self._limited(chain([self.head], self._blocks)))
+
+    def text(self) -> str:
+        return "".join(self.texts(whole=True))
+
+    def texts(self, *, whole: bool = False) -> Iterator[str]:
+        """Runs of whole lines, each ending in a line feed, yielded when no more input is waiting.
+
+        Say `whole` if all will be kept, so that the limit of size applies.
+        """
+        if whole:
+            self.check_size()
+        ahead = (self._texts_ahead.pop(0) for _ in range(len(self._texts_ahead)))
+        texts = chain(ahead, self._texts)
+        return self._limited(texts) if whole else texts
+
+    def check_size(self) -> None:
+        if not self.is_standard_input and self.path.is_file():
+            self._within_limit(self.path.stat().st_size)
+
+    def _within_limit(self, size: int) -> None:
+        if size > MAX_BYTES:
+            raise InputError(f"{self.name}: larger than the limit of {MAX_BYTES / 2**30:g} GiB")
+
+    def _limited(self, pieces: Iterator[Any]) -> Iterator[Any]:
+        size = 0
+        for piece in pieces:
+            self._within_limit(size := size + len(piece))
+            yield piece
+
+    @cached_property
+    def _texts_ahead(self) -> list[str]:
+        return []
+
+    @cached_property
+    def _texts(self) -> Iterator[str]:
+        head = self.head
+        if self.is_standard_input or len(head) == _FILE_BLOCK:  # it may end inside a letter
+            is_wide = head.startswith((codecs.BOM_LE, codecs.BOM_BE))
+            head = head[:2] if is_wide else head.rstrip(_NOT_ASCII)
+        decoder = _Decoder(self.name, self._encoding or _encoding_of(head))
+        unfinished: list[str] = []
+        for block in chain([self.head], self._blocks):
+            lines, end, rest = decoder.decode(block).rpartition("\n")
+            if end:
+                yield "".join([*unfinished, lines, end])
+                unfinished = []
+            unfinished.append(rest)
+            if sum(map(len, unfinished)) > MAX_LINE_LENGTH:
+                raise decoder.error(f"longer than the limit of {MAX_LINE_LENGTH:,} letters")
+        if last := "".join(unfinished) + decoder.decode(b"", final=True):
+            yield last + "\n"
+
+    def _read_blocks(self) -> Iterator[bytes]:
+        with naming(self.name), ExitStack() as stack:
+            if self.is_standard_input and sys.stdin is None:
+                raise InputError("standard input is closed")
+            file: Any = (
+                sys.stdin.buffer
+                if self.is_standard_input
+                else stack.enter_context(self.path.open("rb"))
+            )
+            if (start := file.peek(2)).startswith(b"\x1f\x8b"):
+                file = gzip.GzipFile(fileobj=file)
+            elif self.is_standard_input:
+                yield from _arriving(file) if start else ()
+                return
+            while block := file.read(_FILE_BLOCK):
+                yield block
 
 
-def _whole_lines(block: bytes) -> bytes:
-    return block[: block.rfind(b"\n") + 1]
-
-
-def _blocks(stream: BinaryIO) -> Iterator[bytes]:
-    descriptor = stream.fileno()
-    while block := os.read(descriptor, _BLOCK_BYTES):
+def _arriving(stream: Any) -> Iterator[bytes]:
+    while block := stream.read1(_STREAM_BLOCK):
         pieces, size = [block], len(block)
-        while block and size < _BLOCK_BYTES and _is_waiting(descriptor):
-            block = os.read(descriptor, _BLOCK_BYTES - size)
-            pieces.append(block)
+        while block and size < _STREAM_BLOCK and _is_waiting(stream):
+            pieces.append(block := stream.read1(_STREAM_BLOCK - size))
             size += len(block)
         yield b"".join(pieces)
-        if not block:
+        if not block:  # a terminal reports its end just once
             return
 
 
-def _is_waiting(descriptor: int) -> bool:
-    return os.name != "nt" and bool(select.select([descriptor], [], [], 0)[0])
+def _is_waiting(stream: Any) -> bool:
+    return os.name != "nt" and bool(select.select([stream], [], [], 0)[0])
 
 
 def _encoding_of(content: bytes) -> str:

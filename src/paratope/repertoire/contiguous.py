@@ -33,7 +33,7 @@ Value = TypeVar("Value")
 
 
 def strings_sharing(n: int, k: int, alphabet_size: int) -> int:
-    """How many of all strings of `n` symbols share `k` adjacent ones, in place, with a given one."""
+    """How many strings of `n` symbols share `k` adjacent ones, in place, with a given one."""
     if k == 0:
         return alphabet_size**n
     misses = [alphabet_size**length for length in range(k)] + [alphabet_size**k - 1]

@@ -72,7 +72,7 @@ def weigh(
     new: Array,
     weights: Array,
 ) -> None:
-    """The weight of every state; with `only_reach`, a small number that is 0 where the weight is."""
+    """The weight of every state; with `only_reach`, a small number that is 0 where it is."""
     old[0, 0] = weights[layers.node[0]] = 1
     for layer in range(1, len(layers.states)):
         _advance(layers, layer, old, new, alphabet_size, modulus)
@@ -149,7 +149,12 @@ def count_by_first_match(
     runs = np.empty(_IN_STEP, np.int64)  # foreign windows in a row, up to the current one
     touching = np.empty(_IN_STEP, np.int64)  # the sum of the last k `firsts` in that run
     for low in range(0, len(counts), _IN_STEP):
-        head, tail, foreign, totals = walk.head[low:], walk.tail[low:], walk.foreign[low:], counts[low:]
+        head, tail, foreign, totals = (
+            walk.head[low:],
+            walk.tail[low:],
+            walk.foreign[low:],
+            counts[low:],
+        )
         width = min(_IN_STEP, len(totals))
         for lane in lanes(width):
             runs[lane] = touching[lane] = totals[lane] = 0

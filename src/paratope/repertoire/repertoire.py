@@ -109,8 +109,8 @@ class Repertoire:
     def count(self, strings: Any, *, min_match: int | None = None) -> Array:
         """The number of detectors that match each string, rounded to the nearest float.
 
-        With `min_match`, the number of r-contiguous detectors that share at least that many adjacent
-        symbols with it instead. A count past 1.8e308 is infinite here; `count_exact` has it.
+        With `min_match`, the number of r-contiguous detectors that share at least that many
+        adjacent symbols with it instead. A count past 1.8e308 is infinite; `count_exact` has it.
         """
         return as_floats(self.count_array(strings, min_match=min_match))
 
@@ -169,19 +169,15 @@ class Repertoire:
                 "for holding a symbol outside the alphabet"
             )
         empty = tries.empty_trie(self.r, positions=self.n)
-        return tries.extended(empty, codes, windows.starts, windows.starts + self.n, unknown, MAX_STRETCHES)
+        return tries.extended(
+            empty, codes, windows.starts, windows.starts + self.n, unknown, MAX_STRETCHES
+        )
 
     def _windows(self, strings: Any) -> Windows:
         if isinstance(strings, Windows) and strings.length == self.n:
             return strings
         sequences = Sequences.of(strings)
-        lengths = sequences.lengths
-        if (lengths != self.n).any():
-            index = int((lengths != self.n).argmax())
-            raise InputError(
-                f"strings[{index}] has {counted(lengths[index], 'symbol')}, but n is {self.n}; "
-                "SequenceDetector scores sequences of any length"
-            )
+        sequences.check_length(self.n)
         return Windows(sequences, sequences.offsets[:-1], self.n)
 
     def _map(

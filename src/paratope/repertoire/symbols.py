@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from paratope.runtime.arrays import Array, joined_ranges, offsets_of
-from paratope.runtime.errors import InputError
+from paratope.runtime.errors import InputError, counted
+from paratope.runtime.state import require
 
 #: A string of letters or a list of tokens.
 Item = str | list[Any]
@@ -31,11 +32,13 @@ class Sequences:
         """Pack strings, lists of tokens, or the rows of a matrix."""
         if isinstance(items, Sequences):
             return items
+        if isinstance(items, np.ndarray) and items.ndim == 2 and items.dtype.kind in "biu":
+            return cls._of_whole_numbers(items)
         items = _as_list(items)
         try:
             text = "".join(items)
         except TypeError:
-            return cls._of_tokens(items)
+            return cls.of_tokens(items)
         if text.isascii():
             values = np.frombuffer(text.encode(), np.uint8)
         else:
@@ -43,12 +46,28 @@ class Sequences:
         return cls(values, offsets_of(np.fromiter(map(len, items), np.int64, len(items))))
 
     @classmethod
-    def _of_tokens(cls, items: list[Any]) -> "Sequences":
+    def _of_whole_numbers(cls, matrix: Array) -> "Sequences":
+        offsets = np.arange(len(matrix) + 1) * matrix.shape[1]
+        if matrix.size and matrix.min() >= 0 and matrix.max() < 1 << 16:
+            return cls(
+                matrix.ravel().astype(np.uint16), offsets, list(range(int(matrix.max()) + 1))
+            )
+        tokens, values = np.unique(matrix.ravel(), return_inverse=True)
+        return cls(values, offsets, tokens.tolist())
+
+    @classmethod
+    def of_tokens(cls, items: Iterable[Any]) -> "Sequences":
+        """Pack lists of tokens, which need not all be in memory at once."""
         numbers: dict[Hashable, int] = defaultdict(count().__next__)
+        lengths: list[int] = []
+
+        def measured(item: Any) -> Any:
+            lengths.append(len(item))
+            return item
+
         try:
-            offsets = offsets_of(np.fromiter(map(len, items), np.int64, len(items)))
-            numbered = map(numbers.__getitem__, chain.from_iterable(items))
-            values = np.fromiter(numbered, np.int32, offsets[-1])
+            numbered = map(numbers.__getitem__, chain.from_iterable(map(measured, items)))
+            values = np.fromiter(numbered, np.int32)
         except TypeError as error:
             raise InputError(
                 f"each sequence must be a string or a flat list of tokens ({error})"
@@ -56,7 +75,7 @@ class Sequences:
         tokens = [token.item() if isinstance(token, np.generic) else token for token in numbers]
         if any(token != token for token in tokens):
             raise InputError("a token is NaN; give each sequence as a list without padding")
-        return cls(values, offsets, tokens)
+        return cls(values, offsets_of(np.array(lengths, np.int64)), tokens)
 
     @property
     def lengths(self) -> Array:
@@ -64,6 +83,15 @@ class Sequences:
 
     def __len__(self) -> int:
         return len(self.offsets) - 1
+
+    def check_length(self, n: int) -> None:
+        lengths = self.lengths
+        if (lengths != n).any():
+            index = int((lengths != n).argmax())
+            raise InputError(
+                f"strings[{index}] has {counted(lengths[index], 'symbol')}, not {n:,}; "
+                "SequenceDetector takes sequences of any length"
+            )
 
     def item(self, index: int, start: int = 0, stop: int | None = None) -> Item:
         """One sequence, or a stretch of it, as the caller spelled it."""
@@ -157,6 +185,16 @@ class Alphabet:
             return self._by_code_point
         unknown = len(self)
         return np.array([self._codes.get(token, unknown) for token in sequences.tokens], np.int32)
+
+    def state(self) -> list[Any]:
+        if not all(isinstance(symbol, str | int | float | None) for symbol in self.symbols):
+            raise InputError("a model can be saved only if its tokens are strings or numbers")
+        return self.symbols
+
+    @classmethod
+    def restored(cls, symbols: list[Any]) -> Self:
+        require(len(set(symbols)) == len(symbols), "the alphabet")
+        return cls(symbols)
 
     def spell(self, codes: Sequence[int], *, as_letters: bool) -> Item:
         symbols = [self.symbols[code] for code in codes]

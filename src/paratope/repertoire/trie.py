@@ -65,12 +65,15 @@ def extended(
     while cursor[0] < len(starts):
         capacity = len(trie.slots) // 2
         if len(trie.parent) < capacity:
-            padded = (np.pad(column, (0, capacity - len(column))) for column in trie[:4])
-            trie = Trie(*padded, *trie[4:])  # type: ignore[arg-type]
+            names = ("parent", "link", "symbol", "depth")
+            room = (0, capacity - size)
+            trie = trie._replace(**{name: np.pad(getattr(trie, name), room) for name in names})  # type: ignore[arg-type]
         _insert.for_steps(steps)(trie, codes, starts, stops, unknown, cursor)
         steps, size = 0, int(cursor[3])
         if size > max_nodes:
-            raise TooManyStretches(f"self has more than the limit of {max_nodes:,} distinct stretches")
+            raise TooManyStretches(
+                f"self has more than the limit of {max_nodes:,} distinct stretches"
+            )
         if size + trie.max_depth > capacity:
             trie = indexed_trie(*_nodes(trie, size), trie.max_depth, trie.root_step)
     return Trie(*_nodes(trie, size), trie.slots, trie.max_depth, trie.root_step)
@@ -91,7 +94,7 @@ def spell_nodes(trie: Trie, nodes: Array, depth: int) -> Array:
 
 
 class Walk(NamedTuple):
-    """What strings share with a positional trie of depth r. Each array has a row for each string."""
+    """What strings share with a positional trie of depth r. Arrays have a row for each string."""
 
     #: For each position, the longest node below depth r that the string has from there on.
     head: Array

@@ -26,3 +26,10 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     keys = rows.view(np.dtype((np.void, rows.itemsize * rows.shape[1]))).ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     return first, inverse
+
+
+def scrambled(words: Array) -> Array:
+    """A hash of each uint64, in which every bit depends on every bit of the word."""
+    for _ in range(3):
+        words = (words ^ words >> 31) * np.uint64(0x9E3779B97F4A7C15)
+    return words ^ words >> 31

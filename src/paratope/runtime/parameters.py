@@ -25,6 +25,12 @@ def share(name: str, value: Any) -> float:
     return float(value)
 
 
+def distance(name: str, value: Any) -> float:
+    if not isinstance(value, Real) or not 0 <= float(value) < float("inf"):
+        raise InputError(f"{name} must be a number of at least 0, not {value!r}")
+    return float(value)
+
+
 def choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}")

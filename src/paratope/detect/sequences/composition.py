@@ -12,7 +12,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paratope.detect.sequences.coded import Coded
-from paratope.runtime.arrays import Array, joined_ranges, offsets_of
+from paratope.runtime.arrays import Array, joined_ranges, offsets_of, scrambled
 from paratope.runtime.kernels import kernel, lanes
 from paratope.runtime.parallel import chunks, share_out
 
@@ -65,7 +65,9 @@ class Composition:
         rounds = 1 if len(kinds) <= _MAX_PROTOTYPES else _ROUNDS
         for _ in range(rounds):
             # Compositions far from the prototypes so far are the likeliest to join them.
-            urgency = np.where(is_prototype, -1, nearest**2 / generator.exponential(size=len(kinds)))
+            urgency = np.where(
+                is_prototype, -1, nearest**2 / generator.exponential(size=len(kinds))
+            )
             joining = np.argsort(-urgency, kind="stable")[: _MAX_PROTOTYPES // rounds]
             is_prototype[joining] = True
             batch = cls.of(normal, kinds[joining], alphabet_size)
@@ -83,7 +85,9 @@ class Composition:
     def nearest(self, batch: Coded) -> tuple[Array, Array]:
         """For each sequence, the distance to the nearest prototype, and that normal sequence."""
         vectors = _vectors(batch, self.alphabet_size)
-        distances, columns = self._nearest(vectors, np.arange(batch.items), np.full(batch.items, -1))
+        distances, columns = self._nearest(
+            vectors, np.arange(batch.items), np.full(batch.items, -1)
+        )
         return distances, self.prototypes[columns]
 
     def _nearest(self, vectors: _Vectors, rows: Array, barred: Array) -> tuple[Array, Array]:
@@ -113,10 +117,7 @@ def _vectors(batch: Coded, alphabet_size: int) -> _Vectors:
 def _fingerprints(vectors: _Vectors) -> Array:
     """A number for each vector, the same for equal ones whatever the order of their entries."""
     entries = vectors.coordinates.astype(np.uint64) << 32 | vectors.values.astype(np.uint64)
-    for _ in range(2):
-        entries *= np.uint64(0x9E3779B97F4A7C15)
-        entries ^= entries >> 29
-    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(entries)])
+    sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scrambled(entries))])
     return np.diff(sums[vectors.offsets])
 
 

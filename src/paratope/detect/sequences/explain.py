@@ -15,14 +15,14 @@ from paratope.runtime.errors import counted
 
 MAX_STRETCHES = 10
 _EXPECTED_SYMBOLS = 8
-_QUOTED_LETTERS, _QUOTED_TOKENS = 24, 6
+_QUOTED_LETTERS, _QUOTED_TOKENS = 20, 4
 
 
 @dataclass(frozen=True)
 class Stretch:
     """``item[start:stop]`` is `found`. Normal data most often has `expected` at that point.
 
-    `found` is empty where the item ends and normal data goes on, and `expected` in the reverse case.
+    `found` is empty where the item ends and normal data goes on, and `expected` the reverse.
     `strength` is the stretch's surprise beyond the usual, in nats.
     """
 
@@ -60,9 +60,13 @@ def findings(
                 causes.append(f"unknown symbol {unknown} at {place + 1}")
             if view == "length":
                 length = counted(len(codes), "symbol")
-                causes.append(f"{length} long, and the nearest normal length is {usual_lengths[row]:,}")
+                causes.append(
+                    f"{length} long, and the nearest normal length is {usual_lengths[row]:,}"
+                )
             if view == "composition":
-                causes.append(_composition(sequences.item(index), profile.normal.item(nearest[row])))
+                causes.append(
+                    _composition(sequences.item(index), profile.normal.item(nearest[row]))
+                )
             if stretches:
                 causes.append(_order(stretches[0]))
             yield "; ".join(causes), stretches

@@ -10,7 +10,7 @@ from paratope.detect.sequences.explain import SequenceExplanation, findings
 from paratope.detect.sequences.profile import VIEWS, Profile
 from paratope.detect.sequences.windows import WindowScorer
 from paratope.repertoire.repertoire import check_matching
-from paratope.repertoire.symbols import Sequences
+from paratope.repertoire.symbols import Alphabet, Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import check_jobs
@@ -79,7 +79,7 @@ class SequenceModel(Detector):
         return dict(zip(VIEWS, self._profile.evidence.weight.tolist(), strict=True))
 
     def _learn(self, batches: list[Sequences], *, letters: bool) -> Self:
-        share("false_alarm_rate", self.false_alarm_rate)
+        rate = share("false_alarm_rate", self.false_alarm_rate)
         check_jobs(self.n_jobs)
         draws = generator(self.random_state)
         normal = distinct_sequences(*batches)
@@ -87,7 +87,7 @@ class SequenceModel(Detector):
             raise InputError("there are no normal sequences to learn from")
         windows = self._window_scorer(normal)
         profile, held_out = Profile.learn(normal, draws, self.n_jobs)
-        self._calibrate(windows.held_out_scores(draws, self.n_jobs) if windows else held_out)
+        self._calibrate(windows.held_out_scores(draws, self.n_jobs) if windows else held_out, rate)
         self._profile, self._windows, self.letters_ = profile, windows, letters
         return self
 
@@ -101,20 +101,17 @@ class SequenceModel(Detector):
     def _state(self) -> State:
         self._check_fitted()
         normal, windows = self._profile.normal, self._windows
-        if not all(isinstance(symbol, str | int | float | None) for symbol in self.alphabet_):
-            raise InputError("a model can be saved only if its tokens are strings or numbers")
         return self._profile.state() | {
             "threshold": self.threshold_,
             "letters": self.letters_,
-            "alphabet": self.alphabet_,
+            "alphabet": self._profile.alphabet.state(),
             "normal.codes": normal.values,
             "normal.offsets": normal.offsets,
             "windows": [windows.n, windows.r, windows.rule] if windows else None,
         }
 
     def _restore(self, state: State) -> None:
-        alphabet = list(state["alphabet"])
-        require(len(set(alphabet)) == len(alphabet), "the alphabet")
+        alphabet = Alphabet.restored(state["alphabet"]).symbols
         codes = array_in(state, "normal.codes", np.int32, below=len(alphabet))
         offsets = array_in(state, "normal.offsets", np.int64, below=len(codes) + 1)
         require(len(offsets) > 1 and (np.diff(offsets) >= 0).all(), "the normal sequences")

@@ -121,7 +121,9 @@ class Order:
 
     def state(self) -> State:
         nodes = {name: getattr(self.trie, name) for name in ("parent", "link", "symbol", "depth")}
-        return nodes | self.costs._asdict() | {"max_depth": self.trie.max_depth, "drift": self.drift}
+        return (
+            nodes | self.costs._asdict() | {"max_depth": self.trie.max_depth, "drift": self.drift}
+        )
 
     @classmethod
     def restored(cls, state: State, alphabet_size: int) -> Self:
@@ -172,8 +174,7 @@ def _smoothed(trie: tries.Trie, nodes: Array, starts: Array, items: Array, bound
     tolerated = counts > 0
     enter, leave = np.empty((2, size), np.float64)
     _kneser_ney.for_steps(12 * size)(trie, counts, 1 / (boundary + 1), enter, leave)
-    enter, leave = (-np.log(factor).astype(np.float32) for factor in (enter, leave))
-    return Costs(enter, leave, tolerated)
+    return Costs(-np.log(enter).astype(np.float32), -np.log(leave).astype(np.float32), tolerated)
 
 
 def _surprises(costs: Costs, nodes: Array, starts: Array, items: Array, depth: int) -> Array:
@@ -200,7 +201,9 @@ def _count_items(nodes: Array, starts: Array, items: Array, counts: Array) -> No
 
 
 @kernel
-def _kneser_ney(trie: tries.Trie, counts: Array, uniform: float, enter: Array, leave: Array) -> None:
+def _kneser_ney(
+    trie: tries.Trie, counts: Array, uniform: float, enter: Array, leave: Array
+) -> None:
     """Factors such that ``leave[first] * enter[second]`` is the probability of that step."""
     parent, link, depth = trie.parent, trie.link, trie.depth
     size = len(parent)

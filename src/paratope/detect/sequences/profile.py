@@ -49,7 +49,7 @@ class Profile:
             separation(by_composition, composition.nearest(scrambled)[0]),
             float(batch.lengths.mean()),
         )
-        evidence = Evidence.of(held_out, _LEAST_SPREAD / min(batch.items, 1000), weights)
+        evidence = Evidence.of(held_out, _LEAST_SPREAD / np.clip(batch.items, 100, 1000), weights)
         return cls(normal, order, composition, evidence), evidence.score(held_out)
 
     @cached_property
@@ -66,7 +66,7 @@ class Profile:
         return np.concatenate(share_out(score_part, parts_of(sequences.offsets), n_jobs))
 
     def measure(self, batch: Coded) -> tuple[Array, Array]:
-        """A row for each of `VIEWS`, and for each sequence the normal one nearest in composition."""
+        """A row for each of `VIEWS`, and the normal sequences that are nearest in composition."""
         distances, nearest = self.composition.nearest(batch)
         gaps = abs(np.log1p(batch.lengths) - np.log1p(self.nearest_lengths(batch.lengths)))
         has_unknown = _holds(batch, batch.codes == len(self.alphabet))

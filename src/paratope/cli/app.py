@@ -1,0 +1,156 @@
+"""The command `paratope`: its arguments. Each command imports its work only when it runs."""
+
+from argparse import Namespace
+from typing import Annotated, Any, Literal
+
+import typer
+from typer import Argument, Option
+
+from paratope.cli.process import as_command
+
+app = typer.Typer(
+    help="Learn what is normal from one file, rank the items of another by how foreign they are, "
+    "and say why.",
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+_Kind = Literal["table", "sequences", "letters", "tokens", "fasta", "strace", "events"]
+_Format = Literal["table", "csv", "jsonl"]
+_Rule = Literal["contiguous", "chunk"]
+_Decimal = Literal["point", "comma"]
+_Dates = Literal["dmy", "mdy"]
+
+
+def _learning(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Learning", show_default=False, **settings)
+
+
+def _reading(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Reading files", show_default=False, **settings)
+
+
+def _columns(*names: str, **settings: Any) -> Any:
+    return Option(
+        *names, metavar="COLUMN", rich_help_panel="Columns", show_default=False, **settings
+    )
+
+
+Normal = Annotated[str, Argument(metavar="NORMAL", help="Normal data, or a saved model.")]
+New = Annotated[str, Argument(metavar="NEW", help="The items to judge; - for standard input.")]
+Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Write results here.")]
+Format = Annotated[
+    _Format | None, Option(help="By default, a table on a terminal and CSV elsewhere.")
+]
+Top = Annotated[int, Option(min=1, help="How many items the table shows.")]
+Reasons = Annotated[
+    Literal["anomalous", "all", "none"], Option(help="Which items get a reason in CSV and JSON.")
+]
+Fail = Annotated[bool, Option("--fail-on-anomaly", help="Exit with status 1 if any is found.")]
+Labels = Annotated[str | None, Option(metavar="FILE|COLUMN", help="A label for each item of NEW.")]
+Anomalies = Annotated[
+    str | None, Option(metavar="FILE", help="Known anomalies; the rest of NEW is normal.")
+]
+NormalLabel = Annotated[list[str] | None, Option(metavar="WORD", help="A label that means normal.")]
+Sweep = Annotated[bool, Option("--sweep", help="The paper's AUC over n and r; -n or -r fixes one.")]
+Jobs = Annotated[int, Option("-j", "--jobs", help="Threads to work with; -1 for all cores.")]
+Rate = Annotated[
+    float | None, _learning(help="The share of normal items that may be flagged; 0.01 by default.")
+]
+N = Annotated[
+    int | None, _learning("-n", help="With -r: the paper's scores, on windows this long.")
+]
+R = Annotated[int | None, _learning("-r", help="With -n: adjacent symbols that make a match.")]
+Rule = Annotated[_Rule | None, _learning(help="With -n and -r; contiguous by default.")]
+Seed = Annotated[int | None, _learning(help="For the choice of held-out items; 0 by default.")]
+Kind = Annotated[
+    _Kind | None, _reading("--as", help="What the files hold, if not what they seem to.")
+]
+Encoding = Annotated[str | None, _reading(help="If not UTF-8, UTF-16 or Windows-1252.")]
+Separator = Annotated[str | None, _reading(help="Between the cells of a table.")]
+Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether row 1 has names.")]
+Decimal = Annotated[_Decimal | None, _reading(help="Settles a number such as 1,234.")]
+Dates = Annotated[_Dates | None, _reading(help="Settles a date such as 01/02/2024.")]
+Sheet = Annotated[str | None, _reading(help="Of a workbook.")]
+Id = Annotated[str | None, _columns("--id", help="Names the items, or the trace of each event.")]
+Event = Annotated[str | None, _columns(help="Read the table as events, grouped by --id.")]
+Ignore = Annotated[list[str] | None, _columns(help="Do not use it. Repeat, or list with commas.")]
+Keep = Annotated[list[str] | None, _columns(help="Use it even if it looks like a row number.")]
+Text = Annotated[list[str] | None, _columns(help="Read it as categories even if it has digits.")]
+LabelColumn = Annotated[str | None, _columns("--labels", help="Holds labels, so it is no feature.")]
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        import paratope
+
+        print(f"paratope {paratope.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+# Typer reads the options from these signatures; the work gets them all from the context.
+# fmt: off
+@app.command(epilog="Example: paratope detect normal.txt new.txt")
+def detect(
+    context: typer.Context, normal: Normal, new: New, output: Output = None, format: Format = None,
+    top: Top = 20, reasons: Reasons = "anomalous", fail_on_anomaly: Fail = False,
+    jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
+    seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
+    header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
+    id: Id = None, event: Event = None, ignore: Ignore = None, keep: Keep = None, text: Text = None,
+    labels: LabelColumn = None,
+) -> None:
+    """Rank the items of NEW by how foreign they are to NORMAL, and say why."""
+    from paratope.cli.detect import run
+
+    run(Namespace(**context.params))
+
+
+@app.command(epilog="Example: paratope learn normal.txt -o normal.npz")
+def learn(
+    context: typer.Context,
+    normal: Annotated[str, Argument(metavar="NORMAL", help="Normal data.")],
+    output: Annotated[str, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
+    jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
+    seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
+    header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
+    id: Id = None, event: Event = None, ignore: Ignore = None, keep: Keep = None, text: Text = None,
+    labels: LabelColumn = None,
+) -> None:
+    """Learn NORMAL and save the model, which detect and evaluate take in its place."""
+    from paratope.cli.learn import run
+
+    run(Namespace(**context.params))
+
+
+@app.command(epilog="Example: paratope evaluate normal.txt new.txt --labels new.labels")
+def evaluate(
+    context: typer.Context, normal: Normal, new: New,
+    labels: Labels = None, anomalies: Anomalies = None, normal_label: NormalLabel = None,
+    sweep: Sweep = False, output: Output = None, format: Format = None,
+    jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
+    seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
+    header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
+    id: Id = None, event: Event = None, ignore: Ignore = None, keep: Keep = None, text: Text = None,
+) -> None:
+    """Measure how well the scores of NEW agree with what is known about its items."""
+    from paratope.cli.evaluate import run
+
+    run(Namespace(**context.params))
+# fmt: on
+
+
+def main() -> None:
+    with as_command("paratope"):
+        app()

@@ -1,0 +1,173 @@
+"""`paratope evaluate`: the scores of labelled items, as measures of quality."""
+
+from argparse import Namespace
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from paratope.cli.detect import open_pair
+from paratope.cli.learn import batches_for, is_file, protect_inputs, reading_of, sequence_batches
+from paratope.cli.output import destination, format_of, write_records
+from paratope.detect.evaluation import ranking_quality, sweep
+from paratope.files.items import ItemFile, Reading
+from paratope.files.labels import anomalies_in, read_labels
+from paratope.files.sequences import Batch
+from paratope.repertoire.symbols import Sequences
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError, remarks
+from paratope.runtime.parallel import check_jobs
+
+_SWEPT_LENGTHS = (4, 6, 8, 10)
+
+
+def run(arguments: Namespace) -> None:
+    if bool(arguments.labels) == bool(arguments.anomalies):
+        raise InputError("say what is known about NEW with either --labels or --anomalies")
+    protect_inputs(arguments)
+    in_file = not arguments.labels or arguments.labels == "-" or is_file(arguments.labels)
+    label_column = None if in_file else arguments.labels
+    reading = reading_of(arguments, label_column)
+    normal, new = ItemFile(arguments.normal, reading), ItemFile(arguments.new, reading)
+    if label_column and new.kind not in ("table", "events"):
+        raise InputError(f"{arguments.labels}: No such file")
+    if arguments.sweep:
+        _sweep(normal, new, arguments, reading)
+        return
+    model, batches = open_pair(normal, new, arguments, label_column)
+    scores, is_anomaly = _labelled(
+        batches, lambda file: batches_for(model, file), model.anomaly_score, arguments, reading
+    )
+    score = np.concatenate(scores)
+    alarms = score > model.threshold_
+    measures = ranking_quality(score, is_anomaly)._asdict() | {
+        "items": len(score),
+        "anomalies": int(is_anomaly.sum()),
+        "threshold": model.threshold_,
+        "anomalies_found": int(alarms[is_anomaly].sum()),
+        "false_alarms": int(alarms[~is_anomaly].sum()),
+        "detection_rate": float(alarms[is_anomaly].mean()),
+        "false_alarm_rate": float(alarms[~is_anomaly].mean()),
+    }
+    with destination(arguments) as file:
+        if format_of(arguments) == "table":
+            _show_measures(file, measures)
+        else:
+            write_records(file, format_of(arguments), list(measures), [list(measures.values())])
+
+
+def _labelled(
+    batches: Iterable[Batch],
+    batches_of: Callable[[ItemFile], Iterable[Batch]],
+    digest: Callable[[Any], Any],
+    arguments: Namespace,
+    reading: Reading,
+) -> tuple[list[Any], Array]:
+    """What `digest` makes of each batch, and for each item whether it is a known anomaly."""
+    digests, names, labels, keys, count = [], [], [], [], 0
+    for batch in batches:
+        digests.append(digest(batch.items))
+        names += batch.names or []
+        labels += batch.labels or []
+        keys += _keys(batch.items) if arguments.anomalies else []
+        count += len(batch.items)
+    if not count:
+        raise InputError("NEW has no items")
+    if arguments.anomalies:
+        known = list(batches_of(ItemFile(arguments.anomalies, reading)))
+        known_keys = [key for batch in known for key in _keys(batch.items)]
+        if (distinct := set(known_keys)) <= set(keys):
+            remarks.info("all known anomalies are in NEW, so they mark its items")
+            return digests, np.array([key in distinct for key in keys])
+        digests += [digest(batch.items) for batch in known]
+        return digests, np.arange(count + len(known_keys)) >= count
+    if not reading.labels:
+        labels = list(read_labels(arguments.labels, count, names or None, arguments.encoding))
+    elif not labels:
+        raise InputError(f"{arguments.new}: there is no column {reading.labels!r}")
+    return digests, anomalies_in(labels, arguments.normal_label or ())
+
+
+def _keys(items: Any) -> list[Hashable]:
+    if isinstance(items, Sequences):
+        return [hash(tuple(items.item(index))) for index in range(len(items))]
+    return list(map(hash, items.iter_rows()))
+
+
+def _show_measures(file: BinaryIO, measures: dict[str, Any]) -> None:
+    from paratope.cli.terminal import console_on, plain_table
+
+    m, normals = measures, measures["items"] - measures["anomalies"]
+    rows = [
+        ("ROC AUC", f"{m['roc_auc']:.4f}"),
+        ("average precision", f"{m['average_precision']:.4f}"),
+        ("best F1", f"{m['best_f1']:.4f}"),
+        ("the model's threshold", f"{m['threshold']:.2f}"),
+        (
+            "  anomalies found",
+            f"{m['anomalies_found']:,} of {m['anomalies']:,} ({m['detection_rate']:.1%})",
+        ),
+        ("  false alarms", f"{m['false_alarms']:,} of {normals:,} ({m['false_alarm_rate']:.1%})"),
+    ]
+    with console_on(file) as console:
+        console.print(plain_table(("measure", "value"), rows))
+
+
+def _sweep(normal: ItemFile, new: ItemFile, arguments: Namespace, reading: Reading) -> None:
+    if normal.is_model or normal.kind == "table":
+        raise InputError(f"--sweep needs normal sequences, which {normal.name} does not hold")
+    check_jobs(arguments.jobs)
+    own = normal.normal_items()
+
+    def batches_of(file: ItemFile) -> Iterable[Batch]:
+        return sequence_batches(file, own.symbols(), own.tokens is None)
+
+    batches, is_anomaly = _labelled(batches_of(new), batches_of, lambda x: x, arguments, reading)
+    settings = _settings(own.lengths, arguments.n, arguments.r)
+    rows = sweep(own, batches, is_anomaly, settings, arguments.rule, arguments.jobs)
+    with destination(arguments) as file:
+        if format_of(arguments) == "table":
+            _show_sweep(file, rows, len(settings) * (1 if arguments.rule else 2))
+        else:
+            write_records(file, format_of(arguments), ("rule", "n", "r", "roc_auc"), rows)
+
+
+def _settings(lengths: Array, n: int | None, r: int | None) -> list[tuple[int, int]]:
+    if n is not None:
+        widths = [n]
+    elif lengths.min() == lengths.max() <= 2 * _SWEPT_LENGTHS[-1]:
+        widths = [int(lengths[0])]
+    else:
+        widths = sorted({max(min(width, int(lengths.max())), r or 1) for width in _SWEPT_LENGTHS})
+    return [(n, k) for n in widths for k in ([r] if r is not None else range(1, max(n, 1) + 1))]
+
+
+def _show_sweep(file: BinaryIO, rows: Iterable[tuple[str, int, int, float]], total: int) -> None:
+    from rich.console import Console
+    from rich.progress import track
+    from rich.text import Text
+
+    from paratope.cli.terminal import console_on, plain_table
+
+    errors = Console(stderr=True)
+    results = list(
+        track(
+            rows, "sweeping", total, console=errors, transient=True, disable=not errors.is_terminal
+        )
+    )
+    best = max(results, key=lambda result: result[3])
+    cells: dict[tuple[str, int], dict[int, Text]] = defaultdict(dict)
+    for rule, n, r, auc in results:
+        cells[rule, n][r] = Text(f"{auc:.3f}", "bold green" * (auc == best[3]))
+    heads = sorted(cells, key=lambda head: (head[0] == "chunk", head[1]))
+    table = plain_table(
+        ["r", *(f"{rule[:6]}{'.' * (len(rule) > 6)}\nn={n}" for rule, n in heads)],
+        (
+            [str(r), *(cells[head].get(r, "") for head in heads)]
+            for r in sorted({x[2] for x in results})
+        ),
+    )
+    with console_on(file) as console:
+        console.print(table)
+        console.print("\nBest ROC AUC: {3:.4f}, with --rule {0} -n {1} -r {2}".format(*best))

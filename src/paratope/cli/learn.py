@@ -1,0 +1,138 @@
+"""`paratope learn`, and how the other commands come by their model and their items."""
+
+import os
+from argparse import Namespace
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from paratope.files.items import ItemFile, Reading
+from paratope.files.models import read_model, save
+from paratope.files.sequences import Batch
+from paratope.files.tables.layout import TableOptions
+from paratope.repertoire.symbols import Alphabet, encode
+from paratope.runtime.errors import InputError, remarks
+from paratope.runtime.parallel import check_jobs
+
+_LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text")
+
+
+def run(arguments: Namespace) -> None:
+    protect_inputs(arguments)
+    normal = ItemFile(arguments.normal, reading_of(arguments, arguments.labels))
+    model = _learnt(normal, arguments)
+    check_columns(arguments, arguments.labels, normal)
+    save(model, arguments.output)
+    remarks.info("saved the model as %s", arguments.output)
+
+
+def protect_inputs(arguments: Namespace) -> None:
+    inputs = [getattr(arguments, name, None) for name in ("normal", "new", "labels", "anomalies")]
+    if inputs.count("-") > 1:
+        raise InputError("standard input can stand for one file only")
+    if arguments.output and is_file(arguments.output):
+        target = Path(arguments.output).stat()
+        sources = [os.fstat(0)] if "-" in inputs else []
+        sources += [Path(name).stat() for name in inputs if name and is_file(name)]
+        if any(os.path.samestat(target, source) for source in sources):
+            raise InputError(f"{arguments.output}: is an input, so it cannot take the output")
+
+
+def is_file(name: str) -> bool:
+    """Pipes count. Unlike pathlib, this takes any name, however long or odd."""
+    return os.path.exists(name) and not os.path.isdir(name)  # noqa: PTH110, PTH112
+
+
+def reading_of(arguments: Namespace, label_column: str | None) -> Reading:
+    a = arguments
+    table = TableOptions(a.separator, a.header, a.decimal, a.dates, a.sheet, _listed(a.text))
+    return Reading(a.kind, a.encoding, table, a.id, a.event, label_column, _listed(a.ignore))
+
+
+def _listed(values: list[str] | None) -> tuple[str, ...]:
+    return tuple(
+        name.strip() for value in values or () for name in value.split(",") if name.strip()
+    )
+
+
+def model_of(normal: ItemFile, arguments: Namespace) -> Any:
+    if not normal.is_model:
+        return _learnt(normal, arguments)
+    for name in _LEARNING:
+        if getattr(arguments, name) not in (None, (), []):
+            option = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
+            raise InputError(f"{option} applies to learning, but {normal.name} is a saved model")
+    model = read_model(normal.source)
+    if not hasattr(model, "reasons"):
+        raise InputError(f"{normal.name}: the commands take a SequenceDetector or a TableDetector")
+    check_jobs(arguments.jobs)
+    model.n_jobs = arguments.jobs
+    return model
+
+
+def _learnt(normal: ItemFile, arguments: Namespace) -> Any:
+    stated = {"false_alarm_rate": arguments.false_alarm_rate, "random_state": arguments.seed}
+    paper = {name: getattr(arguments, name) for name in ("n", "r", "rule")}
+    if normal.kind == "table":
+        from paratope.detect.tables.model import TableModel
+
+        if any(value is not None for value in paper.values()):
+            raise InputError(f"-n, -r and --rule apply to sequences, but {normal.name} is a table")
+        cls: Any = TableModel
+        stated |= {
+            "ignore": normal.extras,
+            "keep": list(map(normal.table.find, _listed(arguments.keep))),
+        }
+    else:
+        from paratope.detect.sequences.model import SequenceModel
+
+        cls, stated = SequenceModel, stated | paper
+    parameters = {name: value for name, value in stated.items() if value is not None}
+    return cls(n_jobs=arguments.jobs, **parameters).fit(normal.normal_items())
+
+
+def check_columns(arguments: Namespace, label_column: str | None, *files: ItemFile) -> None:
+    """A misspelt name must not leave a column in use."""
+    tables = [file.table for file in files if file.is_open_as_table]
+    for name in filter(None, (arguments.id, label_column, *_listed(arguments.ignore))):
+        if not tables:
+            raise InputError(f"there is no column {name!r}: the data is not read as a table")
+        if not any(table.present([name]) for table in tables):
+            tables[-1].find(name)
+
+
+def batches_for(model: Any, new: ItemFile) -> Iterator[Batch]:
+    """The items of `new`, read as the model's own were. The file is open on return."""
+    if hasattr(model, "schema_"):
+        batches = new.rows_for(model.schema_)
+    else:
+        batches = sequence_batches(new, model.alphabet_, model.letters_)
+    first = next(batches, None)
+    if first is None and not new.source.is_live:
+        raise InputError(f"{new.name}: has no items")
+    return chain([first] if first else [], batches)
+
+
+def sequence_batches(new: ItemFile, symbols: list[Any], letters: bool) -> Iterator[Batch]:
+    alphabet, known, total = Alphabet(symbols), 0, 0
+
+    def is_stranger() -> bool:
+        if stranger := 5 * known < total:
+            remarks.warning(
+                "%s: only %.0f%% of its symbols occur in the normal data; is it the right file?",
+                *(new.name, 100 * known / total),
+            )
+        return stranger
+
+    is_settled = False
+    for batch in new.sequences_for(symbols, letters):
+        if not is_settled:
+            values = batch.items.values[:: 1 + len(batch.items.values) // 100_000]
+            known += int((encode(alphabet.code_table(batch.items), values) < len(alphabet)).sum())
+            total += len(values)
+            if is_settled := total >= 200:
+                is_stranger()
+        yield batch
+    if not is_settled:
+        is_stranger()

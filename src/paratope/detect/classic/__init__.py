@@ -1,0 +1,1 @@
+"""The classic detectors, which keep a list of randomly drawn detectors."""

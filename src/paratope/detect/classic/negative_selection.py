@@ -1,0 +1,104 @@
+"""Generate-and-censor negative selection. `NegativeSelection` documents the parameters."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from paratope.detect.classic.balls import Balls, Cube, distances_to, self_radius_of
+from paratope.detect.classic.base import ClassicModel
+from paratope.detect.classic.censoring import censored, gather
+from paratope.detect.classic.strings import STRING_RULES, StringDetectors, StringSpace
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
+from paratope.runtime.parameters import Seed, choice, distance, whole_number
+
+MAX_DETECTORS = 10_000_000
+
+
+class NegativeSelectionModel(ClassicModel):
+    def __init__(
+        self,
+        *,
+        n_detectors: int = 1000,
+        rule: str = "auto",
+        r: int | None = None,
+        radius: float | None = None,
+        self_radius: float | None = None,
+        max_attempts: int | None = None,
+        false_alarm_rate: float | None = None,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_detectors = n_detectors
+        self.rule = rule
+        self.r = r
+        self.radius = radius
+        self.self_radius = self_radius
+        self.max_attempts = max_attempts
+        self.false_alarm_rate = false_alarm_rate
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    @property
+    def r_(self) -> int:
+        return self._detectors.r  # type: ignore[union-attr]
+
+    def _is_on_strings(self, X: Any) -> bool:
+        rule = choice("rule", self.rule, ("auto", *STRING_RULES, "euclidean"))
+        on_strings = rule in STRING_RULES or (rule == "auto" and _holds_symbols(X))
+        unused = ("radius", "self_radius") if on_strings else ("r",)
+        for name in unused:
+            if getattr(self, name) is not None:
+                kind = (
+                    "strings" if on_strings else "real vectors; name a rule to read rows as strings"
+                )
+                raise InputError(f"{name} does not apply to {kind}")
+        return on_strings
+
+    def _draw(
+        self,
+        space: StringSpace | Cube,
+        selves: Array,
+        draws: "np.random.Generator",
+        like: Any = None,
+    ) -> Balls | StringDetectors:
+        count = whole_number("n_detectors", self.n_detectors, 1, MAX_DETECTORS)
+        attempts = 1000 * count if self.max_attempts is None else self.max_attempts
+        attempts = whole_number("max_attempts", attempts, count)
+        if isinstance(space, StringSpace):
+            rule = "contiguous" if self.rule == "auto" else self.rule
+            r = like.r if like else self.r
+            return StringDetectors.draw(space, selves, rule, r, count, attempts, draws)
+
+        def candidates(count: int) -> Array:
+            return draws.random((count, selves.shape[1]), np.float32)
+
+        self_radius = self_radius_of(selves, self.self_radius, draws)
+        if like:
+            radius = like.radii[0]
+        elif self.radius is None:
+            room = distances_to(selves, candidates(256).T) - self_radius
+            radius = np.median(room[room > 0]) if (room > 0).any() else 0.0
+        else:
+            radius = distance("radius", self.radius)
+        reach = np.float32(radius) + np.float32(self_radius)
+
+        def survivors(count: int) -> Array:
+            return censored(
+                candidates(count), selves, lambda points, part: distances_to(part, points) > reach
+            )
+
+        centres = gather(survivors, count, attempts, "lower radius or self_radius")
+        return Balls(space, centres, np.full(count, radius, np.float32))
+
+
+def _holds_symbols(X: Any) -> bool:
+    """Whether `X` is strings, lists of words or rows of booleans, by its first item."""
+    if hasattr(X, "columns") or not (hasattr(X, "__array__") or isinstance(X, Sequence)):
+        return False
+    items = X if isinstance(X, Sequence) else np.asarray(X)
+    first = next(iter(items), None)
+    if isinstance(first, list | tuple | np.ndarray):
+        first = next(iter(first), None)
+    return isinstance(first, str | bool | np.bool_)

@@ -1,0 +1,151 @@
+"""The table detector's parameters, fitting and scoring. `TableDetector` documents them."""
+
+import math
+from collections.abc import Collection
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+
+from paratope.detect.base import Detector
+from paratope.detect.evidence import Evidence
+from paratope.detect.tables.bookkeeping import bookkeeping
+from paratope.detect.tables.explain import RowExplanation, findings
+from paratope.detect.tables.normal import NormalRows
+from paratope.detect.tables.profile import VIEWS, Profile
+from paratope.immune.encoding import HasSchema, Schema, positions_of
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError, remarks
+from paratope.runtime.kernels import expect_steps
+from paratope.runtime.parallel import check_jobs, chunks, share_out
+from paratope.runtime.parameters import Seed, generator, share
+from paratope.runtime.state import State, part_of, prefixed
+
+#: For each of `VIEWS`, and then for novelty.
+_LEAST_SPREAD = np.array([0.02, 0.02, 0.02, 0.02, 0.5, 0.001])
+_HELD_OUT_ROWS = 3000
+
+
+class TableModel(Detector, HasSchema):
+    def __init__(
+        self,
+        *,
+        false_alarm_rate: float = 0.01,
+        ignore: Collection[str | int] = (),
+        keep: Collection[str] = (),
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.false_alarm_rate = false_alarm_rate
+        self.ignore = ignore
+        self.keep = keep
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Learn self from the normal rows `X`. `y` is ignored."""
+        frame = self._frame(X, fitting=True)
+        if not frame.rows:
+            raise InputError("there are no normal rows to learn from")
+        schema, matrix = Schema.learn(frame, self.ignore)
+        left_out = {}
+        trusted = positions_of(self.keep, frame.names) if frame.names else range(frame.width)
+        for column, cells in zip(schema.columns, matrix, strict=True):
+            if column.position not in trusted and (role := bookkeeping(column, cells)):
+                left_out[column.name] = role
+                remarks.info("left out column %r: it looks like %s", column.name, role)
+        kept = [column for column in schema.columns if column.name not in left_out]
+        if not kept:
+            raise InputError("no column is left to learn from")
+        if left_out:
+            matrix = matrix[[column.name not in left_out for column in schema.columns]]
+        self._learn(
+            NormalRows.of(replace(schema, columns=tuple(kept)), matrix, np.ones(frame.rows))
+        )
+        self.left_out_ = left_out
+        return self
+
+    def partial_fit(self, X: Any, y: Any = None) -> Self:
+        """Add the rows `X` to self, and learn again. The first call settles the columns in use."""
+        if not hasattr(self, "threshold_"):
+            return self.fit(X)
+        frame, old = self._frame(X), self._normal
+        schema = old.schema.with_categories_of(frame)
+        matrix = np.hstack([old.matrix, schema.encode(frame)])
+        self._learn(NormalRows.of(schema, matrix, np.append(old.copies, np.ones(frame.rows))))
+        return self
+
+    def anomaly_score(self, X: Any) -> Array:
+        """One score for each row; higher is more foreign."""
+        self._check_fitted()
+        frame, axes = self._frame(X), len(self._profile.axes)
+        expect_steps(frame.rows * (axes + 8) * 12)
+
+        def score(part: slice) -> Array:
+            matrix = self.schema_.encode(frame, part)
+            novelty = self._normal.novelty(matrix).max(axis=0)
+            scores = self._evidence.score(np.vstack([self._profile.measure(matrix), novelty]))
+            # The profile counts each row once. One that keeps recurring is self, wherever it lies.
+            repeats = self._normal.repeats(matrix)
+            tolerated = np.minimum(scores, self.threshold_) - np.log(repeats)
+            return np.where(repeats > 1, tolerated, scores)
+
+        parts = chunks(frame.rows, min(max((1 << 18) // axes, 2048), 16_384))
+        return np.concatenate(share_out(score, parts, self.n_jobs))
+
+    def explain(self, X: Any) -> list[RowExplanation]:
+        """For each row: its score, a reason in words, and the columns responsible."""
+        scores = self.anomaly_score(X).tolist()
+        found = findings(self._profile, self._normal, self._frame(X))
+        return [
+            RowExplanation(score, score > self.threshold_, *finding)
+            for score, finding in zip(scores, found, strict=True)
+        ]
+
+    def reasons(self, X: Any) -> list[str]:
+        """The `reason` of `explain` alone."""
+        self._check_fitted()
+        return [reason for reason, _ in findings(self._profile, self._normal, self._frame(X))]
+
+    @property
+    def schema_(self) -> Schema:
+        return self._normal.schema
+
+    def _learn(self, normal: NormalRows) -> None:
+        rate = share("false_alarm_rate", self.false_alarm_rate)
+        check_jobs(self.n_jobs)
+        count = normal.sample.shape[1]
+        rows = normal.sample[:, generator(self.random_state).permutation(count)]
+        expect_steps(rows.size * 300)
+        # Rows are shuffled, so a fold can be a slice. Large tables need only a few of their folds.
+        size = math.ceil(count / (10 if count < _HELD_OUT_ROWS else 5))
+        folds = chunks(count, size)[: math.ceil(max(_HELD_OUT_ROWS, 30 / rate) / size)]
+
+        def learn_without(fold: slice) -> tuple[Profile, Array]:
+            kept = np.delete(rows, fold, axis=1) if count > 1 else rows
+            profile = Profile.learn(normal.schema, kept)
+            return profile, profile.measure(rows[:, fold])
+
+        (profile, _), *others = share_out(learn_without, [slice(0, 0), *folds], self.n_jobs)
+        novelty = normal.held_out_novelty(rows[:, : folds[-1].stop])
+        held_out = np.vstack([np.hstack([measured for _, measured in others]), novelty])
+        evidence = Evidence.of(held_out, _LEAST_SPREAD, np.ones(len(held_out)))
+        self._calibrate(evidence.score(held_out), rate)
+        self._normal, self._profile, self._evidence = normal, profile, evidence
+
+    def _state(self) -> State:
+        self._check_fitted()
+        return (
+            self._profile.state()
+            | prefixed("normal", self._normal.state())
+            | prefixed("evidence", self._evidence.state())
+            | {"schema": self.schema_.state(), "left_out": self.left_out_}
+            | {"threshold": self.threshold_}
+        )
+
+    def _restore(self, state: State) -> None:
+        schema = Schema.restored(state["schema"])
+        self._normal = NormalRows.restored(part_of(state, "normal"), schema)
+        self._profile = Profile.restored(state, schema)
+        self._evidence = Evidence.restored(part_of(state, "evidence"), len(VIEWS) + 1)
+        self.left_out_, self.threshold_ = dict(state["left_out"]), float(state["threshold"])

@@ -1,0 +1,122 @@
+"""The model file: an `.npz` archive of arrays, with JSON metadata. See docs/model-file.md."""
+
+import hashlib
+import inspect
+import io
+import json
+import zipfile
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+
+import paratope
+from paratope.files.atomic import atomic_write
+from paratope.files.text import MAX_BYTES, PathLike, Source
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
+from paratope.runtime.state import DamagedState, require
+
+FORMAT_VERSION = 1
+
+_METADATA = "paratope"
+#: By public name, the class that does an estimator's work without scikit-learn.
+_KINDS = {
+    "NegativeSelection": "detect.classic.negative_selection.NegativeSelectionModel",
+    "SequenceDetector": "detect.sequences.model.SequenceModel",
+    "TableDetector": "detect.tables.model.TableModel",
+    "VDetector": "detect.classic.v_detector.VDetectorModel",
+}
+
+
+def save(model: Any, path: PathLike) -> None:
+    """Write a fitted model to `path`. If that fails, a file that was there stays as it was."""
+    homes = {f"{cls.__module__}.{cls.__name__}" for cls in type(model).__mro__}
+    kind = next((kind for kind, home in _KINDS.items() if f"paratope.{home}" in homes), None)
+    if kind is None:
+        raise InputError(f"only paratope's models can be saved, not a {type(model).__name__}")
+    state = model._state()
+    arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
+    names = inspect.signature(_plain_class(kind)).parameters
+    metadata = {
+        "format_version": FORMAT_VERSION,
+        "kind": kind,
+        "parameters": {name: getattr(model, name) for name in names},
+        "values": {name: value for name, value in state.items() if name not in arrays},
+    }
+    metadata = json.loads(json.dumps(metadata, default=_as_json))
+    text = json.dumps(metadata | {"sha256": _digest(metadata, arrays)}).encode()
+    if len(text) + sum(array.nbytes + 4096 for array in arrays.values()) > MAX_BYTES:
+        raise InputError(f"the model is larger than the limit of {MAX_BYTES >> 30} GiB")
+    with atomic_write(path) as file:
+        np.savez(file, **{_METADATA: np.frombuffer(text, np.uint8)}, **arrays)  # type: ignore[arg-type]
+
+
+def load(path: PathLike) -> Any:
+    """Read a model that `save` or `paratope learn` wrote. No code from the file is ever run."""
+    return read_model(Source(path), as_estimator=True)
+
+
+def is_model(source: Source) -> bool:
+    # A zip archive names its first member at byte 30, so this also knows a file that is cut short.
+    is_ours = source.head.startswith(b"PK") and source.head[30:].startswith(_METADATA.encode())
+    return is_ours or source.suffix in (".npz", ".paratope", ".model")
+
+
+def read_model(source: Source, *, as_estimator: bool = False) -> Any:
+    content = source.content()
+    try:
+        metadata, arrays = _unpack(content)
+        kind = metadata["kind"]
+        cls = getattr(paratope, kind) if as_estimator else _plain_class(kind)
+        parameters = metadata["parameters"].items()
+        model = cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in parameters})
+        model._restore(metadata["values"] | arrays)
+    except InputError as error:
+        raise InputError(f"{source.name}: {error}") from None
+    except Exception as error:  # zipfile, zlib, NumPy and json each have their own for bad bytes
+        detail = error if isinstance(error, DamagedState) else f"{type(error).__name__}: {error}"
+        raise InputError(
+            f"{source.name}: the model file is damaged or altered ({detail})"
+        ) from None
+    return model
+
+
+def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
+    if not content.startswith(b"PK"):
+        raise InputError("not a paratope model file" if content else "the model file is empty")
+    if not zipfile.is_zipfile(io.BytesIO(content)):
+        raise InputError("the model file is cut short")
+    with np.load(io.BytesIO(content), allow_pickle=False) as archive:
+        if _METADATA not in archive:
+            raise InputError("an archive, but not a paratope model file")
+        if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+            raise InputError(f"the model file unpacks past the limit of {MAX_BYTES >> 30} GiB")
+        metadata = json.loads(archive[_METADATA].tobytes())
+        if metadata["format_version"] > FORMAT_VERSION or metadata["kind"] not in _KINDS:
+            raise InputError(
+                f"saved by a newer paratope (a {metadata['kind']} in format version "
+                f"{metadata['format_version']}; this one reads up to {FORMAT_VERSION}); upgrade it"
+            )
+        arrays = {name: archive[name] for name in archive if name != _METADATA}
+    require(metadata.pop("sha256") == _digest(metadata, arrays), "its checksum is wrong")
+    return metadata, arrays
+
+
+def _plain_class(kind: str) -> Any:
+    module, _, name = _KINDS[kind].rpartition(".")
+    return getattr(import_module(f"paratope.{module}"), name)
+
+
+def _as_json(value: Any) -> Any:
+    if isinstance(value, np.random.Generator | np.random.RandomState):
+        return None  # a fitted model draws nothing more
+    return value.item() if isinstance(value, np.generic) else list(value)
+
+
+def _digest(metadata: dict[str, Any], arrays: dict[str, Array]) -> str:
+    shapes = {name: [array.dtype.str, array.shape] for name, array in arrays.items()}
+    digest = hashlib.sha256(json.dumps([metadata, shapes], sort_keys=True).encode())
+    for name in sorted(arrays):
+        digest.update(arrays[name].tobytes())
+    return digest.hexdigest()

@@ -1,0 +1,1 @@
+"""Tables as people have them. Only `layout` is quick to import; the rest loads polars."""

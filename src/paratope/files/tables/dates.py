@@ -1,0 +1,71 @@
+"""Columns of text as dates, whichever way the file spells them."""
+
+import polars as pl
+
+ORDERS = ("dmy", "mdy")
+
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
+_DATE = (
+    r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
+    rf"(?<a>\d{{4}}|\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?<mark>[-/. ]) ?"
+    rf"(?<b>\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/., ] ?(?<c>\d{{4}}|\d{{1,2}})"
+    r"(?:(?:T|,? +|:)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?<half>[ap]m)?"
+    r" ?(?:Z|UTC|GMT|(?<sign>[-+])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
+)
+
+
+def may_be_dates(cells: pl.Series) -> bool:
+    return bool(cells.drop_nulls().head(20).str.contains(_DATE).any())
+
+
+def to_dates(cells: pl.Series) -> dict[str, pl.Series]:
+    """The column with the day before the month and with it after; null where that is no date.
+
+    The two are equal where the spelling settles the order. Times with a zone become UTC.
+    """
+    parts = cells.str.extract_groups(_DATE).struct.unnest()
+    a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
+    year_first, named_first, named_second = (
+        a.str.contains(r"^\d{4}"),
+        *(p.str.contains(r"^\D") for p in (a, b)),
+    )
+    # "1 2 34" is tokens and "1.2.3" a version, not dates.
+    is_date = (year_first | (c.str.len_chars() > 1)) & (
+        named_first | named_second | (pl.col("mark") != " ")
+    )
+    year = _number(pl.when(year_first).then(a).otherwise(c))
+    year += pl.when(year < 69).then(2000).when(year < 100).then(1900).otherwise(0)
+    hour = (
+        pl.when(pl.col("half").is_null())
+        .then(_number("hour"))
+        .otherwise(_number("hour") % 12 + 12 * pl.col("half").str.contains("(?i)p").cast(pl.Int64))
+    )
+    zone = (60 * _number("zone_hour") + _number("zone_minute")) * pl.when(
+        pl.col("sign") == "-"
+    ).then(-1).otherwise(1)
+    seconds = pl.col("second").str.replace(",", ".").cast(pl.Float64, strict=False).fill_null(0)
+    clock = pl.duration(
+        minutes=60 * hour + _number("minute") - zone,
+        microseconds=(seconds * 1e6).round().cast(pl.Int64),
+    )
+    has_time = parts["hour"].null_count() < len(parts)
+    readings = {}
+    for order in ORDERS:
+        day_first = named_second | (~named_first & ((pl.col("mark") == ".") | (order == "dmy")))
+        month = pl.when(year_first | day_first).then(b).otherwise(a)
+        month = month.str.to_lowercase().str.head(3).replace(_MONTHS, list(map(str, range(1, 13))))
+        day = pl.when(year_first).then(c).when(day_first).then(a).otherwise(b)
+        date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
+        moment = date.cast(pl.Datetime("us")) + clock if has_time else date
+        readings[order] = parts.select(pl.when(is_date).then(moment).alias(cells.name)).to_series()
+    return readings
+
+
+def _number(digits: str | pl.Expr) -> pl.Expr:
+    return (
+        (pl.col(digits) if isinstance(digits, str) else digits)
+        .cast(pl.Int64, strict=False)
+        .fill_null(0)
+    )

@@ -1,0 +1,178 @@
+"""Tables that are not delimited text: Excel, Parquet, JSON Lines and ARFF."""
+
+import csv
+import io
+import re
+import zipfile
+from collections.abc import Collection, Iterator
+from typing import Any
+
+import numpy as np
+import orjson
+import polars as pl
+
+from paratope.files.tables.delimited import delimited_rows
+from paratope.files.tables.layout import TableOptions, split_by
+from paratope.files.tables.rows import Rows, check_width
+from paratope.files.text import MAX_BYTES, Source, lines_of
+from paratope.immune.frames import spell
+from paratope.runtime.errors import InputError, counted, remarks
+
+_CELLS_PER_BATCH = 1 << 22
+_MAX_NESTING = 16
+_ARFF_VALUE = r"""\s*('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^%s]*)\s*"""
+
+
+def workbook_rows(source: Source, options: TableOptions, known: Collection[str]) -> Iterator[Rows]:
+    """A sheet may have titles and blank rows as a CSV file does, so it is read as one."""
+    cells = _sheet(source, options.sheet)
+    used = [index for index, column in enumerate(zip(*cells, strict=True)) if set(column) != {""}]
+    text = io.StringIO()
+    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
+    writer.writerows([_sheet_cell(row[index]) for index in used] for row in cells)
+    split = split_by("\t", lines_of(text.getvalue().lstrip("\n")))
+    yield from delimited_rows(source.name, [text.getvalue()], split, options, known)
+
+
+def _sheet_cell(cell: Any) -> str:
+    return (spell(cell) or "") if isinstance(cell, float) else " ".join(str(cell).splitlines())
+
+
+def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    content = io.BytesIO(source.content())
+    try:
+        if source.head.startswith(b"PK"):
+            with zipfile.ZipFile(content) as archive:
+                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+                    raise InputError(
+                        f"{source.name}: unpacks past the limit of {MAX_BYTES >> 30} GiB"
+                    )
+            content.seek(0)
+        book = CalamineWorkbook.from_filelike(content)
+        names = [
+            name for name in book.sheet_names if (wanted or name).casefold() == name.casefold()
+        ]
+        if not names:
+            sheets = ", ".join(book.sheet_names)
+            raise InputError(
+                f"{source.name}: there is no sheet {wanted!r}; the sheets are {sheets}"
+            )
+        for name in names:
+            if cells := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+                if len(names) > 1:
+                    remarks.info("%s: read the sheet %r (--sheet picks another)", source.name, name)
+                return cells
+    except (CalamineError, zipfile.BadZipFile) as error:
+        raise InputError(f"{source.name}: not a workbook, or a damaged one ({error})") from None
+    return []
+
+
+def parquet_rows(source: Source) -> Iterator[Rows]:
+    is_plain_file = source.path.is_file() and source.path.suffix.lower() != ".gz"
+    try:
+        table = pl.scan_parquet(
+            source.path.resolve() if is_plain_file else source.content(),
+            glob=False,
+            hive_partitioning=False,
+        )
+        check_width(source.name, width := len(table.collect_schema()))
+        count, step = table.select(pl.len()).collect().item(), _CELLS_PER_BATCH // max(width, 1)
+        for low in range(0, max(count, 1), step):
+            frame = _flat(table.slice(low, step).collect(), source.name)
+            yield Rows(frame, source.name, np.arange(frame.height) + low + 1, "row")
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise InputError(f"{source.name}: a damaged Parquet file ({error})") from None
+
+
+def json_rows(source: Source, whole: bool) -> Iterator[Rows]:
+    line = 1
+    for text in source.texts(whole=whole):
+        lines = pl.Series(lines_of(text), dtype=pl.String).str.strip_chars()
+        places = line + np.flatnonzero((lines != "").to_numpy())
+        line, lines = line + len(lines), lines.filter(lines != "")
+        if not len(lines):
+            continue
+        rows = Rows(pl.DataFrame(), source.name, places)
+        for row, record in enumerate(lines):
+            try:
+                is_object = isinstance(orjson.loads(record), dict)
+            except orjson.JSONDecodeError as error:
+                raise rows.error(row, f"not one JSON object ({error.msg})") from None
+            if not is_object:
+                raise rows.error(row, "not a JSON object")
+        try:
+            frame = pl.read_ndjson(lines.str.join("\n").item().encode(), infer_schema_length=None)
+        except pl.exceptions.PolarsError as error:
+            raise rows.error(0, f"the objects from here on do not form a table ({error})") from None
+        yield rows._replace(frame=_flat(frame, source.name))
+
+
+def _flat(frame: pl.DataFrame, name: str) -> pl.DataFrame:
+    """Give each field of a nested object its own column, named by its path."""
+    columns: dict[str, pl.Series] = {}
+
+    def add(column: pl.Series, path: str, depth: int) -> None:
+        if depth > _MAX_NESTING:
+            raise InputError(f"{name}: objects nest past the limit of {_MAX_NESTING} levels")
+        if column.dtype == pl.Struct:
+            for field in column.struct.fields:
+                add(column.struct.field(field), f"{path}.{field}", depth + 1)
+        elif columns.setdefault(path, column) is not column:
+            raise InputError(f"{name}: two columns are named {path!r}")
+
+    for column in frame:
+        add(column, column.name, 1)
+    check_width(name, len(columns))
+    return pl.DataFrame(columns)
+
+
+def arff_rows(source: Source) -> Iterator[Rows]:
+    lines = ((number, line.strip()) for number, line in enumerate(lines_of(source.text()), 1))
+    lines = ((number, line) for number, line in lines if line and not line.startswith("%"))
+    types: dict[str, str] = {}
+    for number, line in lines:
+        if line.lower().startswith("@data"):
+            break
+        if declared := re.match(r"(?i)@attribute" + _ARFF_VALUE % r"\s{" + "(.*)", line):
+            if (name := _unquoted(declared[1])) in types or declared[2].lower() == "relational":
+                raise InputError(f"{source.name}, line {number}: {name!r} repeats or is relational")
+            types[name] = declared[2]
+    if not types:
+        raise InputError(f"{source.name}: the ARFF header declares no attribute")
+    check_width(source.name, len(types))
+    nominal = [name for name, declared in types.items() if declared.startswith("{")]
+    # A sparse row leaves out zeros, and for a nominal attribute that is its first value.
+    zeros = [_arff_values(types[name][1:-1])[0] if name in nominal else "0" for name in types]
+    places, records = [], []
+    for number, line in lines:
+        values = _sparse_values(line, zeros) if line.startswith("{") else _arff_values(line)
+        if len(values) != len(types):
+            raise InputError(
+                f"{source.name}, line {number}: does not fit the {counted(len(types), 'attribute')}"
+            )
+        places.append(number)
+        records.append([None if value == "?" else value for value in values])
+    frame = pl.DataFrame(records, dict.fromkeys(types, pl.String), orient="row")
+    yield Rows(frame.cast(dict.fromkeys(nominal, pl.Categorical)), source.name, np.array(places))
+
+
+def _arff_values(line: str) -> list[str]:
+    if "'" not in line and '"' not in line:
+        return [value.strip() for value in line.split(",")]
+    return [_unquoted(value.strip()) for value in re.findall(_ARFF_VALUE % "," + ",", line + ",")]
+
+
+def _sparse_values(line: str, zeros: list[str]) -> list[str]:
+    values = zeros.copy()
+    for index, value in re.findall(r"(\d{1,9})\s" + _ARFF_VALUE % ",}" + "[,}]", line):
+        if int(index) >= len(values):
+            return []
+        values[int(index)] = _unquoted(value.strip())
+    return values
+
+
+def _unquoted(value: str) -> str:
+    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
+    return re.sub(r"\\(.)", r"\1", value[1:-1]) if is_quoted else value

@@ -1,0 +1,1 @@
+"""What the immune algorithms share: the encoding of tables, affinities and prototypes."""

@@ -1,0 +1,161 @@
+"""Affinities between many items and many cells, in compiled loops.
+
+Items are the *columns* of a matrix, so that the innermost loops run over items. Each item's result
+comes from the same operations in the same order whatever its batch, which BLAS does not promise.
+"""
+
+import numpy as np
+
+from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import helper, kernel, lanes
+
+#: `nearest` keeps a cell's number in the low bits of its distance.
+MAX_CELLS = 1 << 10
+
+_BLOCK = 256  # items whose coordinates stay in the first-level cache together
+_MOST_NEAREST = 6
+
+
+def nearest(items: Array, cells: Array, k: int) -> tuple[Array, Array]:
+    """Euclidean distances (to four digits) and numbers of the `k` nearest cells, nearest first."""
+    keys = np.empty((min(k, len(cells), _MOST_NEAREST), items.shape[1]), np.int32)
+    _nearest.for_steps(_steps(items, cells))(_single(items), _single(cells), keys)
+    return np.sqrt((keys & -MAX_CELLS).view(np.float32)), keys & (MAX_CELLS - 1)
+
+
+def clearance(items: Array, centres: Array, radii: Array) -> Array:
+    """How far each item is from the nearest surface of these balls; negative inside one."""
+    result = np.empty(items.shape[1], np.float32)
+    run = _clearance.for_steps(_steps(items, centres))
+    run(_single(items), _single(centres), _single(radii), result)
+    return result
+
+
+def project(items: Array, axes: Array) -> Array:
+    """``axes @ items``."""
+    result = np.zeros((len(axes), items.shape[1]), np.float32)
+    _project.for_steps(_steps(items, axes))(_single(items), _single(axes), result)
+    return result
+
+
+def string_matches(items: Array, cells: Array, r: int, *, adjacent: bool) -> Array:
+    """For each item, how many cells have `r` of its symbols in place: `adjacent` ones, or any."""
+    counts = np.zeros(items.shape[1], np.int32)
+    items, cells = (np.ascontiguousarray(codes, np.int16) for codes in (items, cells))
+    _string_matches.for_steps(3 * _steps(items, cells))(items, cells, r, adjacent, counts)
+    return counts
+
+
+def _single(values: Array) -> Array:
+    return np.ascontiguousarray(values, np.float32)
+
+
+def _steps(items: Array, cells: Array) -> float:
+    return 3 * (cells.size + 8 * len(cells)) * (1 + items.shape[1] // _BLOCK)
+
+
+@helper
+def _load_block(items: Array, low: int, block: Array) -> int:
+    width = min(_BLOCK, items.shape[1] - low)
+    for axis in range(len(items)):
+        row = items[axis, low:]
+        for lane in lanes(width):
+            block[axis, lane] = row[lane]
+    return width
+
+
+@helper
+def _squared_distances(block: Array, width: int, cell: Array, squares: Array) -> None:
+    for lane in lanes(width):
+        squares[lane] = 0
+    whole = len(cell) - len(cell) % 4
+    for axis in range(0, whole, 4):  # four axes a pass, since storing the sum is the slow part
+        a, b, c, d = cell[axis], cell[axis + 1], cell[axis + 2], cell[axis + 3]
+        for lane in lanes(width):
+            p, q = block[axis, lane] - a, block[axis + 1, lane] - b
+            s, t = block[axis + 2, lane] - c, block[axis + 3, lane] - d
+            squares[lane] += (p * p + q * q) + (s * s + t * t)
+    for axis in range(whole, len(cell)):
+        a = cell[axis]
+        for lane in lanes(width):
+            p = block[axis, lane] - a
+            squares[lane] += p * p
+
+
+@kernel
+def _nearest(items: Array, cells: Array, keys: Array) -> None:
+    block = np.empty((len(items), _BLOCK), np.float32)
+    squares = np.empty(_BLOCK, np.float32)
+    bits = squares.view(np.int32)  # positive floats sort as their bits do
+    best = np.empty((len(keys), _BLOCK), np.int32)
+    for low in range(0, items.shape[1], _BLOCK):
+        width = _load_block(items, low, block)
+        for rank in range(len(keys)):
+            for lane in lanes(width):
+                best[rank, lane] = 0x7FFFFFFF
+        for cell in range(len(cells)):
+            _squared_distances(block, width, cells[cell], squares)
+            for lane in lanes(width):
+                bits[lane] = bits[lane] & -MAX_CELLS | cell
+            for rank in range(len(keys)):
+                for lane in lanes(width):
+                    loser = np.maximum(best[rank, lane], bits[lane])
+                    best[rank, lane] = np.minimum(best[rank, lane], bits[lane])
+                    bits[lane] = loser
+        for rank in range(len(keys)):
+            row = keys[rank, low:]
+            for lane in lanes(width):
+                row[lane] = best[rank, lane]
+
+
+@kernel
+def _clearance(items: Array, centres: Array, radii: Array, result: Array) -> None:
+    block = np.empty((len(items), _BLOCK), np.float32)
+    squares = np.empty(_BLOCK, np.float32)
+    for low in range(0, items.shape[1], _BLOCK):
+        width, least = _load_block(items, low, block), result[low:]
+        for lane in lanes(width):
+            least[lane] = np.inf
+        for ball in range(len(centres)):
+            _squared_distances(block, width, centres[ball], squares)
+            radius = radii[ball]
+            for lane in lanes(width):
+                least[lane] = np.minimum(least[lane], np.sqrt(squares[lane]) - radius)
+
+
+@kernel
+def _project(items: Array, axes: Array, result: Array) -> None:
+    block = np.empty((len(items), _BLOCK), np.float32)
+    for low in range(0, items.shape[1], _BLOCK):
+        width = _load_block(items, low, block)
+        for new in range(len(axes)):
+            row = result[new, low:]
+            for old in range(len(items)):
+                factor = axes[new, old]
+                for lane in lanes(width):
+                    row[lane] += factor * block[old, lane]
+
+
+@kernel
+def _string_matches(items: Array, cells: Array, r: int, adjacent: bool, counts: Array) -> None:
+    block = np.empty((len(items), _BLOCK), np.int16)
+    tally = np.empty(_BLOCK, np.int16)
+    needed = np.int16(r)
+    for low in range(0, items.shape[1], _BLOCK):
+        width, matches = _load_block(items, low, block), counts[low:]
+        for cell in range(len(cells)):
+            for lane in lanes(width):
+                tally[lane] = 0
+            for place in range(len(items)):
+                symbol = cells[cell, place]
+                if symbol < 0 and not adjacent:  # a wildcard
+                    continue
+                if adjacent:  # a mismatch ends the run, unless it is already long enough
+                    for lane in lanes(width):
+                        goes_on = (block[place, lane] == symbol) | (tally[lane] >= needed)
+                        tally[lane] = (tally[lane] + 1) * goes_on
+                else:
+                    for lane in lanes(width):
+                        tally[lane] += block[place, lane] == symbol
+            for lane in lanes(width):
+                matches[lane] += tally[lane] >= needed
