@@ -1,6 +1,10 @@
+import csv
+import io
 import math
 import os
+import sys
 from pathlib import Path
+from typing import NamedTuple
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -36,3 +40,56 @@ def data():
     if not folder.is_dir():
         pytest.skip(f"no public data at {folder}; set PARATOPE_DATA")
     return folder
+
+
+@pytest.fixture
+def write(tmp_path):
+    """Write text, bytes or lines to a file of this name, and give its path."""
+
+    def write(name, content):
+        path = tmp_path / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        if not isinstance(content, str | bytes):
+            content = "".join(f"{line}\n" for line in content)
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return path
+
+    return write
+
+
+@pytest.fixture
+def run(capfd, monkeypatch, write):
+    """Run a command in this process, which is much quicker than starting one."""
+    from paratope.cli import app, negsel
+
+    def run(program, *arguments, stdin=""):
+        monkeypatch.setattr(sys, "argv", [program, *map(str, arguments)])
+        status = 0
+        with write(".stdin", stdin).open() as file:
+            monkeypatch.setattr(sys, "stdin", file)
+            try:
+                (negsel if program == "negsel" else app).main()
+            except SystemExit as exit:
+                status = exit.code
+        return Finished(status, *capfd.readouterr())
+
+    return run
+
+
+class Finished(NamedTuple):
+    status: int
+    out: str
+    err: str
+
+    @property
+    def rows(self):
+        assert self.status == 0, self.err
+        return list(csv.DictReader(io.StringIO(self.out)))
+
+    def refused(self, message):
+        """Whether the command ended as it must on bad input, with this in its last line."""
+        last = self.err.splitlines()[-1]
+        assert self.status == 2
+        assert ": error: " in last
+        assert message in last
+        return True

@@ -1,6 +1,7 @@
 """`paratope learn`, and how the other commands come by their model and their items."""
 
 import os
+import sys
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import chain
@@ -33,7 +34,7 @@ def protect_inputs(arguments: Namespace) -> None:
         raise InputError("standard input can stand for one file only")
     if arguments.output and is_file(arguments.output):
         target = Path(arguments.output).stat()
-        sources = [os.fstat(0)] if "-" in inputs else []
+        sources = [os.fstat(sys.stdin.fileno())] if "-" in inputs else []
         sources += [Path(name).stat() for name in inputs if name and is_file(name)]
         if any(os.path.samestat(target, source) for source in sources):
             raise InputError(f"{arguments.output}: is an input, so it cannot take the output")

@@ -101,7 +101,7 @@ def token_separators(lines: list[str]) -> str | None:
 
     Tokens recur, which words of prose and pieces of a trace of letters do not.
     """
-    lines = [line[:20_000] for line in map(str.strip, lines) if line]
+    lines = [line[:20_000] for line in lines if line.strip()]
     marks = "".join(mark for mark in ",;|" if 2 * sum(mark in line for line in lines) > len(lines))
     split = [line.translate(dict.fromkeys(map(ord, marks), " ")).split() for line in lines]
     if 4 * sum(len(tokens) > 1 for tokens in split) < len(lines) or not lines:

@@ -3,7 +3,9 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import chain
+from operator import methodcaller
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -16,6 +18,10 @@ from paratope.runtime.errors import InputError, counted, remarks
 
 if TYPE_CHECKING:
     from paratope.files.tables.rows import Rows
+
+
+_LETTERS_PER_PIECE = 1 << 14
+_PIECE = re.compile(rf"(?s).{{1,{_LETTERS_PER_PIECE}}}\S*")
 
 
 class Batch(NamedTuple):
@@ -50,8 +56,14 @@ class Spelling:
         if self.separators is None:
             return Sequences.of(lines)
         for mark in self.separators:
-            lines = [line.replace(mark, " ") for line in lines]
-        return Sequences.of_tokens(map(str.split, lines))
+            lines = list(map(methodcaller("replace", mark, " "), lines))
+        if max(map(len, lines), default=0) <= _LETTERS_PER_PIECE:
+            return Sequences.of_tokens(map(str.split, lines))
+        # Tokens are far larger as Python strings than as codes, so a long line goes in pieces.
+        pieces = [_PIECE.findall(line) for line in lines]
+        packed = Sequences.of_tokens(map(str.split, chain.from_iterable(pieces)))
+        firsts = offsets_of(np.array(list(map(len, pieces))))
+        return replace(packed, offsets=packed.offsets[firsts])
 
 
 def line_batches(source: Source, spelling: Spelling, whole: bool) -> Iterator[Batch]:

@@ -66,7 +66,7 @@ class Source:
     @property
     def is_live(self) -> bool:
         """Whether someone may be waiting for an answer to what they sent so far."""
-        return self.is_standard_input and not stat.S_ISREG(os.fstat(0).st_mode)
+        return self.is_standard_input and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
 
     @cached_property
     def head(self) -> bytes:
@@ -74,11 +74,12 @@ class Source:
 
     @cached_property
     def sample(self) -> list[str]:
-        """The first lines, up to the first that is not blank at least."""
+        """The first lines, from the first that is not empty. A very long one is cut."""
         text, ahead = "", self._texts_ahead
         while not text.strip() and (more := next(self._texts, "")):
             ahead.append(text := more)
-        return lines_of(text[: text.find("\n", _SAMPLE_LETTERS) + 1 or None].lstrip("\n"))
+        text = text[: text.find("\n", _SAMPLE_LETTERS) + 1 or None].lstrip("\n")
+        return lines_of(text[: 4 * _SAMPLE_LETTERS])
 
     def content(self) -> bytes:
         self.check_size()

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any, Self
 
 import numpy as np
@@ -59,15 +59,12 @@ class Sequences:
     def of_tokens(cls, items: Iterable[Any]) -> "Sequences":
         """Pack lists of tokens, which need not all be in memory at once."""
         numbers: dict[Hashable, int] = defaultdict(count().__next__)
-        lengths: list[int] = []
-
-        def measured(item: Any) -> Any:
-            lengths.append(len(item))
-            return item
-
+        remaining, lengths, values = iter(items), [], [np.empty(0, np.int32)]
         try:
-            numbered = map(numbers.__getitem__, chain.from_iterable(map(measured, items)))
-            values = np.fromiter(numbered, np.int32)
+            while group := list(islice(remaining, 256)):
+                lengths += (sizes := list(map(len, group)))
+                numbered = map(numbers.__getitem__, chain.from_iterable(group))
+                values.append(np.fromiter(numbered, np.int32, sum(sizes)))
         except TypeError as error:
             raise InputError(
                 f"each sequence must be a string or a flat list of tokens ({error})"
@@ -75,7 +72,7 @@ class Sequences:
         tokens = [token.item() if isinstance(token, np.generic) else token for token in numbers]
         if any(token != token for token in tokens):
             raise InputError("a token is NaN; give each sequence as a list without padding")
-        return cls(values, offsets_of(np.array(lengths, np.int64)), tokens)
+        return cls(np.concatenate(values), offsets_of(np.array(lengths, np.int64)), tokens)
 
     @property
     def lengths(self) -> Array:

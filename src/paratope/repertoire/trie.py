@@ -16,6 +16,7 @@ from paratope.runtime.kernels import expect_steps, helper, kernel
 
 _SYMBOLS_PER_CALL = 1 << 22  # Ctrl-C waits for a running kernel
 _IN_STEP = 256
+_SYMBOL, _CHILD, _CHILDREN, _LINK = range(4)
 
 
 class Trie(NamedTuple):
@@ -49,7 +50,9 @@ def indexed_trie(
 
 
 class TooManyStretches(InputError):
-    """A trie would pass its limit of nodes."""
+    """A trie would pass its limit of nodes. About `fitting_depth` would stay within it."""
+
+    fitting_depth = 0
 
 
 def extended(
@@ -71,9 +74,11 @@ def extended(
         _insert.for_steps(steps)(trie, codes, starts, stops, unknown, cursor)
         steps, size = 0, int(cursor[3])
         if size > max_nodes:
-            raise TooManyStretches(
-                f"self has more than the limit of {max_nodes:,} distinct stretches"
-            )
+            error = TooManyStretches(f"self has over {max_nodes:,} distinct stretches, the limit")
+            done = int((stops - starts)[: cursor[0]].sum() + cursor[1]) / symbols
+            by_depth = np.cumsum(np.bincount(trie.depth[:size]))
+            error.fitting_depth = int(np.searchsorted(by_depth, done * max_nodes)) - 1
+            raise error
         if size + trie.max_depth > capacity:
             trie = indexed_trie(*_nodes(trie, size), trie.max_depth, trie.root_step)
     return Trie(*_nodes(trie, size), trie.slots, trie.max_depth, trie.root_step)
@@ -112,15 +117,22 @@ def walk(trie: Trie, strings: Array) -> Walk:
     return result
 
 
-def follow(trie: Trie, codes: Array, offsets: Array, boundary: int) -> Array:
-    """The longest node that ends at each symbol, in a trie with one root.
+class Follower:
+    """Reads sequences through a trie with one root, each between two `boundary` symbols."""
 
-    Each sequence ``codes[offsets[i]:offsets[i + 1]]`` is read between two `boundary` symbols, so it
-    gives two more nodes than it has symbols.
-    """
-    nodes = np.empty(len(codes) + 2 * (len(offsets) - 1), np.uint32)
-    _follow.for_steps(3 * len(nodes))(trie, codes, offsets, boundary, nodes)
-    return nodes
+    def __init__(self, trie: Trie, boundary: int) -> None:
+        self.trie, self.boundary = trie, boundary
+        # Most nodes have one child at most, made soon after them. Keeping that child beside the
+        # node's link spares most look-ups in the index, each of which would miss the cache.
+        self._summaries = np.zeros((len(trie.parent), 4), np.int32)
+        _summarise_nodes.for_steps(3 * len(trie.parent))(trie, self._summaries)
+
+    def nodes(self, codes: Array, offsets: Array) -> Array:
+        """The longest node that ends at each symbol: two more for a sequence than its length."""
+        nodes = np.empty(len(codes) + 2 * (len(offsets) - 1), np.uint32)
+        run = _follow.for_steps(3 * len(nodes))
+        run(self.trie.slots, self._summaries, codes, offsets, self.boundary, nodes)
+        return nodes
 
 
 def successors(trie: Trie, state: int, alphabet_size: int) -> Array:
@@ -151,17 +163,6 @@ def _slot(slots: Array, node: int, symbol: int) -> Any:
 def _child(slots: Array, node: int, symbol: int) -> int:
     """The child, or 0, which is a root and so nobody's child."""
     return slots[_slot(slots, node, symbol), 1]
-
-
-@helper
-def _next_state(trie: Trie, state: int, symbol: int) -> int:
-    while True:
-        child = _child(trie.slots, state, symbol)
-        if child:
-            return child
-        if trie.depth[state] == 0:
-            return state + trie.root_step
-        state = trie.link[state]
 
 
 @kernel
@@ -257,19 +258,42 @@ def _walk(trie: Trie, strings: Array, head: Array, tail: Array, foreign: Array) 
 
 
 @kernel
-def _follow(trie: Trie, codes: Array, offsets: Array, boundary: int, nodes: Array) -> None:
-    opening = _next_state(trie, 0, boundary)
+def _summarise_nodes(trie: Trie, summaries: Array) -> None:
+    for node in range(len(summaries)):
+        summaries[node, _SYMBOL], summaries[node, _LINK] = -1, trie.link[node]
+        if node:
+            parent = trie.parent[node]
+            summaries[parent, _CHILDREN] += 1
+            if summaries[parent, _CHILDREN] == 1:
+                summaries[parent, _SYMBOL], summaries[parent, _CHILD] = trie.symbol[node], node
+
+
+@kernel
+def _follow(
+    slots: Array, summaries: Array, codes: Array, offsets: Array, boundary: int, nodes: Array
+) -> None:
+    opening = _child(slots, 0, boundary)
     for item in range(len(offsets) - 1):
         start, stop = offsets[item], offsets[item + 1]
-        state = nodes[start + 2 * item] = opening
+        state = nodes[start + 2 * item] = np.uint32(opening)
         for position in range(start, stop + 1):
-            if trie.depth[state] == trie.max_depth:
-                state = trie.link[state]
-            state = _next_state(trie, state, codes[position] if position < stop else boundary)
-            nodes[position + 2 * item + 1] = state
+            symbol = codes[position] if position < stop else boundary
+            while True:
+                child = 0
+                if summaries[state, _SYMBOL] == symbol:
+                    child = summaries[state, _CHILD]
+                elif summaries[state, _CHILDREN] > 1:
+                    child = _child(slots, state, symbol)
+                if child or not state:
+                    break
+                state = np.uint32(summaries[state, _LINK])
+            state = nodes[position + 2 * item + 1] = np.uint32(child)
 
 
 @kernel
 def _successors(trie: Trie, state: int, result: Array) -> None:
     for symbol in range(len(result)):
-        result[symbol] = _next_state(trie, state, symbol)
+        node = state
+        while trie.depth[node] and not _child(trie.slots, node, symbol):
+            node = trie.link[node]
+        result[symbol] = _child(trie.slots, node, symbol) or node + trie.root_step

@@ -22,7 +22,7 @@ from paratope.runtime.parallel import share_out
 from paratope.runtime.state import State, array_in, require
 
 #: A deeper trie than this many nodes allow would mostly list stretches that occur once.
-_NODE_BUDGET = 6_000_000
+_NODE_BUDGET = 4_000_000
 _MAX_NODES = 50_000_000
 _MAX_DEPTH = 32
 
@@ -48,10 +48,9 @@ class Stretches(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    trie: tries.Trie
+    #: Its boundary code is one past the unknown code.
+    follower: tries.Follower
     costs: Costs
-    #: The code that stands before and after every sequence; one past the unknown code.
-    boundary: int
     #: The surprise that a symbol must pass to add to a foreign stretch.
     drift: float
 
@@ -62,7 +61,8 @@ class Order:
         """The model, and the measurements of each normal sequence with its fold held out."""
         boundary = alphabet_size + 1
         trie = _grow(normal, alphabet_size, boundary)
-        nodes = tries.follow(trie, normal.codes, normal.offsets, boundary)
+        follower = tries.Follower(trie, boundary)
+        nodes = follower.nodes(*normal)
         folds = min(10 if len(trie.parent) < 200_000 else 4, normal.items)
         fold = assign_folds(normal.items, folds, generator)
         starts = normal.offsets + 2 * np.arange(normal.items + 1)
@@ -80,14 +80,18 @@ class Order:
         drift = max(float(surprise.mean(dtype=np.float64) + surprise.std(dtype=np.float64)), 1.0)
         measurements = np.empty((2, normal.items))
         measurements[:, order] = _summary(surprise, normal.lengths[order], drift)
-        return cls(trie, costs_of(np.arange(normal.items)), boundary, drift), measurements
+        return cls(follower, costs_of(np.arange(normal.items)), drift), measurements
+
+    @property
+    def trie(self) -> tries.Trie:
+        return self.follower.trie
 
     def measure(self, batch: Coded) -> Array:
         """Two rows: how surprising each sequence is throughout, and in its worst stretch."""
-        return _summary(self._walk(batch)[1], batch.lengths, self.drift)
+        return _summary(self._walk(batch, self.trie.max_depth)[1], batch.lengths, self.drift)
 
     def stretches(self, batch: Coded) -> Stretches:
-        nodes, surprise = self._walk(batch)
+        nodes, surprise = self._walk(batch, opening=0)  # what self also begins with is not shown
         offsets = offsets_of(batch.lengths + 1)
         places = np.empty((np.count_nonzero(surprise), 3), np.int64)
         strengths = np.empty(len(places))
@@ -99,10 +103,10 @@ class Order:
 
     def usual_continuation(self, node: int, length: int) -> list[int]:
         """The codes with which self most often goes on from `node`, up to its end."""
+        likeliest, symbol_of = self._likeliest.item, self.trie.symbol.item
         codes: list[int] = []
-        while len(codes) < length:
-            node = self._likeliest.item(node)
-            if (code := self.trie.symbol.item(node)) == self.boundary:
+        for _ in range(length):
+            if (code := symbol_of(node := likeliest(node))) == self.follower.boundary:
                 break
             codes.append(code)
         return codes
@@ -113,11 +117,11 @@ class Order:
         _choose_likeliest.for_steps(2 * len(likeliest))(self.trie, self.costs.enter, likeliest)
         return likeliest
 
-    def _walk(self, batch: Coded) -> tuple[Array, Array]:
-        nodes = tries.follow(self.trie, batch.codes, batch.offsets, self.boundary)
+    def _walk(self, batch: Coded, opening: int) -> tuple[Array, Array]:
+        nodes = self.follower.nodes(*batch)
         starts = batch.offsets + 2 * np.arange(batch.items + 1)
         items = np.arange(batch.items)
-        return nodes, _surprises(self.costs, nodes, starts, items, self.trie.max_depth)
+        return nodes, _surprises(self.costs, nodes, starts, items, opening)
 
     def state(self) -> State:
         nodes = {name: getattr(self.trie, name) for name in ("parent", "link", "symbol", "depth")}
@@ -143,7 +147,7 @@ class Order:
             array_in(state, "tolerated", np.bool_, (size,)),
         )
         trie = tries.indexed_trie(parent, link, symbol, depth, max_depth, 0)
-        return cls(trie, costs, alphabet_size + 1, float(state["drift"]))
+        return cls(tries.Follower(trie, alphabet_size + 1), costs, float(state["drift"]))
 
 
 def _grow(normal: Coded, alphabet_size: int, boundary: int) -> tries.Trie:
@@ -160,10 +164,10 @@ def _grow(normal: Coded, alphabet_size: int, boundary: int) -> tries.Trie:
         empty = tries.empty_trie(depth)
         try:
             return tries.extended(empty, codes, marks[:-1], marks[1:] + 1, alphabet_size, limit)
-        except tries.TooManyStretches:
+        except tries.TooManyStretches as error:
             if depth <= 3:
                 raise
-            depth = depth * 2 // 3 if depth > 5 else depth - 1
+            depth = max(min(error.fitting_depth, depth - 1), 3)
 
 
 def _smoothed(trie: tries.Trie, nodes: Array, starts: Array, items: Array, boundary: int) -> Costs:
@@ -177,10 +181,10 @@ def _smoothed(trie: tries.Trie, nodes: Array, starts: Array, items: Array, bound
     return Costs(-np.log(enter).astype(np.float32), -np.log(leave).astype(np.float32), tolerated)
 
 
-def _surprises(costs: Costs, nodes: Array, starts: Array, items: Array, depth: int) -> Array:
+def _surprises(costs: Costs, nodes: Array, starts: Array, items: Array, opening: int) -> Array:
     """The surprise of each symbol and of the end of each of `items`, joined; 0 where tolerated."""
     surprise = np.empty((starts[items + 1] - starts[items] - 1).sum(), np.float32)
-    _price.for_steps(len(surprise))(costs, nodes, starts, items, depth, surprise)
+    _price.for_steps(len(surprise))(costs, nodes, starts, items, opening, surprise)
     return surprise
 
 
@@ -234,16 +238,16 @@ def _kneser_ney(
 
 @kernel
 def _price(
-    costs: Costs, nodes: Array, starts: Array, items: Array, depth: int, surprise: Array
+    costs: Costs, nodes: Array, starts: Array, items: Array, opening: int, surprise: Array
 ) -> None:
     enter, leave, tolerated = costs
     written = 0
     for item in items:
         # The first symbols have no full stretch behind them, so the opening is judged as a whole.
-        opening = min(starts[item] + depth, starts[item + 1]) - 1
+        judge = min(starts[item] + opening, starts[item + 1]) - 1
         for position in range(starts[item] + 1, starts[item + 1]):
             cost = leave[nodes[position - 1]] + enter[nodes[position]]
-            is_foreign = not tolerated[nodes[max(position, opening)]]
+            is_foreign = not tolerated[nodes[max(position, judge)]]
             surprise[written] = max(cost, 1e-6) * is_foreign
             written += 1
 

@@ -50,7 +50,7 @@ def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:
                         f"{source.name}: unpacks past the limit of {MAX_BYTES >> 30} GiB"
                     )
             content.seek(0)
-        book = CalamineWorkbook.from_filelike(content)
+        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
         names = [
             name for name in book.sheet_names if (wanted or name).casefold() == name.casefold()
         ]

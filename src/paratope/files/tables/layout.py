@@ -87,9 +87,11 @@ def split_sample(lines: list[str], separator: str | None = None) -> Split:
     best = max(splits, key=_fit, default=None)
     if best and not _is_one_column_of_decimals(best):
         return best
-    by_spaces = split_by(" ", lines)
-    is_aligned = by_spaces.evenness > 0.9 and has_measurements(by_spaces)
-    return by_spaces if is_aligned and not best else split_by("\t", lines)
+    if not best and any("." in line for line in lines[:SAMPLE_RECORDS]):
+        by_spaces = split_by(" ", lines)
+        if by_spaces.evenness > 0.9 and has_measurements(by_spaces):
+            return by_spaces
+    return split_by("\t", lines)
 
 
 def _fit(split: Split) -> float:
@@ -163,7 +165,7 @@ def _heads_values(records: list[Record], width: int) -> bool:
 def _heads_text(records: list[Record], width: int) -> bool:
     """Whether the first record has no number, and nothing that its columns have again."""
     first = records[0].cells
-    if any(map(is_value, first)):
+    if any(is_value(cell) or cell in ("?", "NA", "NaN") for cell in first):
         return False
     recurs = sum(
         any(record.cells[index : index + 1] == [name] for record in records[1:])

@@ -1,0 +1,132 @@
+import io
+import json
+import random
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import paratope
+from paratope import InputError, load, save
+from paratope.files import models
+
+SAMPLES = Path(__file__).parent / "models"
+RECORDED = json.loads((SAMPLES / "recorded.json").read_text())
+RNG = np.random.default_rng(0)
+WORDS = ["".join(RNG.choice(list("abcé"), 8)) for _ in range(150)]
+POINTS = RNG.normal(size=(150, 3))
+MIXED = [[x, None if y > 1 else y, "ab"[int(z > 0)]] for x, y, z in POINTS.tolist()]
+CASES = {
+    "letters": (paratope.SequenceDetector(random_state=np.random.default_rng(0)), WORDS),
+    "tokens": (paratope.SequenceDetector(), [list(map(ord, word)) for word in WORDS]),
+    "windows": (paratope.SequenceDetector(n=np.int64(6), r=4, rule="chunk"), WORDS),
+    "table": (paratope.TableDetector(), MIXED),
+    "strings": (paratope.NegativeSelection(rule="pattern", n_detectors=50), WORDS),
+    "balls": (paratope.NegativeSelection(n_detectors=50), POINTS),
+    "radii": (paratope.VDetector(coverage=0.8), POINTS),
+}
+
+
+@pytest.fixture
+def saved(tmp_path):
+    save(paratope.SequenceDetector().fit(WORDS), tmp_path / "model")
+    return tmp_path / "model"
+
+
+def rewrite(path, change, *, reseal=False):
+    with np.load(path) as archive:
+        arrays = dict(archive)
+    metadata = json.loads(arrays.pop("paratope").tobytes())
+    change(metadata, arrays)
+    if reseal:
+        del metadata["sha256"]
+        metadata["sha256"] = models._digest(metadata, arrays)
+    with path.open("wb") as file:
+        np.savez(file, paratope=np.frombuffer(json.dumps(metadata).encode(), np.uint8), **arrays)
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_a_loaded_model_is_the_saved_one(tmp_path, case):
+    model, items = CASES[case]
+    save(model.fit(items[:120]), tmp_path / "model")
+    loaded = load(tmp_path / "model")
+    assert (type(loaded), loaded.threshold_) == (type(model), model.threshold_)
+    assert loaded.anomaly_score(items).tolist() == model.anomaly_score(items).tolist()
+    if hasattr(model, "explain"):
+        assert loaded.explain(items) == model.explain(items)
+        assert loaded.partial_fit(items[120:]).threshold_ != model.threshold_
+    assert [path.name for path in tmp_path.iterdir()] == ["model"]
+
+
+@pytest.mark.parametrize("name", RECORDED)
+def test_files_of_every_released_version_give_their_recorded_scores(name):
+    model, recorded = load(SAMPLES / name), RECORDED[name]
+    assert model.threshold_ == recorded["threshold"]
+    assert model.anomaly_score(recorded["items"]) == pytest.approx(recorded["scores"], abs=1e-3)
+
+
+def test_damaged_files_name_their_cause(saved, monkeypatch):
+    def refuses(message):
+        with pytest.raises(InputError, match=message):
+            load(saved)
+        saved.write_bytes(content)
+
+    content = saved.read_bytes()
+    saved.write_bytes(content[:-100])
+    refuses("cut short")
+    saved.write_bytes(content[:5000] + bytes([content[5000] ^ 1]) + content[5001:])
+    refuses("damaged or altered")
+    saved.write_text("abc")
+    refuses("not a paratope model")
+    rewrite(saved, lambda metadata, _: metadata["values"].update(threshold=99))
+    refuses("checksum is wrong")
+    rewrite(saved, lambda metadata, _: metadata.update(format_version=2))
+    refuses("newer paratope")
+    rewrite(saved, lambda _, arrays: arrays.update(trap=np.array([print], object)))
+    refuses("allow_pickle")
+    with zipfile.ZipFile(saved, "a", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("bomb.npy", bytes(10**7))
+    monkeypatch.setattr(models, "MAX_BYTES", 10**6)
+    refuses("unpacks past the limit")
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+@pytest.mark.parametrize("case", CASES)
+def test_a_resealed_file_is_refused_or_safe_to_score_with(tmp_path, monkeypatch, case):
+    """Interpreted kernels raise where compiled ones would read outside an array."""
+    (model, items), path, rng = CASES[case], tmp_path / "model", random.Random(0)
+    save(model.fit(items[:100]), path)
+    content, refused = path.read_bytes(), 0
+    monkeypatch.setattr("paratope.runtime.kernels.interpreter_budget", np.inf)
+
+    def spoil(_, arrays):
+        name = rng.choice(sorted(arrays))
+        if rng.random() < 0.3:
+            arrays[name] = arrays[name][1:]
+        else:
+            arrays[name].flat[rng.randrange(arrays[name].size)] = rng.choice([-5, 0, 30_000])
+
+    for _ in range(25):
+        path.write_bytes(content)
+        rewrite(path, spoil, reseal=True)
+        try:
+            assert len(load(path).anomaly_score(items[:3])) == 3
+        except InputError:
+            refused += 1
+    assert refused or case == "strings"
+
+
+def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):
+    def fill_the_disk(file, **_):
+        file.write(b"half")
+        raise OSError(28, "No space left on device")
+
+    content, model = saved.read_bytes(), load(saved)
+    monkeypatch.setattr(np, "savez", fill_the_disk)
+    with pytest.raises(InputError, match="No space left"):
+        save(model, saved)
+    with pytest.raises(InputError, match="only paratope's models"):
+        save(io.StringIO(), saved)
+    assert saved.read_bytes() == content
+    assert list(saved.parent.iterdir()) == [saved]

@@ -1,0 +1,44 @@
+import subprocess
+import sys
+
+import numba
+import numpy as np
+import pytest
+
+import paratope
+from paratope.runtime.kernels import kernel
+
+HEAVY = {"numpy", "numba", "sklearn", "scipy", "polars", "joblib"}
+
+
+@pytest.mark.parametrize(
+    ("code", "allowed"),
+    [
+        ("import paratope", set()),
+        ("import paratope.cli.app, paratope.cli.negsel", set()),
+        ("import paratope.cli.detect, paratope.cli.evaluate", {"numpy"}),
+        (
+            "from paratope import Repertoire; Repertoire(['abab'], n=4, r=2).count(['bbbb'])",
+            {"numpy"},
+        ),
+    ],
+)
+def test_only_what_a_job_needs_is_loaded(code, allowed):
+    program = f"{code}; import sys; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", program], text=True).split()
+    assert HEAVY.intersection(loaded) == allowed
+
+
+def test_every_public_name_loads():
+    assert all(getattr(paratope, name).__name__ == name for name in paratope.__all__)
+
+
+def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
+    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
+
+    @kernel
+    def first(values):
+        return values[0]
+
+    assert first.for_steps(1)(np.array([7])) == 7
+    assert first._compiled.signatures
