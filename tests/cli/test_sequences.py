@@ -49,8 +49,9 @@ def as_gzip(write, name, items):
 
 
 def as_folder(write, name, items):
-    write(f"{name}/.hidden", b"\0")
-    return [write(f"{name}/t{i:03}", item) for i, item in enumerate(items)][0].parent
+    for number, item in enumerate(items):
+        write(f"{name}/t{number:03}", item)
+    return write(f"{name}/.hidden", b"\0").parent
 
 
 def as_events(write, name, items):

@@ -78,7 +78,7 @@ def test_v_detectors_reach_self_and_the_coverage():
     probes = probes[cdist(probes, selves).min(axis=1) > 0.03]
     models = [model.set_params(random_state=seed).fit(ring(0))._detectors for seed in range(10)]
     covered = [(cdist(probes, each.centres) < each.radii).any(axis=1).mean() for each in models]
-    assert np.sort(covered)[2] > 0.98  # the stop is a statistical test, so it may come early
+    assert np.mean(covered) > 0.98  # the stop is a statistical test, so one seed may fall short
     assert len(VDetector(coverage=0.8, self_radius=0.03).fit(ring(0)).radii_) < len(model.radii_)
 
 

@@ -69,7 +69,7 @@ def test_a_short_intrusion_in_a_long_trace_is_found_and_placed():
 
 def test_explain_says_what_normal_has_instead():
     normal = [["open", *["read"] * count, "close", "exit"] for count in range(1, 120)]
-    wrong, cut = SequenceDetector().fit(normal).explain([normal[3][:-1] + ["exec"], normal[3][:-1]])
+    wrong, cut = SequenceDetector().fit(normal).explain([[*normal[3][:-1], "exec"], normal[3][:-1]])
     assert (wrong.stretches[0].start, wrong.stretches[0].stop) == (6, 7)
     assert (wrong.stretches[0].found, wrong.stretches[0].expected) == (["exec"], ["exit"])
     assert "ends after 6, where normal has 'exit'" in cut.reason

@@ -43,7 +43,8 @@ GERMAN = "name;price;count;day\nZoë;1.234,5;3;31.01.2024\nBob;-0,25;;01.02.24\n
         "sep=;\n" + GERMAN,
         "Umsatz\n" + GERMAN.replace("1.234,5", "1 234,50 €"),
         'name,price,count,day\n"Zoë","$1,234.50",3,1/31/2024\nBob,(0.25),-,2/1/2024\n,7,"12,000",\n',
-        'name, price, count, day\n "Zoë", 1234.5, 3, 31 Jan 2024\nBob, -25%, , "Feb 1, 2024"\n,7,12000,\n',
+        'name, price, count, day\n "Zoë", 1234.5, 3, 31 Jan 2024\nBob, -25%, , "Feb 1, 2024"\n'
+        ",7,12000,\n",
     ],
 )
 def test_every_spelling_reads_as_the_clean_file(write, content):
@@ -88,6 +89,8 @@ def test_other_formats_read_as_the_clean_file(write, tmp_path):
         ("a,a\n1,2\n", ["a", "a (2)"], (1, 2)),
         ("weight\n1,5\n2,25\n", ["weight"], (1.5,)),
         ('size,n\n5" disk,1\n8" disk,2\n', ["size", "n"], ('5" disk', 1)),
+        ('{"a": NaN, "b": 1}\n{"a": 2.5, "b": "2"}\n', ["a", "b"], (None, 1)),
+        ('[\n{"a": 1},\n{"a": 2}]', ["a"], (1,)),
         ('{"a": {"b": 1}}\n{"c": "x"}\n', ["a.b", "c"], (1, None)),
         ("t,n\n2024-01-02T03:04:05+01:00,1\n", ["t", "n"], (datetime(2024, 1, 2, 2, 4, 5), 1)),
         ("t,n\n1/13/24 12:30 AM,1\n", ["t", "n"], (datetime(2024, 1, 13, 0, 30), 1)),
@@ -132,7 +135,10 @@ def test_cells_equal_pythons_reader_across_blocks(write, monkeypatch, rows, sepa
             "line 2: '01/02/2024' in column 'a' could have the day or the month",
         ),
         ("a,b\n13/02/2024,1\n02/13/2024,1\n", "in column 'a'"),
-        ('{"a": 1}\n\n{"a": \n', "line 3: not one JSON object"),
+        ('{"a": 1}\n{"a": Infinity}\n', "line 2: column 'a' has an infinity"),
+        ('{"a": 1}\n[1]\n', "line 2: not a JSON object"),
+        ('{"a":' * 5000, "line 1: not JSON"),
+        ('{"a": 1}\n\n{"a": \n', "line 3: not JSON"),
         ("@relation r\n@attribute a real\n@data\n1\n2,3\n", "line 5: does not fit the 1 attribute"),
         (b"PAR1\0\0\0", "damaged Parquet"),
         (b"PK\x03\x04\0", "not a workbook"),

@@ -5,6 +5,7 @@ since 1970, and text as the index of its category. Missing cells are NaN.
 """
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -27,7 +28,7 @@ _LARGEST = 1e150  # squares must stay finite
 
 def name_key(name: str) -> str:
     """Names match whatever their letter case and spacing."""
-    return " ".join(name.casefold().split())
+    return unicodedata.normalize("NFC", " ".join(name.casefold().split()))
 
 
 def name_words(name: str) -> list[str]:

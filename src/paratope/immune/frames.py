@@ -3,6 +3,7 @@
 Neither frame library is imported here: a frame brings its own.
 """
 
+import unicodedata
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
@@ -115,7 +116,7 @@ def spell(value: Any) -> str | None:
     """A cell as the name of a category; None if it is missing."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    text = str(value).strip()
+    text = unicodedata.normalize("NFC", " ".join(str(value).split()))
     return None if value is None or text.lower() in MISSING_MARKS else text
 
 

@@ -160,7 +160,7 @@ def _slot(slots: Array, node: int, symbol: int) -> Any:
 
 
 @helper
-def _child(slots: Array, node: int, symbol: int) -> int:
+def _child(slots: Array, node: Any, symbol: int) -> int:
     """The child, or 0, which is a root and so nobody's child."""
     return slots[_slot(slots, node, symbol), 1]
 

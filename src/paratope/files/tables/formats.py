@@ -2,9 +2,10 @@
 
 import csv
 import io
+import json
 import re
 import zipfile
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from paratope.runtime.errors import InputError, counted, remarks
 
 _CELLS_PER_BATCH = 1 << 22
 _MAX_NESTING = 16
+# Python writes NaN and Infinity into JSON. As text, they are treated as they are in CSV.
+_JSON = json.JSONDecoder(parse_constant={"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}.get)
 _ARFF_VALUE = r"""\s*('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^%s]*)\s*"""
 
 
@@ -50,7 +53,7 @@ def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:
                         f"{source.name}: unpacks past the limit of {MAX_BYTES >> 30} GiB"
                     )
             content.seek(0)
-        book = CalamineWorkbook.from_filelike(content, load_merged_cells=False)
+        book = CalamineWorkbook.from_filelike(content)
         names = [
             name for name in book.sheet_names if (wanted or name).casefold() == name.casefold()
         ]
@@ -60,7 +63,8 @@ def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:
                 f"{source.name}: there is no sheet {wanted!r}; the sheets are {sheets}"
             )
         for name in names:
-            if cells := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
+            if cells := sheet.to_python(skip_empty_area=False):
                 if len(names) > 1:
                     remarks.info("%s: read the sheet %r (--sheet picks another)", source.name, name)
                 return cells
@@ -87,26 +91,44 @@ def parquet_rows(source: Source) -> Iterator[Rows]:
 
 
 def json_rows(source: Source, whole: bool) -> Iterator[Rows]:
-    line = 1
-    for text in source.texts(whole=whole):
-        lines = pl.Series(lines_of(text), dtype=pl.String).str.strip_chars()
-        places = line + np.flatnonzero((lines != "").to_numpy())
-        line, lines = line + len(lines), lines.filter(lines != "")
-        if not len(lines):
-            continue
-        rows = Rows(pl.DataFrame(), source.name, places)
-        for row, record in enumerate(lines):
-            try:
-                is_object = isinstance(orjson.loads(record), dict)
-            except orjson.JSONDecodeError as error:
-                raise rows.error(row, f"not one JSON object ({error.msg})") from None
-            if not is_object:
-                raise rows.error(row, "not a JSON object")
-        try:
-            frame = pl.read_ndjson(lines.str.join("\n").item().encode(), infer_schema_length=None)
-        except pl.exceptions.PolarsError as error:
-            raise rows.error(0, f"the objects from here on do not form a table ({error})") from None
-        yield rows._replace(frame=_flat(frame, source.name))
+    """JSON Lines, or one array of objects."""
+    if "".join(source.sample[:1]).lstrip().startswith("["):
+        records = _parse_json(source.text(), source.name, 1)
+        rows = Rows(pl.DataFrame(), source.name, np.arange(len(records)) + 1, "record")
+        yield _with_records(rows, records)
+        return
+    first = 1
+    for lines in map(lines_of, source.texts(whole=whole)):
+        filled = {number: line for number, line in enumerate(lines, first) if line.strip()}
+        first += len(lines)
+        if filled:
+            records = (_parse_json(line, source.name, number) for number, line in filled.items())
+            yield _with_records(Rows(pl.DataFrame(), source.name, np.array(list(filled))), records)
+
+
+def _parse_json(text: str, name: str, line: int) -> Any:
+    try:
+        return _JSON.decode(text)
+    except (ValueError, RecursionError) as error:
+        line += getattr(error, "lineno", 1) - 1
+        raise InputError(
+            f"{name}, line {line}: not JSON ({getattr(error, 'msg', error)})"
+        ) from None
+
+
+def _with_records(rows: Rows, records: Iterable[Any]) -> Rows:
+    lines = []
+    try:
+        for record in records:
+            if not isinstance(record, dict):
+                raise rows.error(len(lines), "not a JSON object")
+            lines.append(orjson.dumps(record))
+        frame = pl.read_ndjson(b"\n".join(lines) or b"{}", infer_schema_length=None)
+    except orjson.JSONEncodeError as error:
+        raise rows.error(len(lines), f"cannot be a row of a table ({error})") from None
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
+        raise InputError(f"{rows.source}: the objects do not form a table ({error})") from None
+    return rows._replace(frame=_flat(frame, rows.source))
 
 
 def _flat(frame: pl.DataFrame, name: str) -> pl.DataFrame:

@@ -1,0 +1,36 @@
+"""Set up `.venv` if need be, then run the linter, the type and import checks, and the tests."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import venv
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent
+PROGRAMS = ROOT / ".venv" / ("Scripts" if os.name == "nt" else "bin")
+STEPS = [
+    ["python", "-m", "pip", "install", "--quiet", "--editable", ".[dev]"],
+    ["ruff", "check"],
+    ["ruff", "format", "--check"],
+    ["mypy"],
+    ["lint-imports"],
+    ["pytest", "--quiet", *sys.argv[1:]],
+]
+
+
+def main() -> None:
+    if not PROGRAMS.exists():
+        venv.create(PROGRAMS.parent, with_pip=True)
+    # Numba's cache would miss an edit to a type that a kernel takes from another file.
+    with tempfile.TemporaryDirectory() as cache:
+        environment = os.environ | {"NUMBA_CACHE_DIR": cache}
+        for program, *arguments in STEPS:
+            print("$", program, *arguments, flush=True)
+            command = [PROGRAMS / program, *arguments]
+            if status := subprocess.call(command, cwd=ROOT, env=environment):
+                sys.exit(status)
+
+
+if __name__ == "__main__":
+    main()
