@@ -1,4 +1,4 @@
-"""`NegativeSelection` and `VDetector` beside aisp, to fit and predict with equally many detectors."""
+"""`NegativeSelection` and `VDetector` beside aisp, with equally many detectors."""
 
 import warnings
 

@@ -16,7 +16,7 @@ print(*forest.score_samples(grams.transform(open(sys.argv[2]))).tolist(), sep="\
 TABLE_SCRIPT = """
 import sys, polars
 from sklearn.ensemble import IsolationForest
-normal, new = (polars.read_csv(path, infer_schema_length=10_000).to_numpy() for path in sys.argv[1:])
+normal, new = (polars.read_csv(f, infer_schema_length=9999).to_numpy() for f in sys.argv[1:])
 print(*IsolationForest(n_jobs=-1).fit(normal).score_samples(new).tolist(), sep="\\n")
 """
 

@@ -1,4 +1,4 @@
-"""`TableDetector`: quality on 19 public sets, its explanations, and speed beside IsolationForest."""
+"""`TableDetector`: quality on 19 public sets, explanations, and speed beside IsolationForest."""
 
 import warnings
 from statistics import mean

@@ -14,7 +14,7 @@ from paratope.files.sequences import Batch
 from paratope.files.tables.layout import TableOptions
 from paratope.repertoire.symbols import Alphabet, encode
 from paratope.runtime.errors import InputError, remarks
-from paratope.runtime.parallel import check_jobs
+from paratope.runtime.parallel import check_jobs, read_ahead
 
 _LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text")
 
@@ -112,7 +112,8 @@ def batches_for(model: Any, new: ItemFile) -> Iterator[Batch]:
     first = next(batches, None)
     if first is None and not new.source.is_live:
         raise InputError(f"{new.name}: has no items")
-    return chain([first] if first else [], batches)
+    batches = chain([first] if first else [], batches)
+    return batches if new.source.is_standard_input or model.n_jobs == 1 else read_ahead(batches)
 
 
 def sequence_batches(new: ItemFile, symbols: list[Any], letters: bool) -> Iterator[Batch]:

@@ -35,7 +35,11 @@ def table_format(source: Source) -> str | None:
     first = next((line for line in map(str.strip, source.sample) if line[:1] not in "%"), "")
     if first.lower().startswith("@relation") or source.suffix == ".arff":
         return "arff"
-    is_json = re.match(r'\[?\s*\{\s*"', first) or source.suffix in (".json", ".jsonl", ".ndjson")
+    is_json = re.match(r'\s*\[?\s*\{\s*"', "".join(source.sample[:3])) or source.suffix in (
+        ".json",
+        ".jsonl",
+        ".ndjson",
+    )
     return "json" if is_json else None
 
 

@@ -4,7 +4,7 @@ Kernels are serial and release the GIL, so threads are enough. Numba's own `pran
 it aborts the process under threads or after a fork, depending on its threading layer.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -35,3 +35,17 @@ def share_out(
 
     pool = Parallel(n_jobs=n_jobs, prefer="threads", pre_dispatch="all")
     return pool(delayed(work)(part) for part in parts)
+
+
+def read_ahead(parts: Iterator[Part]) -> Iterator[Part]:
+    """The same parts, each made on another thread while the caller works on the one before."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = pool.submit(next, parts, None)
+        while (part := coming.result()) is not None:
+            coming = pool.submit(next, parts, None)
+            yield part
+    finally:
+        pool.shutdown(wait=False)

@@ -117,7 +117,7 @@ def _parse_json(text: str, name: str, line: int) -> Any:
 
 
 def _with_records(rows: Rows, records: Iterable[Any]) -> Rows:
-    lines = []
+    lines: list[bytes] = []
     try:
         for record in records:
             if not isinstance(record, dict):
