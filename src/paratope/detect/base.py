@@ -1,8 +1,4 @@
-"""What all detectors share: one score, and the threshold, decision and label that follow from it.
-
-Nothing here imports scikit-learn, which takes longer to load than most commands take to run.
-`estimators` adds its protocol to these classes.
-"""
+"""What all detectors share: one score, and the threshold, decision and label that follow from it."""
 
 import math
 from dataclasses import dataclass
@@ -10,10 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from paratope.immune.frames import Frame
+from paratope.immune.model import Model
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, warn
-from paratope.runtime.state import State
 
 
 @dataclass(frozen=True)
@@ -25,7 +20,7 @@ class Explanation:
     reason: str
 
 
-class Detector:
+class Detector(Model):
     #: An item is an anomaly when its `anomaly_score` is above this.
     threshold_: float
 
@@ -48,18 +43,6 @@ class Detector:
     @property
     def offset_(self) -> float:
         return -self.threshold_
-
-    def _state(self) -> State:
-        raise NotImplementedError
-
-    def _restore(self, state: State) -> None:
-        raise NotImplementedError
-
-    def _frame(self, X: Any, *, fitting: bool = False) -> Frame:
-        return Frame(X)
-
-    def _check_fitted(self) -> None:
-        """Only the estimators can be unfitted in a caller's hands, so they do the checking."""
 
     def _calibrate(self, held_out: Array, rate: float) -> None:
         """Set the threshold from scores of distinct normal items, each scored without itself.

@@ -2,41 +2,16 @@
 
 from typing import Any
 
-import numpy as np
-from sklearn.base import BaseEstimator, OutlierMixin
-from sklearn.utils.validation import check_array, check_is_fitted
+from sklearn.base import OutlierMixin
 
 from paratope.detect.classic.negative_selection import NegativeSelectionModel
 from paratope.detect.classic.v_detector import VDetectorModel
 from paratope.detect.sequences.model import SequenceModel
 from paratope.detect.tables.model import TableModel
-from paratope.immune.frames import Frame, is_frame
-from paratope.runtime.errors import InputError
+from paratope.immune.estimator import Estimator
 
 
-class _Estimator(OutlierMixin, BaseEstimator):  # type: ignore[misc]
-    def _check_fitted(self) -> None:
-        check_is_fitted(self, "threshold_")
-
-
-class _OnRows(_Estimator):
-    """Refuses what is not a table in scikit-learn's own words, which its users know."""
-
-    def _frame(self, X: Any, *, fitting: bool = False) -> Frame:
-        if not is_frame(X):
-            mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
-            X = check_array(
-                X, dtype=object if mixed else None, ensure_all_finite=False, estimator=self
-            )
-            if not fitting and X.shape[1] != self.n_features_in_:
-                raise InputError(
-                    f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
-                    f"{self.n_features_in_} features as input"
-                )
-        return Frame(X)
-
-
-class TableDetector(_OnRows, TableModel):
+class TableDetector(OutlierMixin, Estimator, TableModel):
     """Learns the normal rows of a table, and scores others by how foreign they are.
 
     Takes arrays and pandas or polars frames, raw and unscaled, with text, dates and missing values.
@@ -86,7 +61,7 @@ class TableDetector(_OnRows, TableModel):
         return tags
 
 
-class NegativeSelection(_OnRows, NegativeSelectionModel):
+class NegativeSelection(OutlierMixin, Estimator, NegativeSelectionModel):
     """Generate and censor (Forrest et al. 1994): draw detectors, and keep those that miss self.
 
     On strings, `anomaly_score` is the number of matching detectors; a string with a symbol that
@@ -135,7 +110,7 @@ class NegativeSelection(_OnRows, NegativeSelectionModel):
         return tags
 
 
-class VDetector(_OnRows, VDetectorModel):
+class VDetector(OutlierMixin, Estimator, VDetectorModel):
     """Real-valued negative selection with variable radii (Ji and Dasgupta 2009).
 
     Each detector reaches as far as self allows. Detectors are added in rounds until a statistical
@@ -174,7 +149,7 @@ class VDetector(_OnRows, VDetectorModel):
     """
 
 
-class SequenceDetector(_Estimator, SequenceModel):
+class SequenceDetector(OutlierMixin, Estimator, SequenceModel):
     """Learns normal sequences, and scores others by how foreign they are.
 
     A sequence is a string of letters or a list of tokens, of any length. It is judged on its order,

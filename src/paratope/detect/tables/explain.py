@@ -55,13 +55,12 @@ def findings(
 class _Explainer:
     def __init__(self, profile: Profile, normal: NormalRows) -> None:
         self._profile, self._normal, self._schema = profile, normal, profile.schema
-        first_axis = profile.scales.first_axis
-        self._spans = list(map(slice, first_axis[:-1], first_axis[1:]))
+        self._spans = profile.axes.spans
         # Changing a column moves a whitened point within the span of that column's axes.
-        factors = [np.linalg.qr(profile.axes[:, span]) for span in self._spans]
+        factors = [np.linalg.qr(profile.whitening[:, span]) for span in self._spans]
         self._turn = np.hstack([basis for basis, _ in factors]).T
         self._repairs = [np.linalg.pinv(triangle) for _, triangle in factors]
-        self._turned_prototypes = project(profile.whitened.prototypes.T, self._turn)
+        self._turned_prototypes = project(profile.whitened.points.T, self._turn)
 
     def findings(self, frame: Frame) -> Iterator[tuple[str, tuple[Cause, ...]]]:
         matrix = self._schema.encode(frame)
@@ -92,27 +91,27 @@ class _Explainer:
     def _blame(self, matrix: Array, is_new: Array) -> tuple[Array, Array, Array]:
         """For each cell: its strength as a cause, its expected value, and whether it fits the rest
         of its row, so that only its rarity counts against it."""
-        profile, scales = self._profile, self._profile.scales
+        profile, axes = self._profile, self._profile.axes
         plain, compressed, surprises = profile.place(matrix)
-        whitened = project(compressed, profile.axes)
+        whitened = project(compressed, profile.whitening)
         turned = project(whitened, self._turn)
-        prototypes = profile.plain.prototypes.T
-        by_plain, _ = _gains(plain, prototypes, plain, prototypes, scales.first_axis)
-        prototypes = profile.whitened.prototypes.T
+        prototypes = profile.plain.points.T
+        by_plain, _ = _gains(plain, prototypes, plain, prototypes, axes.first_axis)
+        prototypes = profile.whitened.points.T
         by_whitened, donors = _gains(
-            whitened, prototypes, turned, self._turned_prototypes, scales.first_axis
+            whitened, prototypes, turned, self._turned_prototypes, axes.first_axis
         )
         expected, fits = np.empty(matrix.shape), np.empty(matrix.shape, bool)
         for index, span in enumerate(self._spans):
             gaps = self._turned_prototypes[span, donors[index]] - turned[span]
             steps = project(gaps, self._repairs[index])
-            expected[index] = scales.values_at(index, compressed[span] + steps)
+            expected[index] = axes.cells_at(index, compressed[span] + steps)
             fits[index] = abs(steps).max(axis=0) < _SMALL_STEP
         expected = np.where(self._normal.is_whole[:, None], expected.round(), expected)
         fits = (fits | (expected == matrix)) & ~is_new
-        expected = np.where(fits, scales.usual_values[:, None], expected)
+        expected = np.where(fits, axes.usual_cells[:, None], expected)
         expected[self._normal.is_empty] = np.nan
-        rarity = surprises / np.maximum(scales.rarity.max(axis=1, keepdims=True), 1e-6)
+        rarity = surprises / np.maximum(profile.rarity.max(axis=1, keepdims=True), 1e-6)
         strengths = np.where(fits, 0, 0.45 * (by_plain + by_whitened))
         strengths += np.where(fits & (surprises < _RARE), 0, 0.09 * rarity)
         strengths = np.where(np.isnan(matrix), 0.5 * rarity**4, strengths)

@@ -2,20 +2,18 @@
 
 import math
 from collections.abc import Collection
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
 
 from paratope.detect.base import Detector
 from paratope.detect.evidence import Evidence
-from paratope.detect.tables.bookkeeping import bookkeeping
 from paratope.detect.tables.explain import RowExplanation, findings
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import VIEWS, Profile
-from paratope.immune.encoding import HasSchema, Schema, positions_of
+from paratope.immune.bookkeeping import learn_features
+from paratope.immune.encoding import HasSchema, Schema
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError, remarks
 from paratope.runtime.kernels import expect_steps
 from paratope.runtime.parallel import check_jobs, chunks, share_out
 from paratope.runtime.parameters import Seed, generator, share
@@ -44,24 +42,10 @@ class TableModel(Detector, HasSchema):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn self from the normal rows `X`. `y` is ignored."""
-        frame = self._frame(X, fitting=True)
-        if not frame.rows:
-            raise InputError("there are no normal rows to learn from")
-        schema, matrix = Schema.learn(frame, self.ignore)
-        left_out = {}
-        trusted = positions_of(self.keep, frame.names) if frame.names else range(frame.width)
-        for column, cells in zip(schema.columns, matrix, strict=True):
-            if column.position not in trusted and (role := bookkeeping(column, cells)):
-                left_out[column.name] = role
-                remarks.info("left out column %r: it looks like %s", column.name, role)
-        kept = [column for column in schema.columns if column.name not in left_out]
-        if not kept:
-            raise InputError("no column is left to learn from")
-        if left_out:
-            matrix = matrix[[column.name not in left_out for column in schema.columns]]
-        self._learn(
-            NormalRows.of(replace(schema, columns=tuple(kept)), matrix, np.ones(frame.rows))
+        schema, matrix, left_out = learn_features(
+            self._frame(X, fitting=True), self.ignore, self.keep
         )
+        self._learn(NormalRows.of(schema, matrix, np.ones(matrix.shape[1])))
         self.left_out_ = left_out
         return self
 

@@ -5,10 +5,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.detect.tables.scales import Scales, without_future
-from paratope.detect.tables.shapespace import Shapespace, whitening
+from paratope.detect.tables.prototypes import Prototypes, learn_whitening
+from paratope.detect.tables.rarity import BINS, learn_rarity, surprises_of
 from paratope.immune.affinity import project
+from paratope.immune.axes import Axes
 from paratope.immune.encoding import Schema
+from paratope.immune.frames import DATE
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import kernel, lanes
 from paratope.runtime.state import State, array_in, part_of, prefixed
@@ -29,66 +31,78 @@ class Placed(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Profile:
     schema: Schema
-    scales: Scales
-    plain: Shapespace
-    axes: Array
-    whitened: Shapespace
+    axes: Axes
+    rarity: Array
+    plain: Prototypes
+    whitening: Array
+    whitened: Prototypes
 
     @classmethod
     def learn(cls, schema: Schema, matrix: Array) -> Self:
         """The items of `matrix` must be in random order."""
-        scales = Scales.learn(schema, matrix)
-        plain, compressed = scales.points(matrix[:, :_PROTOTYPE_ROWS])
-        space = Shapespace.learn(np.nan_to_num(plain))
-        if _fill_missing(scales, space, plain, compressed):
-            space = Shapespace.learn(plain)
-        axes = whitening(compressed)
-        return cls(schema, scales, space, axes, Shapespace.learn(project(compressed, axes)))
+        axes, sample = Axes.learn(schema, matrix), matrix[:, :_PROTOTYPE_ROWS]
+        plain, compressed = axes.plain(sample), axes.compressed(sample)
+        prototypes = Prototypes.learn(np.nan_to_num(plain))
+        if _fill_missing(axes, prototypes, plain, compressed):
+            prototypes = Prototypes.learn(plain)
+        whitening = learn_whitening(compressed)
+        whitened = Prototypes.learn(project(compressed, whitening))
+        return cls(schema, axes, learn_rarity(axes, matrix), prototypes, whitening, whitened)
 
     def place(self, matrix: Array) -> Placed:
-        matrix = without_future(self.schema, self.scales, matrix)
-        plain, compressed = self.scales.points(matrix)
-        surprises = self.scales.surprises(matrix, compressed)
-        _fill_missing(self.scales, self.plain, plain, compressed)
+        matrix = self._without_future(matrix)
+        plain, compressed = self.axes.plain(matrix), self.axes.compressed(matrix)
+        surprises = surprises_of(self.rarity, self.axes, matrix, compressed)
+        _fill_missing(self.axes, self.plain, plain, compressed)
         return Placed(plain, compressed, surprises)
 
     def measure(self, matrix: Array) -> Array:
         """A row for each of `VIEWS`."""
         plain, compressed, surprises = self.place(matrix)
-        whitened = project(compressed, self.axes)
+        whitened = project(compressed, self.whitening)
         return np.vstack(
             [self.plain.measure(plain), self.whitened.measure(whitened), sum(surprises)]
         )
 
+    def _without_future(self, matrix: Array) -> Array:
+        """Time passes, so a date after all normal ones says nothing; it takes the usual value."""
+        dates = [index for index, column in enumerate(self.schema.columns) if column.kind == DATE]
+        if dates:
+            matrix, is_later = matrix.copy(), matrix[dates] > self.axes.high[dates, None]
+            matrix[dates] = np.where(is_later, self.axes.usual_cells[dates, None], matrix[dates])
+        return matrix
+
     def state(self) -> State:
-        parts = {"scales": self.scales, "plain": self.plain, "whitened": self.whitened}
-        state: State = {"axes": self.axes}
-        for name, part in parts.items():
-            state |= prefixed(name, part.state())  # type: ignore[attr-defined]
-        return state
+        return (
+            prefixed("axes", self.axes.state())
+            | prefixed("plain", self.plain.state())
+            | prefixed("whitened", self.whitened.state())
+            | {"rarity": self.rarity, "whitening": self.whitening}
+        )
 
     @classmethod
     def restored(cls, state: State, schema: Schema) -> Self:
-        scales = Scales.restored(part_of(state, "scales"), schema)
-        size = len(scales.column)
-        plain, whitened = (
-            Shapespace.restored(part_of(state, n), size) for n in ("plain", "whitened")
-        )
+        axes = Axes.restored(part_of(state, "axes"), schema)
         return cls(
-            schema, scales, plain, array_in(state, "axes", np.float32, (size, size)), whitened
+            schema,
+            axes,
+            array_in(state, "rarity", np.float32, (len(schema.columns), BINS)),
+            Prototypes.restored(part_of(state, "plain"), len(axes)),
+            array_in(state, "whitening", np.float32, (len(axes), len(axes))),
+            Prototypes.restored(part_of(state, "whitened"), len(axes)),
         )
 
 
-def _fill_missing(scales: Scales, space: Shapespace, plain: Array, compressed: Array) -> bool:
+def _fill_missing(axes: Axes, space: Prototypes, plain: Array, compressed: Array) -> bool:
     """Give missing cells the values of the prototype that is nearest in the other cells."""
     is_missing = np.isnan(plain)
     items = np.flatnonzero(is_missing.any(axis=0))
     if len(items):
-        prototypes = np.ascontiguousarray(space.prototypes.T)
+        prototypes = np.ascontiguousarray(space.points.T)
         donors = np.empty(len(items), np.int64)
         rows = np.ascontiguousarray(plain[:, items].T)
         _nearest_in_known_cells.for_steps(4 * rows.size)(rows, prototypes, donors)
-        for points, known in ((plain, prototypes), (compressed, scales.compress(prototypes))):
+        for points, known in ((plain, prototypes), (compressed, axes.compress(prototypes))):
             points[:, items] = np.where(is_missing[:, items], known[:, donors], points[:, items])
     return bool(len(items))
 

@@ -1,12 +1,17 @@
 """Columns that number, date or name the rows. Every new row would be foreign in them."""
 
+from collections.abc import Collection
+from dataclasses import replace
+from itertools import compress
+
 import numpy as np
 
-from paratope.immune.encoding import Column, name_words
-from paratope.immune.frames import DATE, TEXT
+from paratope.immune.encoding import Column, Schema, name_words, positions_of
+from paratope.immune.frames import DATE, TEXT, Frame
 from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError, remarks
 
-ID_WORDS = {"id", "uid", "uuid", "guid", "key"}
+_ID_WORDS = {"id", "uid", "uuid", "guid", "key"}
 _COUNTER_NAMES = {"#", "index", "idx", "row", "no", "nr", "seq", "serial", "record", "line", "step"}
 _CLOCK_WORDS = {"timestamp", "datetime", "date", "ts", "epoch", "unix", "unixtime"}
 _CLOCK_NAMES = {"time", "t", "elapsed", "tick", "frame"}
@@ -14,7 +19,32 @@ _ENOUGH = 10
 _DAY = 86_400
 
 
-def bookkeeping(column: Column, values: Array) -> str | None:
+def learn_features(
+    frame: Frame, ignore: Collection[str | int], keep: Collection[str]
+) -> tuple[Schema, Array, dict[str, str]]:
+    """The schema and matrix of the columns worth learning from, and what the others were taken for.
+
+    An array has no names, and is taken as it is.
+    """
+    if not frame.rows:
+        raise InputError("there are no rows to learn from")
+    schema, matrix = Schema.learn(frame, ignore)
+    trusted = positions_of(keep, frame.names) if frame.names else range(frame.width)
+    left_out = {}
+    for column, cells in zip(schema.columns, matrix, strict=True):
+        if column.position not in trusted and (role := _role(column, cells)):
+            left_out[column.name] = role
+            remarks.info(
+                "left out column %r: it looks like %s (--keep overrides)", column.name, role
+            )
+    is_kept = [column.name not in left_out for column in schema.columns]
+    if not any(is_kept):
+        raise InputError("no column is left to learn from")
+    schema = replace(schema, columns=tuple(compress(schema.columns, is_kept)))
+    return schema, matrix[is_kept] if left_out else matrix, left_out
+
+
+def _role(column: Column, values: Array) -> str | None:
     """What the column is, if it says which row this is rather than what was measured."""
     values = values[~np.isnan(values)]
     if len(values) < 3 or (values == values[0]).all():
@@ -22,7 +52,7 @@ def bookkeeping(column: Column, values: Array) -> str | None:
     words = name_words(column.name) or ["#"]
     if column.kind == TEXT:
         mostly_single = (np.bincount(values.astype(int)) == 1).sum() > len(values) / 2
-        is_named = words[-1] in ID_WORDS
+        is_named = words[-1] in _ID_WORDS
         return "a name" if mostly_single and (is_named or len(values) >= _ENOUGH) else None
     steps = np.diff(values)
     in_order = max((steps >= 0).mean(), (steps <= 0).mean()) > 0.95
@@ -57,11 +87,11 @@ def _is_counter(words: list[str], values: Array, steps: Array) -> bool:
         return True
     if (values % 1).any():
         return False
-    if words[-1] in ID_WORDS and ((steps >= 0).all() or (steps <= 0).all()):
+    if words[-1] in _ID_WORDS and ((steps >= 0).all() or (steps <= 0).all()):
         return True
     if np.ptp(values) < count - 1 or not np.diff(np.sort(values)).all():
         return False
     # Whole measurements this close together would have produced ties by chance.
     expected_ties = count * (count - 1) / (2 * (np.ptp(values) + 1))
-    is_named = words[-1] in ID_WORDS or words[0] in _COUNTER_NAMES | {"unnamed"}
+    is_named = words[-1] in _ID_WORDS or words[0] in _COUNTER_NAMES | {"unnamed"}
     return bool(is_named or expected_ties > 8)

@@ -16,9 +16,9 @@ _WHITENING_ROWS = MAX_CELLS
 
 
 @dataclass(frozen=True, eq=False)
-class Shapespace:
+class Prototypes:
     #: One prototype a row.
-    prototypes: Array
+    points: Array
     #: How far each prototype is from its neighbours.
     reach: Array
 
@@ -38,7 +38,7 @@ class Shapespace:
 
     def measure(self, points: Array) -> Array:
         """Two rows of logarithms: the distance to self, as it is and in units of self's reach."""
-        distances, cells = nearest(points, self.prototypes, _NEIGHBOURS)
+        distances, cells = nearest(points, self.points, _NEIGHBOURS)
         floor = 0.02 * self.reach.mean()  # keeps exact repeats of self from spreading the scale
         # Python's sum adds in one order whatever the batch size, which NumPy's does not.
         closest = sum(distances[:2].astype(np.float64)) / len(distances[:2])
@@ -50,13 +50,13 @@ class Shapespace:
 
     @classmethod
     def restored(cls, state: State, axes: int) -> Self:
-        prototypes = array_in(state, "prototypes", np.float32, (None, axes))
+        prototypes = array_in(state, "points", np.float32, (None, axes))
         reach = array_in(state, "reach", np.float64, (len(prototypes),))
         require(0 < len(reach) <= MAX_CELLS and (reach > 0).all(), "the prototypes")
         return cls(prototypes, reach)
 
 
-def whitening(points: Array) -> Array:
+def learn_whitening(points: Array) -> Array:
     """Axes along which neighbouring points differ equally, so that a broken relation stands out.
 
     Whitening all of self instead would squeeze its clusters together. Neighbours depend on the

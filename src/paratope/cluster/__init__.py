@@ -1,0 +1,1 @@
+"""Immune clustering and pattern recognition."""

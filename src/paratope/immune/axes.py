@@ -1,0 +1,137 @@
+"""From the matrix of a table to points, with the columns on comparable scales."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from paratope.immune.encoding import Schema
+from paratope.immune.frames import TEXT
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
+from paratope.runtime.state import State, array_in, require
+
+MAX_AXES = 4096
+_AXES_PER_CATEGORY_COLUMN = 24
+#: Two categories are as far apart as numbers that differ by about two and a half deviations.
+_CATEGORY_HEIGHT = np.float32(0.7)
+_COMPRESSED_HEIGHT = np.float32(2)
+_FARTHEST = 1e12
+
+
+@dataclass(frozen=True, eq=False)
+class Axes:
+    """Numbers have one axis each, and text has one for each of its commonest categories.
+
+    Points are the columns of a matrix, with NaN where a cell is missing.
+    """
+
+    #: For each axis: its column, in rising order, and its category, or -1 for a number.
+    column: Array
+    category: Array
+    centre: Array
+    plain_unit: Array
+    tail_unit: Array
+    #: For each column: the range of its numbers.
+    low: Array
+    high: Array
+
+    @classmethod
+    def learn(cls, schema: Schema, matrix: Array) -> Self:
+        axes: list[tuple[float, ...]] = []
+        low, high = np.zeros((2, len(matrix)))
+        for index, (column, cells) in enumerate(zip(schema.columns, matrix, strict=True)):
+            values = cells[~np.isnan(cells)]
+            if column.kind == TEXT:
+                counts = np.bincount(values.astype(int), minlength=1)
+                common = np.argsort(-counts, kind="stable")[:_AXES_PER_CATEGORY_COLUMN]
+                axes += [(index, category, 0, 1, 1) for category in common]
+                continue
+            values = values if len(values) else np.zeros(1)
+            low[index], high[index], centre = values.min(), values.max(), np.median(values)
+            # Between deviation and range: a column that is nearly always 0 must not dominate.
+            plain = np.sqrt(values.std() * np.ptp(values)) * (high[index] > low[index])
+            tail, fallback = abs(values - centre).mean(), max(abs(centre), 1.0)
+            axes.append((index, -1, centre, plain or fallback, tail or fallback))
+        if len(axes) > MAX_AXES:
+            raise InputError(f"the columns make {len(axes):,} axes, past the limit of {MAX_AXES:,}")
+        columns, category, centres, plains, tails = np.array(axes, np.float64).T.copy()
+        return cls(columns.astype(int), category.astype(int), centres, plains, tails, low, high)
+
+    def __len__(self) -> int:
+        return len(self.column)
+
+    def plain(self, matrix: Array) -> Array:
+        return self._with_categories(
+            self._in_units(matrix, self.plain_unit), matrix, _CATEGORY_HEIGHT
+        )
+
+    def compressed(self, matrix: Array) -> Array:
+        """Points with long tails drawn in, so that a few far values do not flatten the rest."""
+        points = np.arcsinh(self._in_units(matrix, self.tail_unit))
+        return self._with_categories(points, matrix, _COMPRESSED_HEIGHT)
+
+    def compress(self, plain: Array) -> Array:
+        """The compressed form of plain points."""
+        numbers = np.arcsinh(plain * (self.plain_unit / self.tail_unit)[:, None])
+        marks = plain * (_COMPRESSED_HEIGHT / _CATEGORY_HEIGHT)
+        return np.where(self.category[:, None] < 0, numbers, marks)
+
+    def cells_at(self, column: int, compressed: Array) -> Array:
+        """The cells that lie at these coordinates on the column's compressed axes."""
+        axis = self.first_axis[column]
+        if self.category[axis] >= 0:
+            return self.category[axis + compressed.argmax(axis=0)]
+        offsets = np.sinh(np.clip(compressed[0], -40, 40), dtype=np.float64)
+        values = self.centre[axis] + self.tail_unit[axis] * offsets
+        return np.clip(values, self.low[column], self.high[column])
+
+    @cached_property
+    def first_axis(self) -> Array:
+        """For each column, and for the end."""
+        return np.searchsorted(self.column, np.arange(len(self.low) + 1))
+
+    @property
+    def spans(self) -> list[slice]:
+        """The axes of each column."""
+        return list(map(slice, self.first_axis[:-1], self.first_axis[1:]))
+
+    @property
+    def usual_cells(self) -> Array:
+        """Each column's median, or its commonest category."""
+        first = self.first_axis[:-1]
+        return np.where(self.category[first] < 0, self.centre[first], self.category[first])
+
+    def _in_units(self, matrix: Array, unit: Array) -> Array:
+        offsets = matrix[self.column]
+        offsets -= self.centre[:, None]
+        offsets /= unit[:, None]
+        return np.clip(offsets, -_FARTHEST, _FARTHEST, out=offsets).astype(np.float32)
+
+    def _with_categories(self, points: Array, matrix: Array, height: np.float32) -> Array:
+        if (is_text := self.category >= 0).any():
+            cells = matrix[self.column[is_text]]
+            marks = height * (cells == self.category[is_text, None])
+            points[is_text] = np.where(np.isnan(cells), np.nan, marks)
+        return points
+
+    def state(self) -> State:
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+    @classmethod
+    def restored(cls, state: State, schema: Schema) -> Self:
+        width = len(schema.columns)
+        column = array_in(state, "column", np.int64, below=width)
+        require((np.diff(column) >= 0).all() and len(set(column)) == width, "the axes")
+        category = array_in(state, "category", np.int64, column.shape)
+        sizes = np.array([len(c.categories) if c.kind == TEXT else -1 for c in schema.columns])
+        require(((category < 0) == (sizes[column] < 0)).all(), "the categories")
+        require((category < np.maximum(sizes[column], 1)).all(), "the categories")
+        centre, plain, tail = (
+            array_in(state, name, np.float64, column.shape)
+            for name in ("centre", "plain_unit", "tail_unit")
+        )
+        require((plain > 0).all() and (tail > 0).all(), "the units")
+        low, high = (array_in(state, name, np.float64, (width,)) for name in ("low", "high"))
+        return cls(column, category, centre, plain, tail, low, high)

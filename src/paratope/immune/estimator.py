@@ -1,0 +1,29 @@
+"""What turns a plain model into a scikit-learn estimator."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_array, check_is_fitted
+
+from paratope.immune.frames import Frame, is_frame
+from paratope.runtime.errors import InputError
+
+
+class Estimator(BaseEstimator):
+    def _check_fitted(self) -> None:
+        check_is_fitted(self)
+
+    def _frame(self, X: Any, *, fitting: bool = False) -> Frame:
+        """Refuses what is not a table in scikit-learn's own words, which its users know."""
+        if not is_frame(X):
+            mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
+            X = check_array(
+                X, dtype=object if mixed else None, ensure_all_finite=False, estimator=self
+            )
+            if not fitting and X.shape[1] != self.n_features_in_:
+                raise InputError(
+                    f"X has {X.shape[1]} features, but {type(self).__name__} is expecting "
+                    f"{self.n_features_in_} features as input"
+                )
+        return Frame(X)

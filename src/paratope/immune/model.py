@@ -1,0 +1,24 @@
+"""The base of every algorithm's plain class.
+
+A plain class does all the work without scikit-learn, which takes longer to load than most commands
+take to run. The public estimator puts `Estimator` in front of it.
+"""
+
+from typing import Any
+
+from paratope.immune.frames import Frame
+from paratope.runtime.state import State
+
+
+class Model:
+    def _state(self) -> State:
+        raise NotImplementedError
+
+    def _restore(self, state: State) -> None:
+        raise NotImplementedError
+
+    def _frame(self, X: Any, *, fitting: bool = False) -> Frame:
+        return Frame(X)
+
+    def _check_fitted(self) -> None:
+        """Only an estimator can be unfitted in a caller's hands, so it does the checking."""
