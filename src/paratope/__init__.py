@@ -4,28 +4,44 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from paratope.cluster.estimators import AiNet as AiNet
+    from paratope.cluster.estimators import ClonalgRecognizer as ClonalgRecognizer
+    from paratope.cluster.estimators import Isis as Isis
+    from paratope.cluster.estimators import RaIsis as RaIsis
     from paratope.detect.estimators import NegativeSelection as NegativeSelection
     from paratope.detect.estimators import SequenceDetector as SequenceDetector
     from paratope.detect.estimators import TableDetector as TableDetector
     from paratope.detect.estimators import VDetector as VDetector
+    from paratope.files.images import read_images as read_images
     from paratope.files.models import load as load
     from paratope.files.models import save as save
     from paratope.files.tables.reading import read_table as read_table
     from paratope.repertoire.repertoire import Repertoire as Repertoire
+    from paratope.report.hierarchy import plot_hierarchy as plot_hierarchy
+    from paratope.report.hierarchy import ra_graph as ra_graph
+    from paratope.report.network import plot_network as plot_network
     from paratope.runtime.errors import InputError as InputError
     from paratope.runtime.errors import ParatopeWarning as ParatopeWarning
 
 # Names load on first use, so that importing the package loads no heavy library.
 _HOMES = {
+    "AiNet": "cluster.estimators",
+    "ClonalgRecognizer": "cluster.estimators",
     "InputError": "runtime.errors",
+    "Isis": "cluster.estimators",
     "NegativeSelection": "detect.estimators",
     "ParatopeWarning": "runtime.errors",
+    "RaIsis": "cluster.estimators",
     "Repertoire": "repertoire.repertoire",
     "SequenceDetector": "detect.estimators",
     "TableDetector": "detect.estimators",
     "VDetector": "detect.estimators",
-    "read_table": "files.tables.reading",
     "load": "files.models",
+    "plot_hierarchy": "report.hierarchy",
+    "plot_network": "report.network",
+    "ra_graph": "report.hierarchy",
+    "read_images": "files.images",
+    "read_table": "files.tables.reading",
     "save": "files.models",
 }
 __all__ = list(_HOMES)

@@ -245,3 +245,37 @@ def test_sendmail_intrusions(run, data, number):
     stem = data / "sequences" / "snd-cert" / "snd-cert"
     files = (f"{stem}.train", f"{stem}.{number}.test", "--labels", f"{stem}.{number}.labels")
     assert float(run("paratope", "evaluate", *files).rows[0]["roc_auc"]) >= 0.99
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    ["2024-03-0{} 10:{:02}:00,123 ", "Mar  {} 10:{:02}:07 ", "[0{}/Mar/2024:10:{:02}:00 +0000] "],
+)
+def test_timestamps_in_lines_are_left_out(run, write, scores, stamp):
+    normal, new = (
+        write(name, [stamp.format(day, i % 60) + " ".join(x) for i, x in enumerate(items)])
+        for name, day, items in (("normal", 1, NORMAL_CALLS), ("new", 3, NEW_CALLS))
+    )
+    assert scores_of(run("paratope", "detect", normal, new)) == scores
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "options"),
+    [
+        ("id,trace", "t{},{}", ()),
+        ("sequence", "{1}", ()),
+        ("n,calls,x", "{},{},0", ("--sequence", "calls")),
+    ],
+)
+def test_a_column_may_hold_the_sequences(run, write, scores, header, row, options):
+    normal, new = (
+        write(name, [header, *(row.format(i, " ".join(x)) for i, x in enumerate(items))])
+        for name, items in (("normal.csv", NORMAL_CALLS), ("new.csv", NEW_CALLS))
+    )
+    assert scores_of(run("paratope", "detect", normal, new, *options)) == scores
+
+
+def test_one_odd_item_in_a_small_self_hides_nothing(run, write):
+    normal = write("normal", map(" ".join, [*NORMAL_CALLS[:40], ["fork", "wait4"] * 300]))
+    rows = run("paratope", "detect", normal, NEW).rows
+    assert all(row["anomalous"] == "true" for row, odd in zip(rows, IS_ODD, strict=True) if odd)

@@ -141,3 +141,21 @@ def test_as_overrides_the_kind(run, write):
     path = write("rows", ["a,b,c", "b,c,a", "a,b,c"])
     assert "rows of 3 columns" in run("paratope", "detect", path, path).err
     assert "3 sequences of tokens" in run("paratope", "detect", path, path, "--as", "tokens").err
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        [f"{450 + i}" for i in range(99)],
+        ["id,action,time", *(f"{i},on,{i % 7}" for i in range(99))],
+    ],
+    ids=["whole numbers", "one event for each id"],
+)
+def test_tables_that_resemble_sequences_are_tables(run, write, lines):
+    assert "read 99 rows" in run("paratope", "detect", write("a", lines), write("b", lines)).err
+
+
+def test_separators_are_checked(run, write, normal):
+    tabs = write("tabs", NORMAL.write_csv(separator="\t"))
+    assert run("paratope", "detect", tabs, tabs, "--separator", "\\t").status == 0
+    assert run("paratope", "detect", normal, normal, "--separator", ", ").refused("one ASCII")

@@ -180,3 +180,10 @@ def test_hdfs(data):
     assert roc_auc_score(labels, scores) > 0.999
     assert (2 * precision * recall / (precision + recall)).max() >= 0.985
     assert (detector.predict(normal) == -1).mean() <= 0.02
+
+
+def test_letters_for_tokens_and_keys_for_traces_are_refused(detector):
+    tokens = SequenceDetector().fit([["open", *["read"] * count] for count in range(120)])
+    for model, items in ((tokens, ["open read"]), (detector, [["open"]]), (detector, {"a": "abc"})):
+        with pytest.raises(InputError, match=r"were learnt|not one dict"):
+            model.predict(items)

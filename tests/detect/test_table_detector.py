@@ -219,3 +219,20 @@ def test_it_works_in_a_pipeline_and_a_search():
     search = GridSearchCV(pipeline, grid, scoring="accuracy", cv=split).fit(rows, labels)
     assert search.best_params_ == {"tabledetector__false_alarm_rate": 0.01}
     assert search.best_score_ > 0.95
+
+
+def test_a_column_that_nothing_predicts_is_expected_at_its_usual_value():
+    detector = TableDetector().fit(np.random.default_rng(0).normal(50, 5, (300, 1)))
+    *far, usual = detector.explain([[20], [70], [500], [50]])
+    assert [each.causes[0].expected for each in far] == pytest.approx([50] * 3, abs=2)
+    assert (usual.reason, usual.causes) == ("", ())
+
+
+def test_one_wild_normal_value_does_not_blind_its_column():
+    rows = np.vstack([np.random.default_rng(0).normal(1000, 20, (300, 2)), [[1000, 3e5]]])
+    assert TableDetector().fit(rows).predict([[1000, 1500], [1000, 1010]]).tolist() == [-1, 1]
+
+
+def test_a_column_that_was_always_empty_may_get_text():
+    detector = TableDetector().fit(machines(0).assign(note=None))
+    assert "note is 'alarm', never seen" in detector.reasons(machines(1, 1).assign(note="alarm"))[0]

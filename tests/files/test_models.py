@@ -17,6 +17,7 @@ RNG = np.random.default_rng(0)
 WORDS = ["".join(RNG.choice(list("abcé"), 8)) for _ in range(150)]
 POINTS = RNG.normal(size=(150, 3))
 MIXED = [[x, None if y > 1 else y, "ab"[int(z > 0)]] for x, y, z in POINTS.tolist()]
+BITMAPS = RNG.random((150, 3, 3)) < 0.5
 CASES = {
     "letters": (paratope.SequenceDetector(random_state=np.random.default_rng(0)), WORDS),
     "tokens": (paratope.SequenceDetector(), [list(map(ord, word)) for word in WORDS]),
@@ -24,8 +25,16 @@ CASES = {
     "table": (paratope.TableDetector(), MIXED),
     "strings": (paratope.NegativeSelection(rule="pattern", n_detectors=50), WORDS),
     "balls": (paratope.NegativeSelection(n_detectors=50), POINTS),
+    "isis": (paratope.Isis(method="printed", threshold=9, shapespace="convolution"), BITMAPS),
+    "hierarchy": (paratope.RaIsis(levels=[{}, {"shapespace": "fourier"}]), BITMAPS),
+    "network": (paratope.AiNet(2), MIXED),
+    "recognizer": (paratope.ClonalgRecognizer(), BITMAPS),
     "radii": (paratope.VDetector(coverage=0.8), POINTS),
 }
+
+
+def answers(model, items):
+    return getattr(model, "anomaly_score", model.predict)(items).tolist()
 
 
 @pytest.fixture
@@ -51,8 +60,10 @@ def test_a_loaded_model_is_the_saved_one(tmp_path, case):
     model, items = CASES[case]
     save(model.fit(items[:120]), tmp_path / "model")
     loaded = load(tmp_path / "model")
-    assert (type(loaded), loaded.threshold_) == (type(model), model.threshold_)
-    assert loaded.anomaly_score(items).tolist() == model.anomaly_score(items).tolist()
+    assert type(loaded) is type(model)
+    for name in ("threshold_", "labels_"):
+        assert np.array_equal(getattr(loaded, name, 0), getattr(model, name, 0))
+    assert answers(loaded, items) == answers(model, items)
     if hasattr(model, "explain"):
         assert loaded.explain(items) == model.explain(items)
         assert loaded.partial_fit(items[120:]).threshold_ != model.threshold_
@@ -62,8 +73,8 @@ def test_a_loaded_model_is_the_saved_one(tmp_path, case):
 @pytest.mark.parametrize("name", RECORDED)
 def test_files_of_every_released_version_give_their_recorded_scores(name):
     model, recorded = load(SAMPLES / name), RECORDED[name]
-    assert model.threshold_ == recorded["threshold"]
-    assert model.anomaly_score(recorded["items"]) == pytest.approx(recorded["scores"], abs=1e-3)
+    assert getattr(model, "threshold_", None) == recorded["threshold"]
+    assert answers(model, recorded["items"]) == pytest.approx(recorded["scores"], abs=1e-3)
 
 
 def test_damaged_files_name_their_cause(saved, monkeypatch):
@@ -105,13 +116,14 @@ def test_a_resealed_file_is_refused_or_safe_to_score_with(tmp_path, monkeypatch,
         if rng.random() < 0.3:
             arrays[name] = arrays[name][1:]
         else:
-            arrays[name].flat[rng.randrange(arrays[name].size)] = rng.choice([-5, 0, 30_000])
+            value = np.array(rng.choice([-5, 0, 30_000])).astype(arrays[name].dtype)
+            arrays[name].flat[rng.randrange(arrays[name].size)] = value
 
     for _ in range(25):
         path.write_bytes(content)
         rewrite(path, spoil, reseal=True)
         try:
-            assert len(load(path).anomaly_score(items[:3])) == 3
+            assert len(answers(load(path), items[:3])) == 3
         except InputError:
             refused += 1
     assert refused or case == "strings"

@@ -180,3 +180,22 @@ def test_published_files_read_whole(data, name, shape, missing):
     frame = read_table(data / "tables" / "as-published" / name)
     assert (frame.shape, sum(frame.null_count().row(0))) == (shape, missing)
     assert pl.String not in frame.dtypes
+
+
+def test_units_durations_and_totals_are_understood(write):
+    rows = [
+        "job,heat,took",
+        "a,50.5 °C,0:01:05",
+        "b,7 °C,10:00:00",
+        "c,,0:00:01.5",
+        "Total,57.5 °C,",
+    ]
+    expected = [("a", 50.5, 65), ("b", 7, 36_000), ("c", None, 1.5)]
+    assert read_table(write("table", rows)).rows() == expected
+
+
+def test_points_between_semicolons_need_proof(write):
+    with pytest.raises(InputError, match=r"'1\.001' in column 'a' could have a decimal point"):
+        read_table(write("table", "a;b\n1.001;1\n989;2\n"))
+    assert read_table(write("table", "a;b\n1.001;0.5\n989;2\n")).row(0) == (1.001, 0.5)
+    assert read_table(write("table", "44,7\n49\n45,25\n"), decimal="comma").row(0) == (44.7,)

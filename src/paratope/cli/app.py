@@ -44,7 +44,7 @@ Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Wr
 Format = Annotated[
     _Format | None, Option(help="By default, a table on a terminal and CSV elsewhere.")
 ]
-Top = Annotated[int, Option(min=1, help="How many items the table shows.")]
+Top = Annotated[int, Option(min=1, help="How many items a terminal shows.")]
 Reasons = Annotated[
     Literal["anomalous", "all", "none"], Option(help="Which items get a reason in CSV and JSON.")
 ]
@@ -64,7 +64,7 @@ N = Annotated[
 ]
 R = Annotated[int | None, _learning("-r", help="With -n: adjacent symbols that make a match.")]
 Rule = Annotated[_Rule | None, _learning(help="With -n and -r; contiguous by default.")]
-Seed = Annotated[int | None, _learning(help="For the choice of held-out items; 0 by default.")]
+Seed = Annotated[int | None, _learning(min=0, help="For all random choices; 0 by default.")]
 Kind = Annotated[
     _Kind | None, _reading("--as", help="What the files hold, if not what they seem to.")
 ]
@@ -76,10 +76,36 @@ Dates = Annotated[_Dates | None, _reading(help="Settles a date such as 01/02/202
 Sheet = Annotated[str | None, _reading(help="Of a workbook.")]
 Id = Annotated[str | None, _columns("--id", help="Names the items, or the trace of each event.")]
 Event = Annotated[str | None, _columns(help="Read the table as events, grouped by --id.")]
+Sequence = Annotated[str | None, _columns(help="Holds a whole sequence in each row.")]
 Ignore = Annotated[list[str] | None, _columns(help="Do not use it. Repeat, or list with commas.")]
 Keep = Annotated[list[str] | None, _columns(help="Use it even if it looks like a row number.")]
 Text = Annotated[list[str] | None, _columns(help="Read it as categories even if it has digits.")]
 LabelColumn = Annotated[str | None, _columns("--labels", help="Holds labels, so it is no feature.")]
+
+Inputs = Annotated[
+    list[str],
+    Argument(
+        metavar="INPUT...",
+        help="Images or folders of them, a .npy or .npz file, or a table; a saved model may lead.",
+    ),
+]
+Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")]
+Graph = Annotated[str | None, Option(metavar="FILE", help="Write the hierarchy as Graphviz DOT.")]
+Save = Annotated[str | None, Option(metavar="MODEL", help="Save the model.")]
+ClusterMethod = Annotated[
+    Literal["raisis", "printed", "ainet"] | None,
+    _learning(help="By default, raisis for images and ainet for rows."),
+]
+Clusters = Annotated[int | None, _learning("-k", "--clusters", min=1, help="ainet: how many.")]
+Level = Annotated[int | None, _learning(min=1, help="Of the hierarchy; by default, the clearest.")]
+Shapespace = Annotated[
+    Literal["strokes", "identity", "convolution", "fourier"] | None, _learning(help="For images.")
+]
+Distance = Annotated[
+    Literal["euclidean", "manhattan", "hamming", "frequency_filter"] | None, _learning()
+]
+Threshold = Annotated[float | None, _learning(help="How far an antibody matches.")]
+Preprocess = Annotated[list[str] | None, _learning(help="upper_left, dilate or moments; in order.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -108,7 +134,8 @@ def detect(
     jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
     seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
     header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
-    id: Id = None, event: Event = None, ignore: Ignore = None, keep: Keep = None, text: Text = None,
+    id: Id = None, event: Event = None, sequence: Sequence = None, ignore: Ignore = None,
+    keep: Keep = None, text: Text = None,
     labels: LabelColumn = None,
 ) -> None:
     """Rank the items of NEW by how foreign they are to NORMAL, and say why."""
@@ -125,7 +152,8 @@ def learn(
     jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
     seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
     header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
-    id: Id = None, event: Event = None, ignore: Ignore = None, keep: Keep = None, text: Text = None,
+    id: Id = None, event: Event = None, sequence: Sequence = None, ignore: Ignore = None,
+    keep: Keep = None, text: Text = None,
     labels: LabelColumn = None,
 ) -> None:
     """Learn NORMAL and save the model, which detect and evaluate take in its place."""
@@ -142,10 +170,28 @@ def evaluate(
     jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
     seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
     header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
-    id: Id = None, event: Event = None, ignore: Ignore = None, keep: Keep = None, text: Text = None,
+    id: Id = None, event: Event = None, sequence: Sequence = None, ignore: Ignore = None,
+    keep: Keep = None, text: Text = None,
 ) -> None:
     """Measure how well the scores of NEW agree with what is known about its items."""
     from paratope.cli.evaluate import run
+
+    run(Namespace(**context.params))
+
+
+@app.command(epilog="Example: paratope cluster glyphs/ --plot glyphs.png")
+def cluster(
+    context: typer.Context, inputs: Inputs, output: Output = None, format: Format = None,
+    plot: Plot = None, graph: Graph = None, save: Save = None, jobs: Jobs = -1,
+    method: ClusterMethod = None, clusters: Clusters = None, level: Level = None,
+    shapespace: Shapespace = None, distance: Distance = None, threshold: Threshold = None,
+    preprocess: Preprocess = None, seed: Seed = None, encoding: Encoding = None,
+    separator: Separator = None, header: Header = None, decimal: Decimal = None,
+    dates: Dates = None, sheet: Sheet = None, id: Id = None, ignore: Ignore = None,
+    keep: Keep = None, text: Text = None, labels: LabelColumn = None,
+) -> None:
+    """Group images, the items of an array, or the rows of a table."""
+    from paratope.cli.cluster import run
 
     run(Namespace(**context.params))
 # fmt: on

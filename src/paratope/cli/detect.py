@@ -9,12 +9,12 @@ import numpy as np
 import orjson
 
 from paratope.cli.learn import batches_for, check_columns, model_of, protect_inputs, reading_of
-from paratope.cli.output import csv_cell, destination, format_of
+from paratope.cli.output import csv_cell, destination, encodable, format_of
 from paratope.files.items import ItemFile
 from paratope.files.sequences import Batch
 from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError
+from paratope.runtime.errors import InputError, remarks
 
 
 class Scored(NamedTuple):
@@ -34,11 +34,10 @@ def run(arguments: Namespace) -> None:
     reading = reading_of(arguments, arguments.labels)
     normal, new = ItemFile(arguments.normal, reading), ItemFile(arguments.new, reading)
     model, batches = open_pair(normal, new, arguments, arguments.labels)
-    anomalies = 0
+    anomalies = count = 0
 
     def scored() -> Iterator[Scored]:
-        nonlocal anomalies
-        count = 0
+        nonlocal anomalies, count
         for items, names, _ in batches:
             scores = model.anomaly_score(items)
             numbers = range(count + 1, (count := count + len(scores)) + 1)
@@ -55,6 +54,12 @@ def run(arguments: Namespace) -> None:
             show(file, model, scored(), arguments.top)
         else:
             _write(file, format, model, scored(), arguments.reasons)
+    if count >= 20 and anomalies > 0.9 * count:
+        remedy = "; for a column of names see --ignore, and for events --id and --event"
+        remarks.warning(
+            "nearly every item is anomalous, so see in the reasons what sets %s apart%s",
+            *(new.name, remedy * hasattr(model, "schema_")),
+        )
     if anomalies and arguments.fail_on_anomaly:
         sys.exit(1)
 
@@ -102,4 +107,4 @@ def _write(file: BinaryIO, format: str, model: Any, batches: Iterable[Scored], w
 
 
 def _json_text(text: str) -> str:
-    return orjson.dumps(text.encode(errors="replace").decode()).decode()
+    return orjson.dumps(encodable(text)).decode()

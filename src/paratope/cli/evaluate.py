@@ -10,6 +10,7 @@ import numpy as np
 from paratope.cli.detect import open_pair
 from paratope.cli.learn import batches_for, is_file, protect_inputs, reading_of, sequence_batches
 from paratope.cli.output import destination, format_of, write_records
+from paratope.cli.progress import showing_progress
 from paratope.detect.evaluation import ranking_quality, sweep
 from paratope.files.items import ItemFile, Reading
 from paratope.files.labels import anomalies_in, read_labels
@@ -30,7 +31,7 @@ def run(arguments: Namespace) -> None:
     label_column = None if in_file else arguments.labels
     reading = reading_of(arguments, label_column)
     normal, new = ItemFile(arguments.normal, reading), ItemFile(arguments.new, reading)
-    if label_column and new.kind not in ("table", "events"):
+    if label_column and new.kind not in ("table", "events", "column"):
         raise InputError(f"{arguments.labels}: No such file")
     if arguments.sweep:
         _sweep(normal, new, arguments, reading)
@@ -126,11 +127,13 @@ def _sweep(normal: ItemFile, new: ItemFile, arguments: Namespace, reading: Readi
     batches, is_anomaly = _labelled(batches_of(new), batches_of, lambda x: x, arguments, reading)
     settings = _settings(own.lengths, arguments.n, arguments.r)
     rows = sweep(own, batches, is_anomaly, settings, arguments.rule, arguments.jobs)
+    with showing_progress():
+        results = list(rows)
     with destination(arguments) as file:
         if format_of(arguments) == "table":
-            _show_sweep(file, rows, len(settings) * (1 if arguments.rule else 2))
+            _show_sweep(file, results)
         else:
-            write_records(file, format_of(arguments), ("rule", "n", "r", "roc_auc"), rows)
+            write_records(file, format_of(arguments), ("rule", "n", "r", "roc_auc"), results)
 
 
 def _settings(lengths: Array, n: int | None, r: int | None) -> list[tuple[int, int]]:
@@ -143,19 +146,11 @@ def _settings(lengths: Array, n: int | None, r: int | None) -> list[tuple[int, i
     return [(n, k) for n in widths for k in ([r] if r is not None else range(1, max(n, 1) + 1))]
 
 
-def _show_sweep(file: BinaryIO, rows: Iterable[tuple[str, int, int, float]], total: int) -> None:
-    from rich.console import Console
-    from rich.progress import track
+def _show_sweep(file: BinaryIO, results: list[tuple[str, int, int, float]]) -> None:
     from rich.text import Text
 
     from paratope.cli.terminal import console_on, plain_table
 
-    errors = Console(stderr=True)
-    results = list(
-        track(
-            rows, "sweeping", total, console=errors, transient=True, disable=not errors.is_terminal
-        )
-    )
     best = max(results, key=lambda result: result[3])
     cells: dict[tuple[str, int], dict[int, Text]] = defaultdict(dict)
     for rule, n, r, auc in results:

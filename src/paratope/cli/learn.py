@@ -29,15 +29,23 @@ def run(arguments: Namespace) -> None:
 
 
 def protect_inputs(arguments: Namespace) -> None:
-    inputs = [getattr(arguments, name, None) for name in ("normal", "new", "labels", "anomalies")]
+    stated = vars(arguments)
+    inputs = [
+        *map(stated.get, ("normal", "train", "new", "labels", "anomalies")),
+        *stated.get("inputs", ()),
+    ]
     if inputs.count("-") > 1:
         raise InputError("standard input can stand for one file only")
-    if arguments.output and is_file(arguments.output):
-        target = Path(arguments.output).stat()
+    outputs = list(filter(None, map(stated.get, ("output", "save", "graph", "plot"))))
+    if len(set(map(os.path.realpath, outputs))) < len(outputs):
+        raise InputError("two results cannot go to one file")
+    for output in filter(is_file, outputs):
         sources = [os.fstat(sys.stdin.fileno())] if "-" in inputs else []
         sources += [Path(name).stat() for name in inputs if name and is_file(name)]
-        if any(os.path.samestat(target, source) for source in sources):
-            raise InputError(f"{arguments.output}: is an input, so it cannot take the output")
+        if Path(output).is_file() and any(
+            os.path.samestat(Path(output).stat(), s) for s in sources
+        ):
+            raise InputError(f"{output}: is an input, so it cannot take the output")
 
 
 def is_file(name: str) -> bool:
@@ -47,11 +55,12 @@ def is_file(name: str) -> bool:
 
 def reading_of(arguments: Namespace, label_column: str | None) -> Reading:
     a = arguments
-    table = TableOptions(a.separator, a.header, a.decimal, a.dates, a.sheet, _listed(a.text))
-    return Reading(a.kind, a.encoding, table, a.id, a.event, label_column, _listed(a.ignore))
+    table = TableOptions(a.separator, a.header, a.decimal, a.dates, a.sheet, listed(a.text))
+    kind, event, sequence = map(vars(a).get, ("kind", "event", "sequence"))
+    return Reading(kind, a.encoding, table, a.id, event, sequence, label_column, listed(a.ignore))
 
 
-def _listed(values: list[str] | None) -> tuple[str, ...]:
+def listed(values: list[str] | None) -> tuple[str, ...]:
     return tuple(
         name.strip() for value in values or () for name in value.split(",") if name.strip()
     )
@@ -83,7 +92,7 @@ def _learnt(normal: ItemFile, arguments: Namespace) -> Any:
         cls: Any = TableModel
         stated |= {
             "ignore": normal.extras,
-            "keep": list(map(normal.table.find, _listed(arguments.keep))),
+            "keep": list(map(normal.table.find, listed(arguments.keep))),
         }
     else:
         from paratope.detect.sequences.model import SequenceModel
@@ -96,7 +105,7 @@ def _learnt(normal: ItemFile, arguments: Namespace) -> Any:
 def check_columns(arguments: Namespace, label_column: str | None, *files: ItemFile) -> None:
     """A misspelt name must not leave a column in use."""
     tables = [file.table for file in files if file.is_open_as_table]
-    for name in filter(None, (arguments.id, label_column, *_listed(arguments.ignore))):
+    for name in filter(None, (arguments.id, label_column, *listed(arguments.ignore))):
         if not tables:
             raise InputError(f"there is no column {name!r}: the data is not read as a table")
         if not any(table.present([name]) for table in tables):

@@ -57,6 +57,10 @@ def _learn(options: Namespace) -> Repertoire:
     if not any(lines):
         raise InputError(f"{options.self}: the file is empty, so there is no self to learn")
     alphabet = _alphabet(lines, options)
+    if set(alphabet).isdisjoint(Sequences.of(lines).symbols()):
+        raise InputError(
+            f"{options.self}: none of its letters is in the alphabet {options.alphabet}"
+        )
     longest = max(map(len, lines))
     if longest < n:
         raise InputError(f"{options.self}: no line has n={n} letters; the longest has {longest}")

@@ -5,6 +5,7 @@ import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import chain
 from typing import Any, BinaryIO
 
 import orjson
@@ -12,6 +13,7 @@ import orjson
 from paratope.cli.process import printable
 from paratope.files.atomic import atomic_write
 from paratope.files.text import naming
+from paratope.runtime.errors import InputError
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
@@ -21,6 +23,8 @@ def format_of(arguments: Namespace) -> str:
     if arguments.format:
         return str(arguments.format)
     if arguments.output:
+        if arguments.output.lower().endswith((".xlsx", ".xls", ".parquet", ".gz")):
+            raise InputError(f"{arguments.output}: results are CSV or JSON Lines; name the file so")
         return "jsonl" if arguments.output.lower().endswith((".jsonl", ".ndjson")) else "csv"
     return "table" if sys.stdout.isatty() else "csv"
 
@@ -49,11 +53,16 @@ def csv_cell(text: str) -> str:
 def write_records(
     file: BinaryIO, format: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]
 ) -> None:
-    """Rows of our own words and numbers."""
     if format == "csv":
-        file.write(f"{','.join(columns)}\n".encode())
+        for row in chain([columns], rows):
+            cells = (csv_cell(cell) if isinstance(cell, str) else str(cell) for cell in row)
+            file.write(f"{','.join(cells)}\n".encode())
+        return
     for row in rows:
-        record = dict(zip(columns, row, strict=True))
-        file.write(",".join(map(str, row)).encode() if format == "csv" else orjson.dumps(record))
-        file.write(b"\n")
-        file.flush()
+        cells = (encodable(cell) if isinstance(cell, str) else cell for cell in row)
+        file.write(orjson.dumps(dict(zip(columns, cells, strict=True))) + b"\n")
+
+
+def encodable(text: str) -> str:
+    """The name of a file may hold bytes that are no letters."""
+    return text.encode(errors="replace").decode()

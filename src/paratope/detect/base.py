@@ -1,4 +1,4 @@
-"""What all detectors share: one score, and the threshold, decision and label that follow from it."""
+"""What all detectors share: one score, and the threshold and label that follow from it."""
 
 import math
 from dataclasses import dataclass
@@ -49,15 +49,18 @@ class Detector(Model):
 
         A new normal item passes the k-th highest of n such scores with probability k / (n + 1).
         """
-        count = len(held_out)
+        count, highest_first = len(held_out), np.sort(held_out)[::-1]
         allowed = math.floor(rate * (count + 1) + 1e-9)
         if not allowed:
+            # No threshold can promise the rate, so one odd item must not hide every anomaly.
+            low, high = np.quantile(held_out, [0.25, 0.75])
+            allowed = 1 + min(int((held_out > high + 3 * (high - low)).sum()), count // 10)
             warn(
                 f"{counted(count, 'distinct normal item')} cannot set a false alarm rate of "
                 f"{100 * rate:g}%, which takes {math.ceil(1 / rate - 1 - 1e-9):,}; "
-                f"expect up to {100 / (count + 1):.2g}%"
+                f"expect up to {100 * allowed / (count + 1):.2g}%, and to miss faint anomalies"
             )
-        self.threshold_ = float(np.sort(held_out)[-min(max(allowed, 1), count)])
+        self.threshold_ = float(highest_first[min(allowed, count) - 1])
 
 
 def assign_folds(count: int, folds: int, generator: "np.random.Generator") -> Array:

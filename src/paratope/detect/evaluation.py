@@ -1,6 +1,6 @@
 """How well scores tell known anomalies from normal items."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,7 @@ from paratope.repertoire.repertoire import RULES, check_matching
 from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
+from paratope.runtime.progress import report
 
 
 class Ranking(NamedTuple):
@@ -40,13 +41,14 @@ def sweep(
     normal: Sequences,
     batches: list[Sequences],
     is_anomaly: Array,
-    settings: Iterable[tuple[int, int]],
+    settings: Sequence[tuple[int, int]],
     only_rule: str | None,
     n_jobs: int | None,
 ) -> Iterator[tuple[str, int, int, float]]:
     """The ROC AUC of the paper's scores, for each (n, r) under both rules."""
     normal = distinct_sequences(normal)
-    for n, r in settings:
+    for done, (n, r) in enumerate(settings):
+        report("sweeping", done / len(settings))
         for rule in [only_rule] if only_rule else RULES:
             scorer = WindowScorer(normal, *check_matching(n, r, rule))
             scores = np.concatenate([scorer.score(batch, n_jobs) for batch in batches])

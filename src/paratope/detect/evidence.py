@@ -23,7 +23,13 @@ class Evidence:
     @classmethod
     def of(cls, held_out: Array, least_spread: Array, weight: Array) -> Self:
         # Capped, so that a few wild items among the normal ones do not blind a view.
-        cap = np.quantile(held_out, 0.99, axis=1, keepdims=True, method="higher")
+        cap = np.quantile(
+            held_out,
+            1 - np.clip(2 / held_out.shape[1], 0.01, 0.1),
+            axis=1,
+            keepdims=True,
+            method="higher",
+        )
         capped = np.minimum(held_out, cap)
         return cls(capped.mean(axis=1), np.maximum(capped.std(axis=1), least_spread), weight)
 

@@ -1,12 +1,12 @@
 """The items of a file, whatever its kind: to learn from, or to score with a model."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 from paratope.files import sequences
-from paratope.files.kinds import event_columns, kind_of, table_format
+from paratope.files.kinds import event_columns, kind_of, sequence_column, table_format
 from paratope.files.models import is_model
 from paratope.files.sequences import Batch, Spelling
 from paratope.files.tables.layout import TableOptions, find_start, split_sample
@@ -30,6 +30,7 @@ class Reading:
     #: Names of columns.
     id: str | None = None
     event: str | None = None
+    sequence: str | None = None
     labels: str | None = None
     ignore: Collection[str] = ()
 
@@ -43,7 +44,8 @@ class ItemFile:
 
     @property
     def is_model(self) -> bool:
-        return not self.source.path.is_dir() and is_model(self.source)
+        is_named = self.source.suffix in (".npz", ".paratope", ".model")
+        return not self.source.path.is_dir() and (is_model(self.source) or is_named)
 
     @property
     def is_open_as_table(self) -> bool:
@@ -57,9 +59,10 @@ class ItemFile:
 
     @cached_property
     def kind(self) -> str:
-        stated = "events" if self._reading.event else self._reading.kind
+        reading = self._reading
+        stated = "events" if reading.event else "column" if reading.sequence else reading.kind
         if self.source.path.is_dir() and not self.source.is_standard_input:
-            if stated in ("table", "events"):
+            if stated in ("table", "events", "column"):
                 raise InputError(f"{self.name}: is a folder, not a table")
             return "folder"
         if self.is_model:
@@ -67,8 +70,13 @@ class ItemFile:
         if stated not in (None, "sequences"):
             return "lines" if stated in ("letters", "tokens") else str(stated)
         kind = kind_of(self.source, self._reading.table)
-        if kind == "table" and event_columns(self._sample_names()):
-            return "events"
+        if kind == "table":
+            names, repeats = self._glance()
+            if sequence_column(names):
+                return "column"
+            # NEW may have just one event of each trace so far; normal data would be a table then.
+            if (pair := event_columns(names)) and (not self._is_whole or repeats(pair[0])):
+                return "events"
         return "lines" if kind == "table" and stated else kind
 
     @cached_property
@@ -108,8 +116,8 @@ class ItemFile:
         name_column = self._reading.id and self.table.find(self._reading.id)
         label_column = self.table.present(list(filter(None, [self._reading.labels])))
         for features, cells in self.table.batches(schema, self.extras):
-            names = _texts(cells[name_column]) if name_column else None
-            labels = _texts(cells[label_column[0]]) if label_column else None
+            names = cell_texts(cells[name_column]) if name_column else None
+            labels = cell_texts(cells[label_column[0]]) if label_column else None
             if features.height:
                 yield Batch(features, names, labels)
 
@@ -136,22 +144,42 @@ class ItemFile:
             yield sequences.strace_batch(source)
         elif kind == "fasta":
             yield from sequences.fasta_batches(source, learnt or Spelling(None), whole)
-        elif kind == "events":
-            labels = self.table.present(list(filter(None, [reading.labels])))
+        elif kind in ("events", "column"):
+            label = next(iter(self.table.present(list(filter(None, [reading.labels])))), None)
+            if kind == "column":
+                yield self._column_batch(learnt, label)
+                return
             trace, event = self._event_columns()
-            yield sequences.event_batch(
-                self.table.untyped(), trace, event, next(iter(labels), None)
-            )
+            remarks.info("%s: took the events in %r, grouped by %r", self.name, event, trace)
+            yield sequences.event_batch(self.table.untyped(), trace, event, label)
         else:
             spelling = learnt or Spelling.of_lines(source.sample, reading.kind)
             yield from sequences.line_batches(source, spelling, whole)
 
-    def _sample_names(self) -> list[str]:
-        """The likely names of the columns, without reading a text file on."""
+    def _glance(self) -> tuple[list[str], Callable[[str], bool]]:
+        """The likely names of the columns, and a test of whether one has repeats."""
         if table_format(self.source):
-            return self.table.names
-        split = split_sample(self.source.sample, self._reading.table.separator)
-        return split.records[find_start(split, self._reading.table.header)[0]].cells
+            return self.table.names, lambda name: self.table.head[name].is_duplicated().any()
+        split = split_sample(self.source.sample, self._reading.table)
+        names = split.records[find_start(split, self._reading.table.header)[0]].cells
+
+        def repeats(name: str) -> bool:
+            rows = (line.split(split.separator) for line in self.source.sample)
+            cells = [row[names.index(name)] for row in rows if len(row) == len(names)]
+            return len(set(cells)) < len(cells)
+
+        return names, repeats
+
+    def _column_batch(self, learnt: Spelling | None, label: str | None) -> Batch:
+        reading, table = self._reading, self.table
+        column = table.find(reading.sequence or sequence_column(table.names) or table.names[0])
+        frame = table.untyped().frame
+        lines = cell_texts(frame[column])
+        others = [name for name in table.names if name not in (column, label)]
+        named = table.find(reading.id) if reading.id else others[0] if len(others) == 1 else None
+        remarks.info("%s: took the sequences from column %r", self.name, column)
+        items = (learnt or Spelling.of_lines(lines[:2000], reading.kind)).pack(lines)
+        return Batch(items, *(cell_texts(frame[name]) if name else None for name in (named, label)))
 
     def _event_columns(self) -> tuple[str, str]:
         reading, table = self._reading, self.table
@@ -166,5 +194,5 @@ class ItemFile:
         return table.find(trace), table.find(event)
 
 
-def _texts(column: Any) -> list[str]:
+def cell_texts(column: Any) -> list[str]:
     return ["" if cell is None else str(cell).strip() for cell in column.to_list()]

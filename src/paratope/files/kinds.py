@@ -8,11 +8,11 @@ from paratope.files.tables.layout import (
     TableOptions,
     find_start,
     has_measurements,
-    is_value,
     split_sample,
 )
 from paratope.files.text import Source
 from paratope.immune.encoding import name_words
+from paratope.runtime.errors import InputError
 
 #: A system call, its end or a signal, after the optional process number and time that strace adds.
 STRACE_LINE = re.compile(
@@ -20,6 +20,13 @@ STRACE_LINE = re.compile(
     r"(?:([a-z_][a-z\d_]*)\(|<\.\.\. |\+\+\+ |--- )"
 )
 
+#: As programs, syslog and web servers write it into a line of a log.
+TIMESTAMP = re.compile(
+    r"(?m)^\[?(?:\d{4}-\d\d-\d\d[T ]|[A-Z][a-z]{2} +\d{1,2} )?\d\d:\d\d:\d\d(?:[.,]\d+)?"
+    r"(?:Z|[-+]\d\d:?\d\d)?\]? +|\[\d\d/[A-Z][a-z]{2}/\d{4}(?::\d\d){3} [-+]\d{4}\] ?"
+)
+
+_SEQUENCE_WORDS = {"sequence", "sequences", "seq", "peptide", "trace", "string"}
 _TABLE_SUFFIXES = (".csv", ".tsv", ".tab")
 _EVENT_WORDS = {"event", "syscall", "call", "action", "activity", "token", "symbol", "operation"}
 _TRACE_WORDS = {"id", "trace", "session", "case", "pid", "block", "sequence", "run", "process"}
@@ -44,12 +51,17 @@ def table_format(source: Source) -> str | None:
 
 
 def kind_of(source: Source, options: TableOptions) -> str:
-    """One of "fasta", "strace", "table" and "lines"."""
+    """One of "fasta", "strace", "table", "column" (of sequences) and "lines"."""
     if table_format(source):
         return "table"
     if text_kind := trace_kind(source.sample):
         return text_kind
-    split = split_sample(source.sample, options.separator)
+    lines = source.sample
+    if len(lines) > 2 and lines[0].startswith("@") and lines[2].startswith("+"):
+        raise InputError(f"{source.name}: looks like FASTQ, which is not read; convert it to FASTA")
+    if is_log(lines) and source.suffix not in _TABLE_SUFFIXES and options == TableOptions():
+        return "lines"
+    split = split_sample(lines, options)
     if not split.records:
         return "lines"
     start, has_header = find_start(split, options.header)
@@ -58,8 +70,16 @@ def kind_of(source: Source, options: TableOptions) -> str:
         return "table"
     rows = split.records[start + has_header :]
     if split.width == 1:
-        are_numbers = all(is_value(row.cells[0]) for row in rows)
-        return "table" if is_named and are_numbers and has_header else "lines"
+        cells = [row.cells[0] for row in rows]
+        # Strings of digits start with 0 at times, and have few kinds of digit or many digits.
+        are_counts = all(re.fullmatch(r"0|-?[1-9]\d{0,8}", cell) for cell in cells)
+        if are_counts and (len(set("".join(cells))) > 8 or (is_named and has_header)):
+            return "table"
+        title = split.records[start].cells[0]
+        is_titled = set(name_words(title)) & _SEQUENCE_WORDS or (
+            title.islower() and "".join(cells).isupper()
+        )
+        return "column" if is_named and is_titled else "lines"
     if split.evenness > 0.9 and (is_named or _has_short_cells(split)):
         return "table"
     # A ragged table is still a table. Rows of tokens vary in length, and share one vocabulary.
@@ -87,17 +107,26 @@ def trace_kind(sample: list[str]) -> str | None:
     return "strace" if 3 * calls > len(lines) else None
 
 
+def is_log(sample: list[str]) -> bool:
+    return 2 * sum(bool(TIMESTAMP.search(line[:200])) for line in sample[:50]) > len(sample[:50])
+
+
 def event_columns(names: list[str]) -> tuple[str, str] | None:
     """The columns of the trace and of the event, if the others only order the rows."""
     words = {name: set(name_words(name)) for name in names}
-    events = [
-        name for name in names if words[name] & _EVENT_WORDS and not words[name] & _ORDER_WORDS
-    ]
-    rest = [name for name in names if name not in events and not words[name] & _ORDER_WORDS]
-    rest = [name for name in rest if not words[name] & {"unnamed", "label"}]
+    names = [name for name in names if not words[name] & (_ORDER_WORDS | {"unnamed", "label"})]
+    events = [name for name in names if words[name] & _EVENT_WORDS or name == "concept:name"]
+    rest = [name for name in names if name not in events]
     if len(events) == len(rest) == 1 and words[rest[0]] & (_TRACE_WORDS | {"user", "host"}):
         return rest[0], events[0]
     return None
+
+
+def sequence_column(names: list[str]) -> str | None:
+    """The column that holds a sequence in each row, if the others only name or label the rows."""
+    words = {name: set(name_words(name)) for name in names}
+    rest = [name for name in names if not words[name] & {"id", "name", "unnamed", "label"}]
+    return rest[0] if len(rest) == 1 and words[rest[0]] & _SEQUENCE_WORDS else None
 
 
 def token_separators(lines: list[str]) -> str | None:

@@ -24,7 +24,7 @@ def read_labels(
 ) -> Sequence[str]:
     """One label for each of `count` items: in their order, or by name from a table."""
     source = Source(path, encoding)
-    split = split_sample(source.sample)
+    split = split_sample(source.sample, TableOptions())
     if split.width > 1:
         return _from_table(source, count, names)
     labels = [label for line in lines_of(source.text()) if (label := line.strip().strip('"'))]
@@ -79,7 +79,7 @@ def anomalies_in(labels: Sequence[str], normal_labels: Collection[str]) -> Array
     found = set(keys.values())
     if found & {"", "?", "na", "nan"}:
         item = next(i for i, label in enumerate(labels) if keys[label] in ("", "?", "na", "nan"))
-        raise InputError(f"item {item + 1:,} has no label")
+        raise InputError(f"the label of item {item + 1:,} is missing")
     shown = ", ".join(sorted(found)[:12])
     normal = set(map(_key, normal_labels)) or found & _NORMAL
     if not normal and len(found - _ANOMALOUS) == 1 and len(found) > 1 and "1" not in found:

@@ -1,7 +1,6 @@
 """The model file: an `.npz` archive of arrays, with JSON metadata. See docs/model-file.md."""
 
 import hashlib
-import inspect
 import io
 import json
 import zipfile
@@ -10,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-import paratope
 from paratope.files.atomic import atomic_write
 from paratope.files.text import MAX_BYTES, PathLike, Source
+from paratope.immune.model import parameters_of
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.state import DamagedState, require
@@ -22,6 +21,10 @@ FORMAT_VERSION = 1
 _METADATA = "paratope"
 #: By public name, the class that does an estimator's work without scikit-learn.
 _KINDS = {
+    "AiNet": "cluster.ainet.AiNetModel",
+    "ClonalgRecognizer": "cluster.clonalg.ClonalgModel",
+    "Isis": "cluster.isis.IsisModel",
+    "RaIsis": "cluster.ra.RaIsisModel",
     "NegativeSelection": "detect.classic.negative_selection.NegativeSelectionModel",
     "SequenceDetector": "detect.sequences.model.SequenceModel",
     "TableDetector": "detect.tables.model.TableModel",
@@ -37,11 +40,10 @@ def save(model: Any, path: PathLike) -> None:
         raise InputError(f"only paratope's models can be saved, not a {type(model).__name__}")
     state = model._state()
     arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
-    names = inspect.signature(_plain_class(kind)).parameters
     metadata = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
-        "parameters": {name: getattr(model, name) for name in names},
+        "parameters": parameters_of(model),
         "values": {name: value for name, value in state.items() if name not in arrays},
     }
     metadata = json.loads(json.dumps(metadata, default=_as_json))
@@ -59,8 +61,7 @@ def load(path: PathLike) -> Any:
 
 def is_model(source: Source) -> bool:
     # A zip archive names its first member at byte 30, so this also knows a file that is cut short.
-    is_ours = source.head.startswith(b"PK") and source.head[30:].startswith(_METADATA.encode())
-    return is_ours or source.suffix in (".npz", ".paratope", ".model")
+    return source.head.startswith(b"PK") and source.head[30:].startswith(_METADATA.encode())
 
 
 def read_model(source: Source, *, as_estimator: bool = False) -> Any:
@@ -68,7 +69,7 @@ def read_model(source: Source, *, as_estimator: bool = False) -> Any:
     try:
         metadata, arrays = _unpack(content)
         kind = metadata["kind"]
-        cls = getattr(paratope, kind) if as_estimator else _plain_class(kind)
+        cls = getattr(import_module("paratope"), kind) if as_estimator else _plain_class(kind)
         parameters = metadata["parameters"].items()
         model = cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in parameters})
         model._restore(metadata["values"] | arrays)
@@ -111,7 +112,7 @@ def _plain_class(kind: str) -> Any:
 def _as_json(value: Any) -> Any:
     if isinstance(value, np.random.Generator | np.random.RandomState):
         return None  # a fitted model draws nothing more
-    return value.item() if isinstance(value, np.generic) else list(value)
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else list(value)
 
 
 def _digest(metadata: dict[str, Any], arrays: dict[str, Array]) -> str:

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from paratope.files.kinds import STRACE_LINE, token_separators, trace_kind
-from paratope.files.text import MAX_BYTES, Source, lines_of
+from paratope.files.kinds import STRACE_LINE, TIMESTAMP, is_log, token_separators, trace_kind
+from paratope.files.text import MAX_BYTES, Source, files_below, lines_of
 from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import offsets_of
 from paratope.runtime.errors import InputError, counted, remarks
@@ -42,6 +42,7 @@ class Spelling:
 
     @classmethod
     def of_lines(cls, lines: list[str], stated: str | None) -> "Spelling":
+        lines = [TIMESTAMP.sub("", line) for line in lines] if is_log(lines) else lines
         separators = None if stated == "letters" else token_separators(lines)
         return cls(separators or "" if stated == "tokens" else separators)
 
@@ -68,9 +69,11 @@ class Spelling:
 
 def line_batches(source: Source, spelling: Spelling, whole: bool) -> Iterator[Batch]:
     blank = 0
+    if has_times := is_log(source.sample):
+        remarks.info("%s: left out the timestamp of each line", source.name)
     edges = None if spelling.separators is None else " \t" + spelling.separators
     for text in [source.text()] if whole else source.texts():
-        lines = lines_of(text)
+        lines = lines_of(TIMESTAMP.sub("", text) if has_times else text)
         filled = [kept for line in lines if (kept := line.strip(edges))]
         blank += len(lines) - len(filled)
         if filled:
@@ -125,10 +128,7 @@ def _calls_by_process(texts: Iterable[str]) -> dict[str, list[str]]:
 def folder_batch(source: Source, spelling: Spelling | str | None, encoding: str | None) -> Batch:
     """Each file, hidden ones aside, is one sequence. `spelling` may be what the user stated."""
     names, traces, size, kinds = [], [], 0, set()
-    for path in sorted(source.path.rglob("*")):
-        inside = path.relative_to(source.path)
-        if not path.is_file() or any(part.startswith(".") for part in inside.parts):
-            continue
+    for path in files_below(source.path):
         file = Source(path, encoding)
         kinds.add(kind := trace_kind(file.sample))
         if kind == "strace":
@@ -140,7 +140,7 @@ def folder_batch(source: Source, spelling: Spelling | str | None, encoding: str 
             trace = file.text()
         if (size := size + len(trace)) > MAX_BYTES:
             raise InputError(f"{source.name}: larger than the limit of {MAX_BYTES >> 30} GiB")
-        names.append(inside.as_posix())
+        names.append(path.relative_to(source.path).as_posix())
         traces.append(" ".join(filter(None, map(str.strip, lines_of(trace)))))
     if not isinstance(spelling, Spelling):
         spelling = Spelling.of_lines(traces[:200], "tokens" if "strace" in kinds else spelling)

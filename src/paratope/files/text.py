@@ -43,6 +43,12 @@ def naming(name: PathLike) -> Iterator[None]:
         raise InputError(f"{name}: {error.strerror or error}") from None
 
 
+def files_below(folder: Path) -> list[Path]:
+    """In order of their paths, and without hidden ones."""
+    paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
+    return [p for p in paths if not any(part[0] == "." for part in p.relative_to(folder).parts)]
+
+
 def lines_of(text: str) -> list[str]:
     """Unlike `splitlines`, this leaves form feeds and the like in their lines."""
     lines = text.split("\n")

@@ -51,6 +51,7 @@ class Axes:
             values = values if len(values) else np.zeros(1)
             low[index], high[index], centre = values.min(), values.max(), np.median(values)
             # Between deviation and range: a column that is nearly always 0 must not dominate.
+            values = _without_wild_ends(values)
             plain = np.sqrt(values.std() * np.ptp(values)) * (high[index] > low[index])
             tail, fallback = abs(values - centre).mean(), max(abs(centre), 1.0)
             axes.append((index, -1, centre, plain or fallback, tail or fallback))
@@ -135,3 +136,11 @@ class Axes:
         require((plain > 0).all() and (tail > 0).all(), "the units")
         low, high = (array_in(state, name, np.float64, (width,)) for name in ("low", "high"))
         return cls(column, category, centre, plain, tail, low, high)
+
+
+def _without_wild_ends(values: Array) -> Array:
+    """One stray value, such as a total or a sensor's error code, must not flatten its column."""
+    low, high = np.quantile(values[:: 1 + len(values) // 4096], [0.02, 0.98])
+    return (
+        np.clip(values, low - 5 * (high - low), high + 5 * (high - low)) if high > low else values
+    )

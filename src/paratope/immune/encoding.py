@@ -118,7 +118,7 @@ def _indexed(cells: Cells) -> Cells:
 def _kind_of(cells: Cells) -> str:
     if cells.kind:
         return cells.kind
-    for kind in (NUMBER, DATE):
+    for kind in (NUMBER, DATE) if any(map(spell, cells.distinct or ())) else ():
         with suppress(ValueError, TypeError):
             for value in cells.distinct or ():
                 as_float(value, kind)

@@ -1,5 +1,6 @@
 """What turns a plain model into a scikit-learn estimator."""
 
+from os import PathLike
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ class Estimator(BaseEstimator):
 
     def _frame(self, X: Any, *, fitting: bool = False) -> Frame:
         """Refuses what is not a table in scikit-learn's own words, which its users know."""
+        if isinstance(X, str | PathLike):
+            raise InputError(f"expected a table, not its path; use read_table({str(X)!r})")
+        X = X.collect() if hasattr(X, "collect_schema") and hasattr(X, "collect") else X
         if not is_frame(X):
             mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
             X = check_array(

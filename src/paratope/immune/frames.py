@@ -34,6 +34,8 @@ class Frame:
         self._library = "numpy"
         if hasattr(table, "iloc") and table.ndim == 2:
             self._library = "pandas"
+            if set(table.columns) == set(range(table.shape[1])):  # numbers are positions
+                table = table[list(range(table.shape[1]))]
         elif hasattr(table, "to_series") and is_frame(table):
             self._library = "polars"
         if self._library == "numpy":
@@ -46,6 +48,10 @@ class Frame:
 
     def __getitem__(self, part: slice) -> "Frame":
         return Frame(self._table.iloc[part] if self._library == "pandas" else self._table[part])
+
+    @property
+    def matrix(self) -> Array:
+        return np.asarray(self._table)
 
     def cells(self, index: int) -> Cells:
         if self._library == "polars":
@@ -91,7 +97,12 @@ def _pandas_cells(column: Any) -> Cells:
     if column.dtype.kind in "Mm":
         has_zone = getattr(column.dtype, "tz", None) is not None
         return _array_cells((column.dt.tz_convert(None) if has_zone else column).to_numpy())
-    codes, distinct = column.factorize()
+    try:
+        codes, distinct = column.factorize()
+    except TypeError:
+        raise InputError(
+            f"column {column.name!r} holds lists or the like, not single values"
+        ) from None
     return Cells(TEXT if column.dtype.name == "category" else None, codes, list(distinct))
 
 

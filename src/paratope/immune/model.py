@@ -4,6 +4,7 @@ A plain class does all the work without scikit-learn, which takes longer to load
 take to run. The public estimator puts `Estimator` in front of it.
 """
 
+import inspect
 from typing import Any
 
 from paratope.immune.frames import Frame
@@ -22,3 +23,8 @@ class Model:
 
     def _check_fitted(self) -> None:
         """Only an estimator can be unfitted in a caller's hands, so it does the checking."""
+
+
+def parameters_of(model: Model) -> dict[str, Any]:
+    """The arguments of the model's constructor."""
+    return {name: getattr(model, name) for name in inspect.signature(type(model)).parameters}

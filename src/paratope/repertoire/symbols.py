@@ -1,7 +1,7 @@
 """Sequences of letters or tokens, packed into flat arrays, and the alphabet that codes them."""
 
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
 from itertools import chain, count, islice
 from typing import Any, Self
@@ -38,6 +38,11 @@ class Sequences:
         try:
             text = "".join(items)
         except TypeError:
+            if not all(issubclass(kind, Sized) for kind in set(map(type, items))):
+                index = next(i for i, item in enumerate(items) if not isinstance(item, Sized))
+                raise InputError(
+                    f"item {index} is {items[index]!r}, not a string or a flat list of tokens"
+                ) from None
             return cls.of_tokens(items)
         if text.isascii():
             values = np.frombuffer(text.encode(), np.uint8)
@@ -112,7 +117,7 @@ class Sequences:
 
 
 def _as_list(items: Any) -> list[Any]:
-    if isinstance(items, str | bytes) or not isinstance(items, Iterable):
+    if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise InputError(f"expected a list of sequences, not one {type(items).__name__}")
     if hasattr(items, "columns"):  # a data frame iterates over columns, not rows
         items = np.asarray(items)

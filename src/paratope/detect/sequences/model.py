@@ -45,12 +45,12 @@ class SequenceModel(Detector):
         """Add `X` to self. The result, and the time it takes, are those of `fit` on all of self."""
         if not hasattr(self, "threshold_"):
             return self.fit(X)
-        return self._learn([self._profile.normal, Sequences.of(X)], letters=self.letters_)
+        return self._learn([self._profile.normal, self._alike(X)], letters=self.letters_)
 
     def anomaly_score(self, X: Any) -> Array:
         """One score for each sequence; higher is more foreign."""
         self._check_fitted()
-        return (self._windows or self._profile).score(Sequences.of(X), self.n_jobs)
+        return (self._windows or self._profile).score(self._alike(X), self.n_jobs)
 
     def explain(self, X: Any) -> list[SequenceExplanation]:
         """For each sequence: its score, a reason in words, and its foreign stretches."""
@@ -77,6 +77,20 @@ class SequenceModel(Detector):
     @property
     def weights_(self) -> dict[str, float]:
         return dict(zip(VIEWS, self._profile.evidence.weight.tolist(), strict=True))
+
+    def _alike(self, X: Any) -> Sequences:
+        sequences, is_letters = Sequences.of(X), self._profile.alphabet.is_letters
+        if sequences.tokens is None and len(sequences.values) and not is_letters:
+            raise InputError("tokens were learnt, so give each sequence as a list, not as a string")
+        if (
+            self.letters_
+            and sequences.tokens
+            and not any(len(str(t)) == 1 for t in sequences.tokens)
+        ):
+            raise InputError(
+                "letters were learnt, so give each sequence as a string, not as tokens"
+            )
+        return sequences
 
     def _learn(self, batches: list[Sequences], *, letters: bool) -> Self:
         rate = share("false_alarm_rate", self.false_alarm_rate)

@@ -10,7 +10,9 @@ import numpy as np
 from paratope.detect.base import Explanation
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import Profile
+from paratope.detect.tables.prototypes import Prototypes
 from paratope.immune.affinity import project
+from paratope.immune.axes import Axes
 from paratope.immune.frames import TEXT, Frame, spell
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import kernel, lanes
@@ -95,16 +97,13 @@ class _Explainer:
         plain, compressed, surprises = profile.place(matrix)
         whitened = project(compressed, profile.whitening)
         turned = project(whitened, self._turn)
-        prototypes = profile.plain.points.T
-        by_plain, _ = _gains(plain, prototypes, plain, prototypes, axes.first_axis)
-        prototypes = profile.whitened.points.T
-        by_whitened, donors = _gains(
-            whitened, prototypes, turned, self._turned_prototypes, axes.first_axis
+        by_plain, _ = _gains(plain, profile.plain, plain, profile.plain.points.T, axes)
+        by_whitened, gaps = _gains(
+            whitened, profile.whitened, turned, self._turned_prototypes, axes
         )
         expected, fits = np.empty(matrix.shape), np.empty(matrix.shape, bool)
         for index, span in enumerate(self._spans):
-            gaps = self._turned_prototypes[span, donors[index]] - turned[span]
-            steps = project(gaps, self._repairs[index])
+            steps = project(gaps[span], self._repairs[index])
             expected[index] = axes.cells_at(index, compressed[span] + steps)
             fits[index] = abs(steps).max(axis=0) < _SMALL_STEP
         expected = np.where(self._normal.is_whole[:, None], expected.round(), expected)
@@ -139,15 +138,15 @@ def _show(value: Any, digits: int) -> str:
 
 
 def _gains(
-    points: Array, prototypes: Array, turned: Array, turned_prototypes: Array, first_axis: Array
+    points: Array, prototypes: Prototypes, turned: Array, turned_prototypes: Array, axes: Axes
 ) -> tuple[Array, Array]:
-    """For each column and item: the share of the squared distance to self that vanishes when the
-    column is free to change, and the prototype that is then the nearest."""
-    shape = (len(first_axis) - 1, points.shape[1])
-    gains, donors = np.empty(shape), np.empty(shape, np.int64)
-    arrays = (np.ascontiguousarray(a) for a in (points, prototypes, turned, turned_prototypes))
-    _free_each_column.for_steps(12 * points.size)(*arrays, first_axis, gains, donors)  # type: ignore[call-arg]
-    return gains, donors
+    """For each column and item, the share of the squared distance to self that vanishes when the
+    column is free to change; and for each turned axis, the way to the prototypes then near."""
+    gains, gaps = np.empty((len(axes.low), points.shape[1])), np.empty(points.shape)
+    a, b, c, d = map(np.ascontiguousarray, (points, prototypes.points.T, turned, turned_prototypes))
+    slack = float(np.median(prototypes.reach)) ** 2 / 4
+    _free_each_column.for_steps(30 * points.size)(a, b, c, d, axes.first_axis, slack, gains, gaps)
+    return gains, gaps
 
 
 @kernel
@@ -157,8 +156,9 @@ def _free_each_column(
     turned: Array,
     turned_prototypes: Array,
     first_axis: Array,
+    slack: float,
     gains: Array,
-    donors: Array,
+    gaps: Array,
 ) -> None:
     width = prototypes.shape[1]
     squares, rest = np.empty(width), np.empty(width)
@@ -177,5 +177,12 @@ def _free_each_column(
                 value = np.float64(turned[axis, item])
                 for lane in lanes(width):
                     rest[lane] -= (turned_prototypes[axis, lane] - value) ** 2
-            donor = donors[column, item] = rest.argmin()
-            gains[column, item] = min(1 - rest[donor] / least, 1.0)
+            nearest = rest[rest.argmin()]
+            gains[column, item] = min(1 - nearest / least, 1.0)
+            # Where the other columns say little, many prototypes tie, and their mean is expected.
+            near = np.flatnonzero(rest <= nearest + slack)
+            for axis in range(first_axis[column], first_axis[column + 1]):
+                total = 0.0
+                for prototype in near:
+                    total += np.float64(turned_prototypes[axis, prototype])
+                gaps[axis, item] = total / len(near) - turned[axis, item]

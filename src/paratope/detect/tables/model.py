@@ -22,6 +22,8 @@ from paratope.runtime.state import State, part_of, prefixed
 #: For each of `VIEWS`, and then for novelty.
 _LEAST_SPREAD = np.array([0.02, 0.02, 0.02, 0.02, 0.5, 0.001])
 _HELD_OUT_ROWS = 3000
+#: A row that is average in every view scores 1.8. Up to this, nothing stands out to explain.
+_ORDINARY = 2.3
 
 
 class TableModel(Detector, HasSchema):
@@ -83,13 +85,14 @@ class TableModel(Detector, HasSchema):
         found = findings(self._profile, self._normal, self._frame(X))
         return [
             RowExplanation(score, score > self.threshold_, *finding)
+            if score > min(self.threshold_, _ORDINARY)
+            else RowExplanation(score, False, "", ())
             for score, finding in zip(scores, found, strict=True)
         ]
 
     def reasons(self, X: Any) -> list[str]:
         """The `reason` of `explain` alone."""
-        self._check_fitted()
-        return [reason for reason, _ in findings(self._profile, self._normal, self._frame(X))]
+        return [explanation.reason for explanation in self.explain(X)]
 
     @property
     def schema_(self) -> Schema:

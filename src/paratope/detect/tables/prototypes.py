@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 
 from paratope.immune.affinity import MAX_CELLS, nearest, project
+from paratope.immune.centres import recentred
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, array_in, require
 
@@ -28,10 +29,7 @@ class Prototypes:
         count = points.shape[1]
         prototypes = points[:, : min(max(count // 3, min(count, 16)), _PROTOTYPES)].T.copy()
         for _ in range(_REFINEMENTS):
-            owners = nearest(points, prototypes, 1)[1][0]
-            sizes = np.bincount(owners, minlength=len(prototypes))
-            sums = np.array([np.bincount(owners, axis, len(prototypes)) for axis in points]).T
-            prototypes = (sums[sizes > 0] / sizes[sizes > 0, None]).astype(np.float32)
+            prototypes = recentred(points, prototypes)[0]
         distances = nearest(prototypes.T, prototypes, _NEIGHBOURS + 1)[0]
         reach = distances.sum(axis=0, dtype=np.float64) / max(len(distances) - 1, 1)
         return cls(prototypes, reach + max(0.1 * reach.mean(), 1e-6))

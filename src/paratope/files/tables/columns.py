@@ -33,7 +33,7 @@ class ColumnTyper:
         readings: dict[str, dict[str, pl.Series]] = {}
         for name, kind in kinds.items():
             cells = rows.frame[name]
-            if cells.dtype != pl.String:
+            if cells.dtype != pl.String or (kind is None and not cells.count()):
                 done[name] = cells
             elif kind in (None, NUMBER) and (parsed := numbers.plain_numbers(cells)) is not None:
                 done[name], plain[name] = parsed, cells
@@ -66,10 +66,9 @@ class ColumnTyper:
     ) -> dict[str, pl.Series]:
         """A column's own cells settle its decimal mark; failing that, the rest of the file does."""
         dotted = {name: cells for name, cells in plain.items() if parsed[name].dtype == pl.Float64}
-        if not (spelled or self._stated_mark == "," or "," in self._marks):
-            self._marks.update(
-                *(numbers.decimal_marks(cells.head(50)) for cells in dotted.values())
-            )
+        is_usual = self._stated_mark != "," and "," not in self._marks and rows.separator != ";"
+        if is_usual and not spelled:
+            self._marks.update(*(numbers.decimal_marks(c.head(50)) for c in dotted.values()))
             return {}
         own = {name: numbers.decimal_marks(numbers.bare(cells)) for name, cells in spelled.items()}
         for name, cells in dotted.items():
@@ -79,7 +78,7 @@ class ColumnTyper:
         for name, marks in own.items():
             marks = marks or self._marks
             mark = self._stated_mark or (min(marks) if len(marks) == 1 or own[name] else None)
-            if name in spelled or mark == ",":
+            if name in spelled or mark == "," or (mark is None and rows.separator == ";"):
                 cells = spelled[name] if name in spelled else _without(dotted[name], MISSING_MARKS)
                 result[name] = numbers.to_numbers(rows, cells, mark)
         return result

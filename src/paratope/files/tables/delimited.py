@@ -15,6 +15,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 
 _QUOTE, _LINE_FEED = b'"\n'
+_TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
 
 
 def delimited_rows(
@@ -55,11 +56,21 @@ def delimited_rows(
                 Rows(pl.DataFrame(), name, places), data, ends, widths, names, separator, skip
             )
             blank, skip = blank + len(ends) - skip - rows.frame.height, 0
-            yield rows._replace(has_header=has_header)
+            yield _without_total(rows._replace(has_header=has_header, separator=separator))
     if pending:
         raise InputError(f"{name}, line {line}: a quote opens here and never closes")
     if blank:
         remarks.info("%s: skipped %s", name, counted(blank, "blank row"))
+
+
+def _without_total(rows: Rows) -> Rows:
+    """A spreadsheet's last row may add up the others. It is no item."""
+    last = rows.frame.row(-1) if rows.frame.height > 2 else ()
+    lead = next(filter(None, last), "")
+    if not _TOTAL.fullmatch(lead) or (rows.frame[:-1, last.index(lead)] == lead).any():
+        return rows
+    remarks.info("%s", rows.error(-1, f"skipped the row {lead!r}, which sums up the others"))
+    return rows._replace(frame=rows.frame[:-1], places=rows.places[:-1])
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from paratope.immune.encoding import name_key
 from paratope.immune.frames import MISSING_NUMBER_MARKS
+from paratope.runtime.errors import InputError
 
 #: In order of preference where several fit: commas also occur inside numbers and text.
 SEPARATORS = ("\t", ";", "|", ",")
@@ -17,6 +18,7 @@ SAMPLE_RECORDS = 200
 
 _NUMBER_OR_DATE = re.compile(
     r"[-+−($€£¥\s]*(\d|[.,]\d)[\d.,'’\s]*([eE][-+]?\d+)?[%$€£¥)\s]*"  # noqa: RUF001
+    r"|\d+:\d\d:\d\d(\.\d+)?|-?\d+[.,]\d+ ?[a-z°µ/]{1,5}"
     r"|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([T ].*)?|[-+]?inf(inity)?",
     re.IGNORECASE,
 )
@@ -33,6 +35,12 @@ class TableOptions:
     dates: str | None = None
     sheet: str | None = None
     text: Collection[str] = ()
+
+    def __post_init__(self) -> None:
+        if self.separator in ("\\t", "tab"):
+            object.__setattr__(self, "separator", "\t")
+        if (mark := self.separator) is not None and (len(mark.encode()) != 1 or mark in '"\n\r'):
+            raise InputError(f"the separator must be one ASCII character or tab, not {mark!r}")
 
 
 class Record(NamedTuple):
@@ -77,15 +85,16 @@ def split_by(separator: str, lines: list[str]) -> Split:
     return Split(separator, records, width, evenness)
 
 
-def split_sample(lines: list[str], separator: str | None = None) -> Split:
+def split_sample(lines: list[str], options: TableOptions) -> Split:
     """Cut by the separator that is stated, or else by the one that gives the most even rows."""
+    separator = options.separator
     if declared := re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0] if lines else "", re.IGNORECASE):
         lines, separator = ["", *lines[1:]], separator or declared[1]
     if separator:
         return split_by(separator, lines)
     splits = [split for each in SEPARATORS if (split := split_by(each, lines)).width > 1]
     best = max(splits, key=_fit, default=None)
-    if best and not _is_one_column_of_decimals(best):
+    if best and not _is_one_column_of_decimals(best, options.decimal == "comma"):
         return best
     if not best and any("." in line for line in lines[:SAMPLE_RECORDS]):
         by_spaces = split_by(" ", lines)
@@ -98,10 +107,11 @@ def _fit(split: Split) -> float:
     return sum(len(record.cells) == split.width for record in split.records) / len(split.records)
 
 
-def _is_one_column_of_decimals(split: Split) -> bool:
+def _is_one_column_of_decimals(split: Split, is_stated: bool) -> bool:
     first, *rest = split.records
-    is_titled = split.separator == "," and len(first.cells) == 1 and not is_value(first.cells[0])
-    return is_titled and all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(r.cells)) for r in rest)
+    is_titled = len(first.cells) == 1 and not is_value(first.cells[0])
+    are_numbers = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(record.cells)) for record in rest)
+    return split.separator == "," and (is_titled or is_stated) and are_numbers
 
 
 def is_value(cell: str) -> bool:

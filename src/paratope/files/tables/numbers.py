@@ -1,5 +1,7 @@
 """Columns of text as numbers, whichever way the file spells them."""
 
+import re
+
 import polars as pl
 
 from paratope.files.tables.rows import Rows
@@ -9,6 +11,7 @@ _SPELLINGS = {
     ".": rf"^[-+]?(?:(?:\d+|{_GROUPED % ','})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?$",
     ",": rf"^[-+]?(?:(?:\d+|{_GROUPED % '[.]'})(?:,\d*)?|,\d+)(?:[eE][-+]?\d+)?$",
 }
+_CLOCK = r"^(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
 _INFINITE = r"(?i)^[-+]?(inf|infinity|∞)$"
 
 
@@ -23,7 +26,19 @@ def plain_numbers(cells: pl.Series) -> pl.Series | None:
 
 
 def bare(cells: pl.Series) -> pl.Series:
-    """Without currency, percent signs and spaces between thousands, and with a plain minus."""
+    """Without currency, percent signs, spaces between thousands and a unit that all cells have,
+    with a plain minus, and with h:mm:ss as seconds."""
+    filled = cells.drop_nulls()
+    if len(filled) and filled.head(20).str.contains(_CLOCK).any():
+        parts = cells.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64, strict=False)
+        seconds = (3600 * parts["1"] + 60 * parts["2"] + parts["3"]).cast(pl.String)
+        return seconds.zip_with(seconds.is_not_null(), cells).alias(cells.name)
+    unit = re.search(
+        r"(?<=\d) ?[^\W\d_]{1,5}(/[^\W\d_]{1,3})?$|(?<=\d) ?°[CF]?$",
+        filled[0] if len(filled) else "",
+    )
+    if unit and filled.str.ends_with(unit[0]).all():
+        cells = cells.str.strip_suffix(unit[0])
     return (
         cells.str.replace(r"^\((.*\d.*)\)$", "-$1")
         .str.replace("\N{MINUS SIGN}", "-")
@@ -44,14 +59,19 @@ def decimal_marks(cells: pl.Series) -> set[str]:
 
 
 def to_numbers(rows: Rows, cells: pl.Series, mark: str | None) -> pl.Series:
-    """Read `cells` with this decimal mark. With None, no cell may have a comma."""
+    """Read `cells` with this decimal mark. With None, no cell may have a comma; nor a point
+    in a file of semicolons, which is how lands that group digits with points save their tables."""
     digits = bare(cells)
-    if mark is None and (has_comma := digits.str.contains(",", literal=True)).any():
-        row = has_comma.arg_true()[0]
+    if (
+        mark is None
+        and (is_unsure := digits.str.contains("[.,]" if rows.separator == ";" else ",")).any()
+    ):
+        row = is_unsure.arg_true()[0]
         raise rows.error(
             row,
-            f"{cells[row]!r} in column {cells.name!r} could have a decimal comma or a thousands "
-            "separator; say which with --decimal comma or --decimal point",
+            f"{cells[row]!r} in column {cells.name!r} could have a decimal "
+            f"{'comma' if ',' in cells[row] else 'point'} or a thousands separator; "
+            "say which with --decimal comma or --decimal point",
         )
     mark = mark or "."
     if (misfits := ~digits.str.contains(f"(?:{_SPELLINGS[mark]})|(?:{_INFINITE})")).any():

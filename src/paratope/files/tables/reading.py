@@ -76,6 +76,11 @@ class TableFile:
     def names(self) -> list[str]:
         return self._first.frame.columns
 
+    @property
+    def head(self) -> pl.DataFrame:
+        """The first rows, untyped."""
+        return self._first.frame
+
     def find(self, name: str) -> str:
         """The column's name as this file spells it. A number is a position, counting from 1."""
         if name.isdecimal() and name not in self.names and 0 < int(name) <= len(self.names):
@@ -192,8 +197,5 @@ class TableFile:
             return formats.json_rows(source, whole)
         if self._format == "arff":
             return formats.arff_rows(source)
-        separator = {"\\t": "\t", "tab": "\t"}.get(options.separator or "", options.separator)
-        if separator is not None and (len(separator.encode()) != 1 or separator in '"\n\r'):
-            raise InputError(f"the separator must be one ASCII character, not {separator!r}")
-        split = split_sample(source.sample, separator)
+        split = split_sample(source.sample, options)
         return delimited_rows(source.name, source.texts(whole=whole), split, options, known)

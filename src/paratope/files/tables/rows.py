@@ -18,6 +18,7 @@ class Rows(NamedTuple):
     unit: str = "line"
     #: Without a header, columns are named by position.
     has_header: bool = True
+    separator: str | None = None
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.source}, {self.unit} {self.places[row]}: {problem}")

@@ -1,0 +1,171 @@
+"""`paratope cluster`: a cluster for each image, array item or row, and on request a picture."""
+
+import io
+from argparse import Namespace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from paratope.cli.learn import check_columns, listed, protect_inputs, reading_of
+from paratope.cli.output import destination, format_of, write_records
+from paratope.cli.process import printable
+from paratope.cli.progress import showing_progress
+from paratope.cluster.ainet import AiNetModel
+from paratope.cluster.ra import RaIsisModel
+from paratope.files import images
+from paratope.files.atomic import atomic_write
+from paratope.files.items import ItemFile, cell_texts
+from paratope.files.models import is_model, read_model, save
+from paratope.files.text import Source
+from paratope.report.hierarchy import plot_hierarchy, ra_graph
+from paratope.report.network import plot_network
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError, counted, remarks
+
+_FOR_HIERARCHIES = ("shapespace", "distance", "threshold", "preprocess")
+_PICTURES = (".png", ".svg", ".pdf", ".jpg")
+_SHOWN_CLUSTERS, _SHOWN_ITEMS = 40, 6
+
+
+def run(arguments: Namespace) -> None:
+    a = arguments
+    protect_inputs(a)
+    if a.plot and Path(a.plot).suffix.lower() not in _PICTURES:
+        raise InputError(f"{a.plot}: a plot is one of {', '.join(_PICTURES)}")
+    format, paths, first = format_of(a), list(a.inputs), Source(a.inputs[0])
+    with showing_progress():
+        if len(paths) > 1 and first.path.is_file() and is_model(first):
+            model = read_model(first)
+            labels, names, items = _predicted(model, paths[1:], a)
+        else:
+            items, names = _items(paths, a, None)
+            model = _model(items, a).fit(items)
+            if a.level and isinstance(model, RaIsisModel):
+                model.labels_at(a.level)
+                model.level_ = a.level
+            labels = model.labels_
+    if isinstance(model, RaIsisModel):
+        sizes = ", ".join(f"{len(level.antibodies_):,}" for level in model.levels_)
+        remarks.info(
+            "the levels have %s clusters; this is level %d (--level)",
+            sizes,
+            a.level or model.level_,
+        )
+    with destination(a) as file:
+        if format == "table":
+            _show(file, labels, names)
+        else:
+            rows = zip(names or range(1, len(labels) + 1), labels.tolist(), strict=True)
+            write_records(file, format, ("item", "cluster"), rows)
+    _write_extras(model, items, names, a)
+
+
+def _items(paths: list[str], a: Namespace, model: Any) -> tuple[Any, list[str] | None]:
+    if len(paths) > 1 or Path(paths[0]).is_dir() or images.is_image(paths[0]):
+        size: Any = model.levels_[0].patterns_.shape[1:] if hasattr(model, "levels_") else None
+        if model is not None and len(size or ()) != 2:
+            raise InputError("the model was not made from images")
+        bitmaps, names = images.read_images(paths, size=size)
+        remarks.info(
+            "read %s as bitmaps of %dx%d", counted(len(names), "image"), *bitmaps.shape[1:]
+        )
+        return bitmaps, names
+    file = ItemFile(paths[0], reading_of(a, a.labels))
+    if is_model(file.source):
+        raise InputError(f"{file.name}: is a model; name the items to cluster after it")
+    if file.source.suffix in (".npy", ".npz"):
+        return images.read_array(file.source), None
+    if model is not None:
+        return _rows_for(model, file)
+    frame = file.table.read(untyped=file.extras)
+    check_columns(a, a.labels, file)
+    remarks.info(
+        "%s: read %s of %s", file.name, counted(frame.height, "row"), counted(frame.width, "column")
+    )
+    return frame.drop(file.extras), cell_texts(frame[file.table.find(a.id)]) if a.id else None
+
+
+def _rows_for(model: Any, file: ItemFile) -> tuple[Any, list[str] | None]:
+    import polars as pl
+
+    if not hasattr(model, "schema_"):
+        raise InputError("the model was not made from a table")
+    if not (batches := list(file.rows_for(model.schema_))):
+        raise InputError(f"{file.name}: has no items")
+    names = [name for batch in batches for name in batch.names or ()]
+    return pl.concat([batch.items for batch in batches], how="vertical_relaxed"), names or None
+
+
+def _model(items: Any, a: Namespace) -> Any:
+    method = a.method or ("raisis" if len(items.shape) == 3 else "ainet")
+    common = {"random_state": a.seed or 0, "n_jobs": a.jobs}
+    if method == "ainet":
+        _refuse(a, (*_FOR_HIERARCHIES, "level", "graph"), "needs --method raisis")
+        if len(items.shape) == 3:
+            raise InputError("ainet clusters rows, not images; use --method raisis")
+        return AiNetModel(a.clusters, keep=listed(a.keep), **common)
+    _refuse(a, ("clusters", "keep"), "needs --method ainet; a hierarchy has --level")
+    stated = {name: getattr(a, name) for name in _FOR_HIERARCHIES} | {
+        "preprocess": listed(a.preprocess)
+    }
+    given: dict[str, Any] = {name: value for name, value in stated.items() if value is not None}
+    return RaIsisModel(method="printed" if method == "printed" else "seeded", **given, **common)
+
+
+def _predicted(model: Any, paths: list[str], a: Namespace) -> tuple[Array, list[str] | None, Any]:
+    if not isinstance(model, RaIsisModel | AiNetModel):
+        raise InputError(f"{a.inputs[0]}: is not a RaIsis or AiNet model")
+    learning = (*_FOR_HIERARCHIES, "method", "clusters", "keep", "seed", "save", "graph")
+    _refuse(
+        a,
+        (*learning, "plot" if isinstance(model, RaIsisModel) else "level"),
+        "does not go with a saved model",
+    )
+    items, names = _items(paths, a, model)
+    return model.predict(items, *filter(None, [a.level])), names, items
+
+
+def _refuse(a: Namespace, options: tuple[str, ...], problem: str) -> None:
+    for name in options:
+        if getattr(a, name) not in (None, (), []):
+            raise InputError(f"--{name} {problem}")
+
+
+def _write_extras(model: Any, items: Any, names: list[str] | None, a: Namespace) -> None:
+    if a.save:
+        save(model, a.save)
+    if a.graph:
+        with atomic_write(a.graph) as file:
+            file.write(ra_graph(model, names).encode())
+    if a.plot:
+        from matplotlib.figure import Figure
+
+        is_network, picture = isinstance(model, AiNetModel), io.BytesIO()
+        figure = Figure((8, 7) if is_network else (12, 12), layout="constrained")
+        (plot_network if is_network else plot_hierarchy)(model, items, figure.add_subplot())
+        figure.savefig(picture, format=Path(a.plot).suffix[1:].lower(), dpi=150)
+        with atomic_write(a.plot) as file:
+            file.write(picture.getvalue())
+
+
+def _show(file: BinaryIO, labels: Array, names: list[str] | None) -> None:
+    from paratope.cli.terminal import console_on, plain_table
+
+    clusters, sizes = np.unique(labels, return_counts=True)
+    rows, found = [], int((clusters >= 0).sum())
+    for index in np.argsort(-sizes, kind="stable")[:_SHOWN_CLUSTERS]:
+        members = np.flatnonzero(labels == clusters[index])[:_SHOWN_ITEMS]
+        shown = [printable(names[i]) if names else str(i + 1) for i in members]
+        title = str(clusters[index]) if clusters[index] >= 0 else "none"
+        rows.append(
+            (
+                title,
+                f"{sizes[index]:,}",
+                ", ".join(shown + ["..."] * (sizes[index] > len(shown)).item()),
+            )
+        )
+    with console_on(file) as console:
+        console.print(plain_table(("cluster", "size", "items"), rows, left=3))
+        more = f" Showing the {len(rows)} largest; -o lists all." * (len(rows) < len(sizes))
+        console.print(f"\n{counted(len(labels), 'item')} in {counted(found, 'cluster')}.{more}")

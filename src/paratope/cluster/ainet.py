@@ -1,0 +1,134 @@
+"""aiNet's parameters, fitting and prediction. `AiNet` documents them."""
+
+from collections.abc import Collection
+from typing import Any, Self
+
+import numpy as np
+
+from paratope.cluster import tree
+from paratope.cluster.network import MAX_NETWORK, grow_network
+from paratope.immune.affinity import nearest
+from paratope.immune.encoding import HasSchema, Schema
+from paratope.immune.model import Model
+from paratope.immune.vectors import Vectors
+from paratope.runtime.arrays import Array, distinct_rows
+from paratope.runtime.errors import InputError, counted
+from paratope.runtime.kernels import expect_steps
+from paratope.runtime.parallel import check_jobs, chunks, share_out
+from paratope.runtime.parameters import Seed, distance, generator, whole_number
+from paratope.runtime.progress import report
+from paratope.runtime.state import State, array_in, require
+
+_LEARNT_ROWS = 20_000
+
+
+class AiNetModel(Model, HasSchema):
+    def __init__(
+        self,
+        n_clusters: int | None = None,
+        *,
+        max_cells: int = 600,
+        n_passes: int = 4,
+        suppression_threshold: float | None = None,
+        death_threshold: float | None = None,
+        scale: str = "auto",
+        ignore: Collection[str | int] = (),
+        keep: Collection[str] = (),
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.max_cells = max_cells
+        self.n_passes = n_passes
+        self.suppression_threshold = suppression_threshold
+        self.death_threshold = death_threshold
+        self.scale = scale
+        self.ignore = ignore
+        self.keep = keep
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        """Grow the network on the rows `X`, and cluster them. `y` is ignored."""
+        count = self.n_clusters
+        count = None if count is None else whole_number("n_clusters", count, 1, MAX_NETWORK)
+        most = whole_number("max_cells", self.max_cells, 1, MAX_NETWORK)
+        passes = whole_number("n_passes", self.n_passes, 1)
+        suppression, death = (
+            None if (value := getattr(self, name)) is None else distance(name, value)
+            for name in ("suppression_threshold", "death_threshold")
+        )
+        check_jobs(self.n_jobs)
+        draws, frame = generator(self.random_state), self._frame(X, fitting=True)
+        vectors, points = Vectors.learn(frame, self.scale, self.ignore, self.keep)
+        expect_steps(points.size * 500)
+        antigens = points[draws.permutation(len(points))[:_LEARNT_ROWS]]
+        antigens = antigens[np.sort(distinct_rows(antigens)[0])]
+        if antigens.shape[1] > 3:  # no thin shapes need every row, and means are less noisy
+            most = min(most, max(len(antigens) // 2, 10, 3 * (count or 0)))
+        cells = grow_network(antigens, most, passes, suppression, death, draws)
+        if count and count > len(cells):
+            raise InputError(
+                f"n_clusters is {count}, but {counted(len(antigens), 'distinct row')} "
+                f"(n_samples={len(points)}) gave only {counted(len(cells), 'cell')}"
+            )
+        report("cutting the network", 0)
+        network = tree.linked(antigens, cells)
+        self._vectors, self._cells, self.parents_ = (
+            vectors,
+            cells,
+            tree.spanning_tree(cells, network.links),
+        )
+        owners = self._nearest_cells(points)
+        self.cell_sizes_ = np.bincount(owners, minlength=len(cells))
+        self.cell_labels_ = _by_size(tree.cut(network, self.parents_, count), self.cell_sizes_)
+        self.labels_ = self.cell_labels_[owners]
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """The cluster of each row's nearest cell."""
+        self._check_fitted()
+        return self.cell_labels_[self._nearest_cells(self._vectors(self._frame(X)))]
+
+    @property
+    def n_clusters_(self) -> int:
+        return int(self.cell_labels_.max()) + 1
+
+    @property
+    def cells_(self) -> Array:
+        return self._vectors.in_table_units(self._cells)
+
+    @property
+    def edges_(self) -> Array:
+        return np.column_stack([np.arange(len(self.parents_)), self.parents_])[1:]
+
+    @property
+    def schema_(self) -> Schema:
+        return self._vectors.schema
+
+    def _nearest_cells(self, points: Array) -> Array:
+        def work(part: slice) -> Array:
+            return nearest(points[part].T, self._cells, 1)[1][0]
+
+        return np.concatenate(share_out(work, chunks(len(points), 1 << 14), self.n_jobs))
+
+    def _state(self) -> State:
+        self._check_fitted()
+        fitted = ("parents", "cell_sizes", "cell_labels", "labels")
+        arrays = {name: getattr(self, f"{name}_") for name in fitted}
+        return self._vectors.state() | arrays | {"cells": self._cells}
+
+    def _restore(self, state: State) -> None:
+        self._vectors = Vectors.restored(state)
+        self._cells = array_in(state, "cells", np.float32, (None, len(self._vectors.axes)))
+        size = len(self._cells)
+        require(0 < size <= MAX_NETWORK, "the number of cells")
+        self.parents_ = array_in(state, "parents", np.int64, (size,), below=size)
+        self.cell_sizes_ = array_in(state, "cell_sizes", np.int64, (size,))
+        self.cell_labels_ = array_in(state, "cell_labels", np.int64, (size,), below=size)
+        self.labels_ = array_in(state, "labels", np.int64, below=size)
+
+
+def _by_size(labels: Array, sizes: Array) -> Array:
+    """The same clusters, numbered from the largest."""
+    return np.argsort(np.argsort(-np.bincount(labels, sizes), kind="stable"))[labels]

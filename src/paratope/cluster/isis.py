@@ -1,0 +1,213 @@
+"""Isis: its parameters, and its memory as clusters. `Isis` documents them."""
+
+from collections.abc import Sequence
+from typing import Any, Self
+
+import numpy as np
+
+from paratope.cluster.patterns import PatternModel, Senses, as_bits
+from paratope.cluster.printed import Evolution, evolve
+from paratope.cluster.seeded import Memory, mature, neighbourhood
+from paratope.immune.centres import group_means
+from paratope.immune.suppression import not_covered
+from paratope.runtime.arrays import Array, offsets_of
+from paratope.runtime.errors import InputError, counted, warn
+from paratope.runtime.parallel import chunks
+from paratope.runtime.parameters import Seed, choice, distance, generator, whole_number
+from paratope.runtime.state import State, array_in, require
+
+MAX_PRINTED_ANTIGENS = 2000
+
+
+class IsisModel(PatternModel):
+    def __init__(
+        self,
+        *,
+        method: str = "seeded",
+        shapespace: Any = "auto",
+        distance: str = "auto",
+        threshold: float | None = None,
+        preprocess: Sequence[str] | str = (),
+        kernel: Any = None,
+        cutoff: float | None = None,
+        n_selected: int = 2,
+        max_clones: int = 16,
+        min_mutations: int = 1,
+        steepness: float = 3.0,
+        lifetime: int = 2,
+        melt_distance: int = 1,
+        n_random: int = 10,
+        max_generations: int = 500,
+        random_state: Seed = 0,
+        n_jobs: int | None = -1,
+    ) -> None:
+        self.method = method
+        self.shapespace = shapespace
+        self.distance = distance
+        self.threshold = threshold
+        self.preprocess = preprocess
+        self.kernel = kernel
+        self.cutoff = cutoff
+        self.n_selected = n_selected
+        self.max_clones = max_clones
+        self.min_mutations = min_mutations
+        self.steepness = steepness
+        self.lifetime = lifetime
+        self.melt_distance = melt_distance
+        self.n_random = n_random
+        self.max_generations = max_generations
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def fit(self, X: Any, y: Any = None, *, initial: Any = None, self_patterns: Any = None) -> Self:
+        """Make memory antibodies for the antigens `X`. `y` is ignored.
+
+        `X` may be a list of fitted `Isis`, whose antibodies are then the antigens. `initial` are
+        antibodies to start from, and `self_patterns` are patterns that no antibody may match.
+        """
+        self._present(X, initial, self_patterns)
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """Each pattern's best antibody: the nearest, for the size of its threshold."""
+        self._check_fitted()
+        points, reach = self._points(X), np.maximum(self.thresholds_, 1e-30)
+        if not len(reach):
+            return np.full(len(points), -1)
+        parts = chunks(len(points), (1 << 22) // len(reach))
+        tables = (self._senses.metric.table(points[part], self.antibodies_) for part in parts)
+        return np.concatenate([(table / reach).argmin(axis=1) for table in tables])
+
+    @property
+    def clusters_(self) -> list[Array]:
+        return np.split(self._members, self._offsets[1:-1])[: len(self.antibodies_)]
+
+    @property
+    def unmatched_(self) -> Array:
+        return np.flatnonzero(self.labels_ < 0)
+
+    def _points(self, X: Any) -> Array:
+        return self._senses.space(self._patterns(X))
+
+    def _present(self, X: Any, initial: Any, self_patterns: Any) -> Array:
+        """Fit, and return the antigens as points."""
+        is_printed = choice("method", self.method, ("seeded", "printed")) == "printed"
+        threshold = None if self.threshold is None else distance("threshold", self.threshold)
+        is_fed = (
+            isinstance(X, list | tuple) and len(X) > 0 and all(isinstance(x, IsisModel) for x in X)
+        )
+        if is_fed and len({feeder.patterns_.shape[1:] for feeder in X}) > 1:
+            raise InputError("the systems that feed this one have patterns of different shapes")
+        source = np.concatenate([feeder.patterns_ for feeder in X]) if is_fed else X
+        senses, patterns = self._learn_senses(source, "manhattan" if is_printed else "euclidean")
+        if is_printed:
+            patterns = as_bits(patterns, "the printed method").reshape(patterns.shape)
+        if (
+            is_fed
+            and not (senses.steps or is_printed)
+            and all(f._senses.space.equals(senses.space) for f in X)
+        ):
+            antigens = np.concatenate([feeder.antibodies_ for feeder in X])
+        else:
+            antigens = senses.space(patterns)
+        given, selves = (
+            None if extra is None or not len(extra) else self._patterns(extra, senses)
+            for extra in (initial, self_patterns)
+        )
+        selves = None if selves is None else senses.space(selves)
+        if is_printed:
+            memory = self._evolve(antigens, senses, threshold, given, selves)
+        else:
+            starts = None if given is None else senses.space(given)
+            memory = mature(antigens, senses.metric, threshold, starts, selves)
+        self._senses = senses
+        self._react(antigens, patterns, memory)
+        if unmatched := len(self.unmatched_):
+            cause = (
+                "raise max_generations or the threshold"
+                if selves is None
+                else "they may be too near self"
+            )
+            warn(f"{counted(unmatched, 'antigen')} stayed unmatched (see unmatched_); {cause}")
+        return antigens
+
+    def _evolve(
+        self,
+        antigens: Array,
+        senses: Senses,
+        threshold: float | None,
+        given: Array | None,
+        selves: Array | None,
+    ) -> Memory:
+        whole_number(
+            "the number of antigens of the printed method", len(antigens), 1, MAX_PRINTED_ANTIGENS
+        )
+        least = {"melt_distance": 0}
+        counts = {
+            name: whole_number(name, getattr(self, name), least.get(name, 1))
+            for name in Evolution._fields
+            if name != "steepness"
+        }
+        rules = Evolution(steepness=distance("steepness", self.steepness), **counts)
+        if threshold is None:
+            threshold = float(np.median(neighbourhood(antigens, senses.metric, None).thresholds))
+        bits = None if given is None else as_bits(given, "the printed method")
+        return evolve(
+            antigens, senses, threshold, bits, selves, rules, generator(self.random_state)
+        )
+
+    def _react(self, antigens: Array, patterns: Array, memory: Memory) -> None:
+        """Find what each antibody matches, and each antigen's best antibody."""
+        members, owners, distances = self._senses.metric.within(antigens, *memory[:2])
+        order = np.argsort(owners, kind="stable")
+        members, owners, distances = members[order], owners[order], distances[order]
+        strain = distances / np.maximum(memory.thresholds[owners], 1e-30)
+        stays = np.ones(len(memory.points), bool)
+        if memory.patterns is None and len(members):
+            # Suppression: an antibody goes if earlier ones match all that it is best for.
+            is_best = np.zeros(len(members), bool)
+            is_best[_least_of_each(members, strain)] = True
+            stays[:] = False
+            covering = not_covered(owners, members, is_best, exclusive=False)
+            stays[: len(covering)] = covering
+            is_kept = stays[owners]
+            members, strain, owners = members[is_kept], strain[is_kept], owners[is_kept]
+            owners = (np.cumsum(stays) - 1)[owners]
+        best = _least_of_each(members, strain)
+        self.labels_ = np.full(len(antigens), -1)
+        self.labels_[members[best]] = owners[best]
+        self.antibodies_, self.thresholds_ = memory.points[stays], memory.thresholds[stays]
+        self._members, self._offsets = (
+            members,
+            offsets_of(np.bincount(owners, minlength=stays.sum())),
+        )
+        own = memory.patterns
+        if own is None:
+            own = group_means(patterns[members[best]], owners[best], int(stays.sum()))[0]
+        self.patterns_ = own.astype(np.float32)
+
+    def _state(self) -> State:
+        self._check_fitted()
+        fitted = {
+            name: getattr(self, f"{name}_")
+            for name in ("antibodies", "thresholds", "patterns", "labels")
+        }
+        return self._senses.state() | fitted | {"members": self._members, "offsets": self._offsets}
+
+    def _restore(self, state: State) -> None:
+        self.thresholds_ = array_in(state, "thresholds", np.float64, below=np.inf)
+        size, self._senses = len(self.thresholds_), Senses.restored(state, self.n_jobs)
+        self.patterns_ = array_in(state, "patterns", np.float32, (size, *self._senses.shape))
+        self.antibodies_ = array_in(state, "antibodies", np.float32, (size, self._senses.axes))
+        self.labels_ = array_in(state, "labels", np.int64)
+        require(((self.labels_ >= -1) & (self.labels_ < size)).all(), "the labels")
+        self._members = array_in(state, "members", np.int64, below=len(self.labels_))
+        self._offsets = array_in(
+            state, "offsets", np.int64, (size + 1,), below=len(self._members) + 1
+        )
+
+
+def _least_of_each(groups: Array, values: Array) -> Array:
+    """The place of the least value in each group."""
+    order = np.lexsort((values, groups))
+    return order[np.diff(groups[order], prepend=-1) != 0]

@@ -1,0 +1,130 @@
+"""Isis as its author printed it: antibodies are bitmaps that evolve from random ones.
+
+The equations for clones and mutations are lost from our copy, and are reconstructed from its prose.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.cluster.patterns import Senses, farthest
+from paratope.cluster.seeded import Memory
+from paratope.immune import cloning
+from paratope.immune.metrics import smallest
+from paratope.immune.suppression import melted
+from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import expect_steps
+from paratope.runtime.progress import report
+
+
+class Evolution(NamedTuple):
+    """`Isis` documents these."""
+
+    n_selected: int
+    max_clones: int
+    min_mutations: int
+    steepness: float
+    lifetime: int
+    melt_distance: int
+    n_random: int
+    max_generations: int
+
+
+class _Population(NamedTuple):
+    """Each array has a row for each antibody."""
+
+    bits: Array
+    points: Array
+    lives: Array
+    #: To each waiting antigen; infinite for an antibody that matches self.
+    distances: Array
+
+
+def evolve(
+    antigens: Array,
+    senses: Senses,
+    threshold: float,
+    initial: Array | None,
+    selves: Array | None,
+    rules: Evolution,
+    generator: "np.random.Generator",
+) -> Memory:
+    """All antigens of a generation are presented to the antibodies as they were at its start."""
+    metric, length = senses.metric, int(np.prod(senses.shape))
+    expect_steps(np.inf)
+
+    def points_of(bits: Array) -> Array:
+        return senses.space(bits.reshape(-1, *senses.shape))
+
+    def born(bits: Array, points: Array) -> _Population:
+        distances = metric.table(points, antigens)
+        if selves is not None:
+            distances[metric.table(points, selves).min(axis=1) <= threshold] = np.inf
+        return _Population(bits, points, np.full(len(bits), rules.lifetime), distances)
+
+    bits = cloning.random_bits(rules.n_random, length, generator) if initial is None else initial
+    cells = born(bits, points_of(bits))
+    largest, total = farthest(senses, antigens, cells.points), len(antigens)
+    memory: dict[bytes, Array] = {}
+    for generation in range(rules.max_generations):
+        report(
+            "evolving antibodies",
+            max(1 - len(antigens) / total, generation / rules.max_generations),
+        )
+        # Antigenic presentation: selection, expansion and maturation.
+        chosen = smallest(cells.distances.T, rules.n_selected)
+        targets, parents = np.repeat(np.arange(len(antigens)), chosen.shape[1]), chosen.ravel()
+        gaps = cells.distances[parents, targets]
+        targets, parents, gaps = (column[gaps < np.inf] for column in (targets, parents, gaps))
+        cells.lives[parents] = rules.lifetime
+        shares = np.minimum(gaps.astype(np.float64) / largest, 1)
+        counts = cloning.clones_by_distance(shares, rules.max_clones, rules.steepness)
+        mutations = cloning.mutations_by_distance(shares, rules.min_mutations, rules.steepness)
+        targets, parents, gaps, mutations = (
+            x.repeat(counts) for x in (targets, parents, gaps, mutations)
+        )
+        bits = cloning.toggled(cells.bits, parents, mutations, generator)
+        points = points_of(bits)
+        is_better = metric.between(points, np.arange(len(bits)), antigens, targets) < gaps
+
+        # Aging, then suppression: equal antibodies become one, and very similar ones melt.
+        cells = _Population(*(column[cells.lives > 0] for column in cells))
+        settled, clones = len(cells.bits), points[is_better]
+        bits = np.vstack([cells.bits, bits[is_better]])
+        lives = np.append(cells.lives, np.full(len(clones), rules.lifetime)) - 1
+        before = bits.copy()
+        gone, into = melted(bits, settled, rules.melt_distance, generator)
+        lives[into] = rules.lifetime - 1
+        is_new, is_kept = np.arange(len(bits)) >= settled, np.ones(len(bits), bool)
+        is_changed = np.zeros(len(bits), bool)
+        is_changed[into] = (bits[into] != before[into]).any(axis=1)
+        is_kept[gone] = False
+        old, fresh = is_kept & ~is_new & ~is_changed, is_kept & is_new & ~is_changed
+
+        # Diversity.
+        others = np.vstack(
+            [bits[is_changed], cloning.random_bits(rules.n_random, length, generator)]
+        )
+        young = born(
+            np.vstack([bits[fresh], others]),
+            np.vstack([clones[fresh[settled:]], points_of(others)]),
+        )
+        young.lives[: -rules.n_random] -= 1
+        cells = cells._replace(lives=lives[:settled])
+        cells = _Population(
+            *(np.concatenate([a[old[:settled]], b]) for a, b in zip(cells, young, strict=True))
+        )
+
+        # The immune reaction.
+        best = cells.distances.argmin(axis=0)
+        is_matched = cells.distances[best, np.arange(len(antigens))] <= threshold
+        if is_matched.any():
+            memory |= {row.tobytes(): row for row in cells.bits[best[is_matched]]}
+            antigens, cells = (
+                antigens[~is_matched],
+                cells._replace(distances=cells.distances[:, ~is_matched]),
+            )
+        if not len(antigens):
+            break
+    bits = np.array(list(memory.values()), np.uint8).reshape(-1, length)
+    return Memory(points_of(bits), np.full(len(bits), threshold), bits.reshape(-1, *senses.shape))

@@ -1,0 +1,132 @@
+"""Shapespaces: from patterns to the points between which affinity is measured."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from paratope.cluster.preprocessing import moment_normalised
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
+from paratope.runtime.kernels import expect_steps, kernel, lanes
+from paratope.runtime.parallel import chunks, share_out
+from paratope.runtime.parameters import choice
+
+SHAPESPACES = ("identity", "convolution", "fourier", "strokes")
+
+_SIDE, _GRID, _BLUR = 32, 8, 1.7
+_PIXELS_PER_PART = 1 << 16
+
+
+@dataclass(frozen=True, eq=False)
+class Shapespace:
+    #: One of `SHAPESPACES`, or a function from an array of patterns to an array of points.
+    kind: str | Callable[[Array], Array]
+    weights: Array
+    n_jobs: int | None = 1
+
+    @classmethod
+    def of(cls, kind: Any, weights: Any, dimensions: int, n_jobs: int | None) -> "Shapespace":
+        """For patterns that are bitmaps (2 dimensions) or vectors (1)."""
+        if not callable(kind):
+            choice("shapespace", kind, ("auto", *SHAPESPACES))
+            kind = ("identity", "strokes")[dimensions - 1] if kind == "auto" else kind
+            if dimensions == 1 and kind != "identity":
+                raise InputError(f"the {kind} shapespace needs bitmaps, not vectors")
+        weights = (
+            np.ones((3, 3), np.float32) if weights is None else np.asarray(weights, np.float32)
+        )
+        if weights.ndim != 2 or not all(side % 2 for side in weights.shape):
+            raise InputError(
+                f"kernel must be a matrix with odd sides, not of shape {weights.shape}"
+            )
+        return cls(kind, weights, n_jobs)
+
+    def equals(self, other: "Shapespace") -> bool:
+        return self.kind == other.kind and np.array_equal(self.weights, other.weights)
+
+    def __call__(self, patterns: Array) -> Array:
+        """One point a row."""
+        if self.kind == "identity":
+            return patterns.reshape(len(patterns), np.prod(patterns.shape[1:])).astype(np.float32)
+        if not callable(self.kind):
+            expect_steps(len(patterns) * 3000 * (self.kind == "strokes"))
+            parts = chunks(len(patterns), _PIXELS_PER_PART // int(np.prod(patterns.shape[1:])))
+            n_jobs = self.n_jobs if len(parts) > 8 else 1
+            return np.concatenate(
+                share_out(lambda part: self._built_in(patterns[part]), parts, n_jobs)
+            )
+        points = np.asarray(self.kind(patterns), np.float32)
+        if points.shape[:1] != patterns.shape[:1] or not np.isfinite(points).all():
+            raise InputError(
+                "a shapespace function must give finite numbers for each of its patterns"
+            )
+        return points.reshape(len(patterns), np.prod(points.shape[1:], dtype=int))
+
+    def _built_in(self, bitmaps: Array) -> Array:
+        if self.kind == "convolution":
+            points = _convolved(bitmaps.astype(np.float32), self.weights)
+        elif self.kind == "fourier":
+            points = _spectrum(bitmaps)
+        else:
+            points = _stroke_directions(moment_normalised(bitmaps, _SIDE))
+        return points.reshape(len(points), np.prod(points.shape[1:])).astype(np.float32, copy=False)
+
+
+def _convolved(bitmaps: Array, weights: Array) -> Array:
+    down, across = (side // 2 for side in weights.shape)
+    padded = np.zeros(np.add(bitmaps.shape, (0, 2 * down, 2 * across)), np.float32)
+    _, height, width = bitmaps.shape
+    padded[:, down : down + height, across : across + width] = bitmaps
+    # On the flat array each weight is one long shifted sum, which is far quicker than many rows.
+    flat, result = padded.ravel(), np.zeros(padded.shape, np.float32)
+    for (row, column), weight in np.ndenumerate(weights[::-1, ::-1]):
+        shifted = flat[row * (width + 2 * across) + column :]
+        result.ravel()[: len(shifted)] += weight * shifted
+    return result[:, :height, :width]
+
+
+def _spectrum(bitmaps: Array) -> Array:
+    """The rounded magnitude of the 2-D DFT. Half of it mirrors the other half."""
+    _, height, width = bitmaps.shape
+    half = np.rint(abs(np.fft.rfft2(bitmaps.astype(np.float64))))
+    mirrored = half[:, -np.arange(height) % height, (width - 1) // 2 : 0 : -1]
+    return np.concatenate([half, mirrored], axis=2)
+
+
+def _stroke_directions(bitmaps: Array) -> Array:
+    """The Sobel gradient in 8 directions, blurred and sampled on a grid; roots, of length 1."""
+    planes = np.empty((len(bitmaps), 8, _SIDE, _SIDE), np.float32)
+    padded = np.pad(bitmaps, ((0, 0), (1, 1), (1, 1)))
+    _split_gradient.for_steps(40 * _SIDE * len(bitmaps))(padded, planes)
+    offsets = np.arange(_SIDE)[:, None] + 0.5 - (np.arange(_GRID) + 0.5) * _SIDE / _GRID
+    blur = np.exp(-(offsets**2) / (2 * _BLUR**2)).astype(np.float32)
+    blur[blur < 1e-6] = 0  # products of tiny floats are slow
+    roots = np.sqrt(blur.T @ (planes @ blur)).reshape(len(bitmaps), 8 * _GRID**2)
+    return roots / np.maximum(np.linalg.norm(roots, axis=1, keepdims=True), 1e-30)
+
+
+@kernel
+def _split_gradient(padded: Array, planes: Array) -> None:
+    """Each gradient is a sum of steps along the nearest axis and the nearest diagonal."""
+    zero, root_two = np.float32(0), np.float32(2**0.5)
+    sums, steps = np.empty(_SIDE + 2, np.float32), np.empty(_SIDE + 2, np.float32)
+    middle_steps, right_sums, right_steps = steps[1:], sums[2:], steps[2:]
+    for item in range(len(planes)):
+        image, out = padded[item], planes[item]
+        for y in range(_SIDE):
+            for x in lanes(_SIDE + 2):
+                sums[x] = image[y, x] + image[y + 1, x] + image[y + 1, x] + image[y + 2, x]
+                steps[x] = image[y + 2, x] - image[y, x]
+            for x in lanes(_SIDE):
+                across = right_sums[x] - sums[x]
+                down = steps[x] + middle_steps[x] + middle_steps[x] + right_steps[x]
+                out[0, y, x] = np.maximum(across - np.abs(down), zero)
+                out[2, y, x] = np.maximum(down - np.abs(across), zero)
+                out[4, y, x] = np.maximum(-across - np.abs(down), zero)
+                out[6, y, x] = np.maximum(-down - np.abs(across), zero)
+                out[1, y, x] = root_two * np.maximum(np.minimum(across, down), zero)
+                out[3, y, x] = root_two * np.maximum(np.minimum(-across, down), zero)
+                out[5, y, x] = root_two * np.maximum(np.minimum(-across, -down), zero)
+                out[7, y, x] = root_two * np.maximum(np.minimum(across, -down), zero)

@@ -1,0 +1,180 @@
+"""Distances between points that are rows, and searches that hold no table of all pairs."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import helper, kernel, lanes
+from paratope.runtime.parallel import chunks, share_out
+
+DISTANCES = ("euclidean", "manhattan", "hamming", "frequency_filter")
+
+_EUCLIDEAN, _MANHATTAN, _HAMMING = range(3)
+_ENTRIES_PER_PART = 1 << 22
+_BLOCK = 64
+_AXES_FOR_BLAS = 16
+
+
+class Metric(NamedTuple):
+    name: str
+    #: Under the frequency filter, smaller values count as 0.
+    cutoff: float = 0.0
+    n_jobs: int | None = 1
+
+    def table(self, items: Array, cells: Array) -> Array:
+        """Every distance: a row for each item, and a column for each cell."""
+        return self._table(self._seen(items), np.ascontiguousarray(self._seen(cells).T))
+
+    def between(self, items: Array, rows: Array, cells: Array, columns: Array) -> Array:
+        """The distance from ``items[row]`` to ``cells[column]``, for each pair of those."""
+        rows, columns = np.broadcast_arrays(rows, columns)
+        result = np.empty(rows.size, np.float32)
+        _pairs.for_steps(rows.size * items.shape[1])(
+            self._seen(items), rows.astype(np.int64).ravel(), self._seen(cells),
+            columns.astype(np.int64).ravel(), self._code, result,
+        )  # fmt: skip
+        return result.reshape(rows.shape)
+
+    def nearest(self, items: Array, cells: Array, k: int) -> tuple[Array, Array]:
+        """Distances and numbers of each item's `k` nearest cells, nearest first."""
+        numbers = np.empty((len(items), min(k, len(cells))), np.int64)
+        for part, keys in self._rough_tables(items, cells):
+            _smallest.for_steps(keys.size / 3)(keys, numbers[part])
+        distances = self.between(items, np.arange(len(items))[:, None], cells, numbers)
+        order = np.argsort(distances, axis=1, kind="stable")
+        return np.take_along_axis(distances, order, 1), np.take_along_axis(numbers, order, 1)
+
+    def within(self, items: Array, cells: Array, radii: Array) -> tuple[Array, Array, Array]:
+        """Each item and cell that are at most that cell's radius apart, and their distance."""
+        if not len(cells):
+            return np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)
+        slack = 1e-5 * max(
+            float(_squares(points - cells.mean(axis=0)).max()) for points in (items, cells)
+        )
+        limits = radii**2 + slack if self._uses_blas(cells) else radii
+        found = [
+            np.flatnonzero(keys <= limits) + part.start * len(cells)
+            for part, keys in self._rough_tables(items, cells)
+        ]
+        rows, columns = np.divmod(np.concatenate(found), len(cells))
+        distances = self.between(items, rows, cells, columns)
+        is_near = distances <= radii[columns]
+        return rows[is_near], columns[is_near], distances[is_near]
+
+    @property
+    def _code(self) -> int:
+        return {"euclidean": _EUCLIDEAN, "hamming": _HAMMING}.get(self.name, _MANHATTAN)
+
+    def _seen(self, points: Array) -> Array:
+        if self.name == "frequency_filter":
+            points = np.where(abs(points) < self.cutoff, 0, points)
+        return np.ascontiguousarray(points, np.float32)
+
+    def _uses_blas(self, cells: Array) -> bool:
+        return self.name == "euclidean" and cells.shape[1] >= _AXES_FOR_BLAS
+
+    def _table(self, items: Array, columns: Array) -> Array:
+        result = np.empty((len(items), columns.shape[1]), np.float32)
+        _table.for_steps(3 * items.size * (1 + columns.shape[1] // _BLOCK))(
+            items, columns, self._code, result
+        )
+        return result
+
+    def _rough_tables(self, items: Array, cells: Array) -> Iterator[tuple[slice, Array]]:
+        """Parts of the table; from BLAS they are squared, and only fit to pick candidates."""
+        items, cells = self._seen(items), self._seen(cells)
+        parts = chunks(len(items), _ENTRIES_PER_PART // len(cells))
+        if self._uses_blas(cells):
+            middle = cells.mean(axis=0)
+            cells = cells - middle
+            cell_squares = _squares(cells)
+            for part in parts:
+                rows = items[part] - middle
+                squares = (-2 * rows) @ cells.T
+                squares += cell_squares
+                squares += _squares(rows)[:, None]
+                yield part, squares
+            return
+        columns = np.ascontiguousarray(cells.T)
+        for group in chunks(len(parts), 8):
+            tables = share_out(
+                lambda part: self._table(items[part], columns), parts[group], self.n_jobs
+            )
+            yield from zip(parts[group], tables, strict=True)
+
+
+def _squares(points: Array) -> Array:
+    return np.einsum("ij,ij->i", points, points)
+
+
+@helper
+def _add_terms(sums: Array, width: int, value: float, others: Array, code: int) -> None:
+    if code == _EUCLIDEAN:
+        for lane in lanes(width):
+            sums[lane] += (others[lane] - value) * (others[lane] - value)
+    elif code == _MANHATTAN:
+        for lane in lanes(width):
+            sums[lane] += np.abs(others[lane] - value)
+    else:
+        for lane in lanes(width):
+            sums[lane] += np.float32(others[lane] != value)
+
+
+@kernel
+def _table(items: Array, columns: Array, code: int, result: Array) -> None:
+    for low in range(0, columns.shape[1], 4 * _BLOCK):
+        width = min(4 * _BLOCK, columns.shape[1] - low)
+        for item in range(len(items)):
+            sums = result[item, low:]
+            for lane in lanes(width):
+                sums[lane] = 0
+            for axis in range(len(columns)):
+                _add_terms(sums, width, items[item, axis], columns[axis, low:], code)
+            for lane in lanes(width if code == _EUCLIDEAN else 0):
+                sums[lane] = np.sqrt(sums[lane])
+
+
+@kernel
+def _pairs(
+    items: Array, rows: Array, cells: Array, columns: Array, code: int, result: Array
+) -> None:
+    """Axes are summed in lanes, since one running sum would keep the processor waiting."""
+    axes = items.shape[1]
+    gaps, sums = np.empty(axes, np.float32), np.empty(_BLOCK, np.float32)
+    for pair in range(len(rows)):
+        item, cell = items[rows[pair]], cells[columns[pair]]
+        for lane in lanes(axes):
+            gaps[lane] = item[lane] - cell[lane]
+        for lane in lanes(min(axes, _BLOCK)):
+            sums[lane] = 0
+        for low in range(0, axes, _BLOCK):
+            _add_terms(sums, min(_BLOCK, axes - low), np.float32(0), gaps[low:], code)  # type: ignore[arg-type]
+        total = np.float32(0)
+        for lane in range(min(axes, _BLOCK)):
+            total += sums[lane]
+        result[pair] = np.sqrt(total) if code == _EUCLIDEAN else total
+
+
+@kernel
+def _smallest(keys: Array, numbers: Array) -> None:
+    """The places of each row's smallest keys; of equal ones, the first."""
+    k = numbers.shape[1]
+    best = np.empty(k, np.float32)
+    for row in range(len(keys)):
+        for place in range(keys.shape[1]):
+            key = keys[row, place]
+            if place < k or key < best[k - 1]:
+                rank = min(place, k - 1)
+                while rank and key < best[rank - 1]:
+                    best[rank], numbers[row, rank] = best[rank - 1], numbers[row, rank - 1]
+                    rank -= 1
+                best[rank], numbers[row, rank] = key, place
+
+
+def smallest(keys: Array, k: int) -> Array:
+    """The places of the `k` smallest keys of each row, smallest first; of equal ones, the first."""
+    numbers = np.empty((len(keys), min(k, keys.shape[1])), np.int64)
+    _smallest.for_steps(keys.size / 3)(np.ascontiguousarray(keys, np.float32), numbers)
+    return numbers

@@ -1,0 +1,1 @@
+"""Pictures and graphs of fitted models."""

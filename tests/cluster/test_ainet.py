@@ -1,0 +1,76 @@
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.datasets import make_blobs, make_circles, make_moons
+from sklearn.metrics import adjusted_rand_score
+
+from paratope import AiNet, InputError
+from paratope.cluster import tree
+
+SHAPES = {
+    "moons": make_moons(3000, noise=0.07, random_state=0),
+    "circles": make_circles(800, noise=0.04, factor=0.5, random_state=0),
+    "unequal blobs": make_blobs([3000, 300, 60], 10, random_state=0),
+}
+
+
+@pytest.mark.parametrize("is_told", [True, False])
+@pytest.mark.parametrize("name", SHAPES)
+def test_clusters_of_any_shape_are_found_and_new_rows_join_them(name, is_told):
+    rows, labels = SHAPES[name]
+    model = AiNet(len(set(labels)) if is_told else None).fit(rows[100:])
+    assert adjusted_rand_score(labels, np.append(model.predict(rows[:100]), model.labels_)) > 0.98
+    assert len(model.cells_) <= 600
+
+
+def test_the_network_is_open_to_inspection():
+    rows, _ = SHAPES["moons"]
+    model = AiNet(2, max_cells=100).fit(rows * 50 + 7)
+    assert model.edges_.shape == (len(model.cells_) - 1, 2)
+    assert model.cell_sizes_.sum() == len(rows)
+    assert model.predict(model.cells_).tolist() == model.cell_labels_.tolist()
+    assert np.ptp(model.cell_labels_[model.edges_], axis=1).sum() == 1
+
+
+def test_raw_frames_and_outliers():
+    rows, labels = make_blobs(600, centers=[[0, 0], [0, 9]], random_state=0)
+    rows[0] = 30
+    frame = pd.DataFrame({"id": range(600), "a": rows[:, 0] * 1e6, "b": rows[:, 1], "c": "x"})
+    frame.loc[5, "a"] = np.nan
+    assert adjusted_rand_score(labels, AiNet(2).fit(frame).labels_) > 0.98
+
+
+@pytest.mark.parametrize(
+    "rows", [np.ones((50, 3)), np.ones((1, 2)), make_blobs(900, centers=1, random_state=0)[0]]
+)
+def test_rows_without_structure_are_one_cluster(rows):
+    assert set(AiNet().fit(rows).labels_) == {0}
+
+
+def test_more_clusters_than_rows_are_refused():
+    assert len(set(AiNet(3).fit([[0], [1], [5]]).labels_)) == 3
+    with pytest.raises(InputError, match="1 distinct row"):
+        AiNet(2).fit(np.ones((9, 2)))
+
+
+@given(st.integers(0, 999))
+def test_the_cut_is_the_cheapest_of_the_tree(monkeypatch, seed):
+    monkeypatch.setattr(tree, "_smoothed", lambda _, labels: labels)
+    rng = np.random.default_rng(seed)
+    links, parents = rng.random((9, 9)) ** 4, np.append(0, rng.integers(0, np.arange(1, 9)))
+    links += links.T
+
+    def cost(side):
+        severed = links[side][:, ~side].sum() + 1e-3
+        return severed / links[side].sum() + severed / links[~side].sum()
+
+    def below(top):
+        side = np.arange(9) == top
+        for cell in range(top + 1, 9):
+            side[cell] = side[parents[cell]]
+        return side
+
+    labels = tree.cut(tree.Network(links, np.full(9, 3)), parents, 2)
+    assert cost(labels == 1) == pytest.approx(min(cost(below(top)) for top in range(1, 9)))
