@@ -10,7 +10,7 @@ from pathlib import Path
 
 from harness import DATA, ROOT, Setting, machine
 
-SECTIONS = ("repertoire", "sequences", "tables", "classic", "clustering", "commands")
+SECTIONS = ("repertoire", "sequences", "tables", "classic", "clustering", "classifiers", "commands")
 PAGE = ROOT / "docs" / "benchmarks.md"
 
 

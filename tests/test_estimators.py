@@ -3,10 +3,13 @@ from sklearn.utils import estimator_checks
 
 from paratope import (
     AiNet,
+    AIRSClassifier,
     ClonalgRecognizer,
+    CSAIMClassifier,
     Isis,
     NegativeSelection,
     RaIsis,
+    RECSAClassifier,
     SequenceDetector,
     TableDetector,
     VDetector,
@@ -31,6 +34,9 @@ def expected_failures(estimator):
         AiNet(),
         Isis(),
         RaIsis(),
+        RECSAClassifier(max_generations=100),
+        CSAIMClassifier(max_generations=100),
+        AIRSClassifier(),
     ],
     expected_failed_checks=expected_failures,
 )

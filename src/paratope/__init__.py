@@ -4,6 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from paratope.classify.estimators import AIRSClassifier as AIRSClassifier
+    from paratope.classify.estimators import CSAIMClassifier as CSAIMClassifier
+    from paratope.classify.estimators import RECSAClassifier as RECSAClassifier
     from paratope.cluster.estimators import AiNet as AiNet
     from paratope.cluster.estimators import ClonalgRecognizer as ClonalgRecognizer
     from paratope.cluster.estimators import Isis as Isis
@@ -25,12 +28,15 @@ if TYPE_CHECKING:
 
 # Names load on first use, so that importing the package loads no heavy library.
 _HOMES = {
+    "AIRSClassifier": "classify.estimators",
     "AiNet": "cluster.estimators",
+    "CSAIMClassifier": "classify.estimators",
     "ClonalgRecognizer": "cluster.estimators",
     "InputError": "runtime.errors",
     "Isis": "cluster.estimators",
     "NegativeSelection": "detect.estimators",
     "ParatopeWarning": "runtime.errors",
+    "RECSAClassifier": "classify.estimators",
     "RaIsis": "cluster.estimators",
     "Repertoire": "repertoire.repertoire",
     "SequenceDetector": "detect.estimators",

@@ -10,7 +10,7 @@ from paratope.cluster.shapespaces import Shapespace
 
 
 @given(st.integers(1, 9), st.integers(1, 9), st.integers(0, 99))
-def test_shapespaces_and_steps_equal_their_definitions(height, width, seed):
+def test_shapespaces_and_steps_equal_their_definitions(both_engines, height, width, seed):
     rng = np.random.default_rng(seed)
     bitmaps, weights = (
         (rng.random((3, height, width)) < 0.3).astype(np.uint8),

@@ -18,6 +18,7 @@ WORDS = ["".join(RNG.choice(list("abcé"), 8)) for _ in range(150)]
 POINTS = RNG.normal(size=(150, 3))
 MIXED = [[x, None if y > 1 else y, "ab"[int(z > 0)]] for x, y, z in POINTS.tolist()]
 BITMAPS = RNG.random((150, 3, 3)) < 0.5
+CLASSES = np.arange(150) % 3
 CASES = {
     "letters": (paratope.SequenceDetector(random_state=np.random.default_rng(0)), WORDS),
     "tokens": (paratope.SequenceDetector(), [list(map(ord, word)) for word in WORDS]),
@@ -29,6 +30,9 @@ CASES = {
     "hierarchy": (paratope.RaIsis(levels=[{}, {"shapespace": "fourier"}]), BITMAPS),
     "network": (paratope.AiNet(2), MIXED),
     "recognizer": (paratope.ClonalgRecognizer(), BITMAPS),
+    "antibody": (paratope.RECSAClassifier(class_weight={1: 2.0}), MIXED),
+    "cells": (paratope.CSAIMClassifier(n_cells=np.inf, retrieval="rescaled"), MIXED),
+    "airs": (paratope.AIRSClassifier(), MIXED),
     "radii": (paratope.VDetector(coverage=0.8), POINTS),
 }
 
@@ -58,9 +62,10 @@ def rewrite(path, change, *, reseal=False):
 @pytest.mark.parametrize("case", CASES)
 def test_a_loaded_model_is_the_saved_one(tmp_path, case):
     model, items = CASES[case]
-    save(model.fit(items[:120]), tmp_path / "model")
+    save(model.fit(items[:120], CLASSES[:120]), tmp_path / "model")
     loaded = load(tmp_path / "model")
     assert type(loaded) is type(model)
+    assert getattr(loaded, "class_weight", None) == getattr(model, "class_weight", None)
     for name in ("threshold_", "labels_"):
         assert np.array_equal(getattr(loaded, name, 0), getattr(model, name, 0))
     assert answers(loaded, items) == answers(model, items)
@@ -107,12 +112,12 @@ def test_damaged_files_name_their_cause(saved, monkeypatch):
 def test_a_resealed_file_is_refused_or_safe_to_score_with(tmp_path, monkeypatch, case):
     """Interpreted kernels raise where compiled ones would read outside an array."""
     (model, items), path, rng = CASES[case], tmp_path / "model", random.Random(0)
-    save(model.fit(items[:100]), path)
+    save(model.fit(items[:100], CLASSES[:100]), path)
     content, refused = path.read_bytes(), 0
     monkeypatch.setattr("paratope.runtime.kernels.interpreter_budget", np.inf)
 
     def spoil(_, arrays):
-        name = rng.choice(sorted(arrays))
+        name = rng.choice([name for name in sorted(arrays) if arrays[name].size])
         if rng.random() < 0.3:
             arrays[name] = arrays[name][1:]
         else:

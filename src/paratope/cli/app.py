@@ -1,11 +1,62 @@
-"""The command `paratope`: its arguments. Each command imports its work only when it runs."""
+"""The command `paratope`: its subcommands. Each imports its work only when it runs."""
 
 from argparse import Namespace
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
+from paratope.cli.options import (
+    Anomalies,
+    Balanced,
+    Cells,
+    ClassifyMethod,
+    ClusterMethod,
+    Clusters,
+    Dates,
+    Decimal,
+    Distance,
+    Encoding,
+    Event,
+    Fail,
+    Folds,
+    Format,
+    Graph,
+    Header,
+    Id,
+    Ignore,
+    Inputs,
+    Jobs,
+    Keep,
+    Kind,
+    LabelColumn,
+    Labels,
+    Level,
+    N,
+    New,
+    Normal,
+    NormalLabel,
+    Output,
+    Plot,
+    Preprocess,
+    R,
+    Rate,
+    Reasons,
+    Rule,
+    Save,
+    Seed,
+    Separator,
+    Sequence,
+    Shapespace,
+    Sheet,
+    Sweep,
+    Target,
+    Text,
+    Threshold,
+    Top,
+    Train,
+    Unlabelled,
+)
 from paratope.cli.process import as_command
 
 app = typer.Typer(
@@ -15,97 +66,6 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-
-
-_Kind = Literal["table", "sequences", "letters", "tokens", "fasta", "strace", "events"]
-_Format = Literal["table", "csv", "jsonl"]
-_Rule = Literal["contiguous", "chunk"]
-_Decimal = Literal["point", "comma"]
-_Dates = Literal["dmy", "mdy"]
-
-
-def _learning(*names: str, **settings: Any) -> Any:
-    return Option(*names, rich_help_panel="Learning", show_default=False, **settings)
-
-
-def _reading(*names: str, **settings: Any) -> Any:
-    return Option(*names, rich_help_panel="Reading files", show_default=False, **settings)
-
-
-def _columns(*names: str, **settings: Any) -> Any:
-    return Option(
-        *names, metavar="COLUMN", rich_help_panel="Columns", show_default=False, **settings
-    )
-
-
-Normal = Annotated[str, Argument(metavar="NORMAL", help="Normal data, or a saved model.")]
-New = Annotated[str, Argument(metavar="NEW", help="The items to judge; - for standard input.")]
-Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Write results here.")]
-Format = Annotated[
-    _Format | None, Option(help="By default, a table on a terminal and CSV elsewhere.")
-]
-Top = Annotated[int, Option(min=1, help="How many items a terminal shows.")]
-Reasons = Annotated[
-    Literal["anomalous", "all", "none"], Option(help="Which items get a reason in CSV and JSON.")
-]
-Fail = Annotated[bool, Option("--fail-on-anomaly", help="Exit with status 1 if any is found.")]
-Labels = Annotated[str | None, Option(metavar="FILE|COLUMN", help="A label for each item of NEW.")]
-Anomalies = Annotated[
-    str | None, Option(metavar="FILE", help="Known anomalies; the rest of NEW is normal.")
-]
-NormalLabel = Annotated[list[str] | None, Option(metavar="WORD", help="A label that means normal.")]
-Sweep = Annotated[bool, Option("--sweep", help="The paper's AUC over n and r; -n or -r fixes one.")]
-Jobs = Annotated[int, Option("-j", "--jobs", help="Threads to work with; -1 for all cores.")]
-Rate = Annotated[
-    float | None, _learning(help="The share of normal items that may be flagged; 0.01 by default.")
-]
-N = Annotated[
-    int | None, _learning("-n", help="With -r: the paper's scores, on windows this long.")
-]
-R = Annotated[int | None, _learning("-r", help="With -n: adjacent symbols that make a match.")]
-Rule = Annotated[_Rule | None, _learning(help="With -n and -r; contiguous by default.")]
-Seed = Annotated[int | None, _learning(min=0, help="For all random choices; 0 by default.")]
-Kind = Annotated[
-    _Kind | None, _reading("--as", help="What the files hold, if not what they seem to.")
-]
-Encoding = Annotated[str | None, _reading(help="If not UTF-8, UTF-16 or Windows-1252.")]
-Separator = Annotated[str | None, _reading(help="Between the cells of a table.")]
-Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether row 1 has names.")]
-Decimal = Annotated[_Decimal | None, _reading(help="Settles a number such as 1,234.")]
-Dates = Annotated[_Dates | None, _reading(help="Settles a date such as 01/02/2024.")]
-Sheet = Annotated[str | None, _reading(help="Of a workbook.")]
-Id = Annotated[str | None, _columns("--id", help="Names the items, or the trace of each event.")]
-Event = Annotated[str | None, _columns(help="Read the table as events, grouped by --id.")]
-Sequence = Annotated[str | None, _columns(help="Holds a whole sequence in each row.")]
-Ignore = Annotated[list[str] | None, _columns(help="Do not use it. Repeat, or list with commas.")]
-Keep = Annotated[list[str] | None, _columns(help="Use it even if it looks like a row number.")]
-Text = Annotated[list[str] | None, _columns(help="Read it as categories even if it has digits.")]
-LabelColumn = Annotated[str | None, _columns("--labels", help="Holds labels, so it is no feature.")]
-
-Inputs = Annotated[
-    list[str],
-    Argument(
-        metavar="INPUT...",
-        help="Images or folders of them, a .npy or .npz file, or a table; a saved model may lead.",
-    ),
-]
-Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")]
-Graph = Annotated[str | None, Option(metavar="FILE", help="Write the hierarchy as Graphviz DOT.")]
-Save = Annotated[str | None, Option(metavar="MODEL", help="Save the model.")]
-ClusterMethod = Annotated[
-    Literal["raisis", "printed", "ainet"] | None,
-    _learning(help="By default, raisis for images and ainet for rows."),
-]
-Clusters = Annotated[int | None, _learning("-k", "--clusters", min=1, help="ainet: how many.")]
-Level = Annotated[int | None, _learning(min=1, help="Of the hierarchy; by default, the clearest.")]
-Shapespace = Annotated[
-    Literal["strokes", "identity", "convolution", "fourier"] | None, _learning(help="For images.")
-]
-Distance = Annotated[
-    Literal["euclidean", "manhattan", "hamming", "frequency_filter"] | None, _learning()
-]
-Threshold = Annotated[float | None, _learning(help="How far an antibody matches.")]
-Preprocess = Annotated[list[str] | None, _learning(help="upper_left, dilate or moments; in order.")]
 
 
 def _show_version(wanted: bool) -> None:
@@ -192,6 +152,22 @@ def cluster(
 ) -> None:
     """Group images, the items of an array, or the rows of a table."""
     from paratope.cli.cluster import run
+
+    run(Namespace(**context.params))
+
+
+@app.command(epilog="Example: paratope classify patients.csv --target diagnosis")
+def classify(
+    context: typer.Context, train: Train, new: Unlabelled = None, target: Target = None,
+    output: Output = None, format: Format = None, save: Save = None, jobs: Jobs = -1,
+    method: ClassifyMethod = None, cells: Cells = None, balanced: Balanced = False,
+    folds: Folds = None, seed: Seed = None, encoding: Encoding = None,
+    separator: Separator = None, header: Header = None, decimal: Decimal = None,
+    dates: Dates = None, sheet: Sheet = None, id: Id = None, ignore: Ignore = None,
+    keep: Keep = None, text: Text = None,
+) -> None:
+    """Predict the class of each row of NEW; without NEW, cross-validate on TRAIN."""
+    from paratope.cli.classify import run
 
     run(Namespace(**context.params))
 # fmt: on

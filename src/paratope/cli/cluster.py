@@ -7,7 +7,7 @@ from typing import Any, BinaryIO
 
 import numpy as np
 
-from paratope.cli.learn import check_columns, listed, protect_inputs, reading_of
+from paratope.cli.learn import check_columns, listed, protect_inputs, reading_of, refuse
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.process import printable
 from paratope.cli.progress import showing_progress
@@ -101,11 +101,11 @@ def _model(items: Any, a: Namespace) -> Any:
     method = a.method or ("raisis" if len(items.shape) == 3 else "ainet")
     common = {"random_state": a.seed or 0, "n_jobs": a.jobs}
     if method == "ainet":
-        _refuse(a, (*_FOR_HIERARCHIES, "level", "graph"), "needs --method raisis")
+        refuse(a, (*_FOR_HIERARCHIES, "level", "graph"), "needs --method raisis")
         if len(items.shape) == 3:
             raise InputError("ainet clusters rows, not images; use --method raisis")
         return AiNetModel(a.clusters, keep=listed(a.keep), **common)
-    _refuse(a, ("clusters", "keep"), "needs --method ainet; a hierarchy has --level")
+    refuse(a, ("clusters", "keep"), "needs --method ainet; a hierarchy has --level")
     stated = {name: getattr(a, name) for name in _FOR_HIERARCHIES} | {
         "preprocess": listed(a.preprocess)
     }
@@ -117,19 +117,13 @@ def _predicted(model: Any, paths: list[str], a: Namespace) -> tuple[Array, list[
     if not isinstance(model, RaIsisModel | AiNetModel):
         raise InputError(f"{a.inputs[0]}: is not a RaIsis or AiNet model")
     learning = (*_FOR_HIERARCHIES, "method", "clusters", "keep", "seed", "save", "graph")
-    _refuse(
+    refuse(
         a,
         (*learning, "plot" if isinstance(model, RaIsisModel) else "level"),
         "does not go with a saved model",
     )
     items, names = _items(paths, a, model)
     return model.predict(items, *filter(None, [a.level])), names, items
-
-
-def _refuse(a: Namespace, options: tuple[str, ...], problem: str) -> None:
-    for name in options:
-        if getattr(a, name) not in (None, (), []):
-            raise InputError(f"--{name} {problem}")
 
 
 def _write_extras(model: Any, items: Any, names: list[str] | None, a: Namespace) -> None:

@@ -11,10 +11,11 @@ from paratope.cli.detect import open_pair
 from paratope.cli.learn import batches_for, is_file, protect_inputs, reading_of, sequence_batches
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.progress import showing_progress
-from paratope.detect.evaluation import ranking_quality, sweep
+from paratope.detect.sweep import sweep
 from paratope.files.items import ItemFile, Reading
 from paratope.files.labels import anomalies_in, read_labels
 from paratope.files.sequences import Batch
+from paratope.immune.quality import ranking_quality
 from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks

@@ -66,16 +66,19 @@ def listed(values: list[str] | None) -> tuple[str, ...]:
     )
 
 
+def refuse(arguments: Namespace, options: tuple[str, ...], problem: str) -> None:
+    for name in options:
+        if (value := getattr(arguments, name)) is not False and value not in (None, (), []):
+            raise InputError(f"{'-' * min(len(name), 2)}{name.replace('_', '-')} {problem}")
+
+
 def model_of(normal: ItemFile, arguments: Namespace) -> Any:
     if not normal.is_model:
         return _learnt(normal, arguments)
-    for name in _LEARNING:
-        if getattr(arguments, name) not in (None, (), []):
-            option = f"-{name}" if len(name) == 1 else f"--{name.replace('_', '-')}"
-            raise InputError(f"{option} applies to learning, but {normal.name} is a saved model")
+    refuse(arguments, _LEARNING, f"applies to learning, but {normal.name} is a saved model")
     model = read_model(normal.source)
     if not hasattr(model, "reasons"):
-        raise InputError(f"{normal.name}: the commands take a SequenceDetector or a TableDetector")
+        raise InputError(f"{normal.name}: this command takes a SequenceDetector or a TableDetector")
     check_jobs(arguments.jobs)
     model.n_jobs = arguments.jobs
     return model

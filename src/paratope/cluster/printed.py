@@ -10,8 +10,8 @@ import numpy as np
 from paratope.cluster.patterns import Senses, farthest
 from paratope.cluster.seeded import Memory
 from paratope.immune import cloning
+from paratope.immune.bits import differing, melted, packed
 from paratope.immune.metrics import smallest
-from paratope.immune.suppression import melted
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import expect_steps
 from paratope.runtime.progress import report
@@ -53,18 +53,32 @@ def evolve(
     metric, length = senses.metric, int(np.prod(senses.shape))
     expect_steps(np.inf)
 
+    # Where a distance is a count of differing pixels, points are machine words.
+    is_packed = senses.space.kind == "identity" and metric.name in ("manhattan", "hamming")
+    table_of = differing if is_packed else metric.table
+
     def points_of(bits: Array) -> Array:
-        return senses.space(bits.reshape(-1, *senses.shape))
+        return packed(bits) if is_packed else senses.space(bits.reshape(-1, *senses.shape))
+
+    def to_targets(points: Array, targets: Array) -> Array:
+        if is_packed:
+            return np.bitwise_count(points ^ antigens[targets]).sum(axis=1)
+        return metric.between(points, np.arange(len(points)), antigens, targets)
 
     def born(bits: Array, points: Array) -> _Population:
-        distances = metric.table(points, antigens)
+        distances = table_of(points, antigens)
         if selves is not None:
-            distances[metric.table(points, selves).min(axis=1) <= threshold] = np.inf
+            distances[table_of(points, selves).min(axis=1) <= threshold] = np.inf
         return _Population(bits, points, np.full(len(bits), rules.lifetime), distances)
 
     bits = cloning.random_bits(rules.n_random, length, generator) if initial is None else initial
-    cells = born(bits, points_of(bits))
-    largest, total = farthest(senses, antigens, cells.points), len(antigens)
+    largest = farthest(senses, antigens, senses.space(bits.reshape(-1, *senses.shape)))
+    if is_packed:
+        antigens, selves = (
+            packed(antigens >= 0.5),
+            None if selves is None else packed(selves >= 0.5),
+        )
+    cells, total = born(bits, points_of(bits)), len(antigens)
     memory: dict[bytes, Array] = {}
     for generation in range(rules.max_generations):
         report(
@@ -85,7 +99,7 @@ def evolve(
         )
         bits = cloning.toggled(cells.bits, parents, mutations, generator)
         points = points_of(bits)
-        is_better = metric.between(points, np.arange(len(bits)), antigens, targets) < gaps
+        is_better = to_targets(points, targets) < gaps
 
         # Aging, then suppression: equal antibodies become one, and very similar ones melt.
         cells = _Population(*(column[cells.lives > 0] for column in cells))
@@ -126,5 +140,5 @@ def evolve(
             )
         if not len(antigens):
             break
-    bits = np.array(list(memory.values()), np.uint8).reshape(-1, length)
-    return Memory(points_of(bits), np.full(len(bits), threshold), bits.reshape(-1, *senses.shape))
+    patterns = np.array(list(memory.values()), np.uint8).reshape(-1, *senses.shape)
+    return Memory(senses.space(patterns), np.full(len(patterns), threshold), patterns)

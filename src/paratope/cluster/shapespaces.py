@@ -1,5 +1,6 @@
 """Shapespaces: from patterns to the points between which affinity is measured."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -52,8 +53,8 @@ class Shapespace:
             return patterns.reshape(len(patterns), np.prod(patterns.shape[1:])).astype(np.float32)
         if not callable(self.kind):
             expect_steps(len(patterns) * 3000 * (self.kind == "strokes"))
-            parts = chunks(len(patterns), _PIXELS_PER_PART // int(np.prod(patterns.shape[1:])))
-            n_jobs = self.n_jobs if len(parts) > 8 else 1
+            parts = chunks(len(patterns), _PIXELS_PER_PART // math.prod(patterns.shape[1:]))
+            n_jobs = self.n_jobs if len(parts) > (8 if self.kind == "strokes" else 64) else 1
             return np.concatenate(
                 share_out(lambda part: self._built_in(patterns[part]), parts, n_jobs)
             )
@@ -66,7 +67,7 @@ class Shapespace:
 
     def _built_in(self, bitmaps: Array) -> Array:
         if self.kind == "convolution":
-            points = _convolved(bitmaps.astype(np.float32), self.weights)
+            points = _convolved(np.ascontiguousarray(bitmaps, np.float32), self.weights)
         elif self.kind == "fourier":
             points = _spectrum(bitmaps)
         else:
@@ -75,16 +76,11 @@ class Shapespace:
 
 
 def _convolved(bitmaps: Array, weights: Array) -> Array:
-    down, across = (side // 2 for side in weights.shape)
-    padded = np.zeros(np.add(bitmaps.shape, (0, 2 * down, 2 * across)), np.float32)
-    _, height, width = bitmaps.shape
-    padded[:, down : down + height, across : across + width] = bitmaps
-    # On the flat array each weight is one long shifted sum, which is far quicker than many rows.
-    flat, result = padded.ravel(), np.zeros(padded.shape, np.float32)
-    for (row, column), weight in np.ndenumerate(weights[::-1, ::-1]):
-        shifted = flat[row * (width + 2 * across) + column :]
-        result.ravel()[: len(shifted)] += weight * shifted
-    return result[:, :height, :width]
+    result = np.empty(bitmaps.shape, np.float32)
+    _convolve.for_steps(len(bitmaps) * (2 * bitmaps.shape[1] + weights.size))(
+        bitmaps, weights[::-1, ::-1].copy(), result
+    )
+    return result
 
 
 def _spectrum(bitmaps: Array) -> Array:
@@ -105,6 +101,32 @@ def _stroke_directions(bitmaps: Array) -> Array:
     blur[blur < 1e-6] = 0  # products of tiny floats are slow
     roots = np.sqrt(blur.T @ (planes @ blur)).reshape(len(bitmaps), 8 * _GRID**2)
     return roots / np.maximum(np.linalg.norm(roots, axis=1, keepdims=True), 1e-30)
+
+
+@kernel
+def _convolve(bitmaps: Array, weights: Array, result: Array) -> None:
+    """On a flat, padded copy each weight is one long shifted sum, quicker than many rows."""
+    _, height, width = bitmaps.shape
+    stride = width + weights.shape[1] - 1
+    padded = np.zeros((height + len(weights)) * stride, np.float32)
+    sums = np.empty(height * stride, np.float32)
+    corner = len(weights) // 2 * stride + weights.shape[1] // 2
+    for item in range(len(bitmaps)):
+        for y in range(height):
+            row = padded[corner + y * stride :]
+            for x in lanes(width):
+                row[x] = bitmaps[item, y, x]
+        for lane in lanes(len(sums)):
+            sums[lane] = 0
+        for y in range(len(weights)):
+            for x in range(weights.shape[1]):
+                weight, shifted = weights[y, x], padded[y * stride + x :]
+                for lane in lanes(len(sums)):
+                    sums[lane] += weight * shifted[lane]
+        for y in range(height):
+            row = sums[y * stride :]
+            for x in lanes(width):
+                result[item, y, x] = row[x]
 
 
 @kernel

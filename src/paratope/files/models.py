@@ -4,6 +4,7 @@ import hashlib
 import io
 import json
 import zipfile
+from collections.abc import Mapping
 from importlib import import_module
 from typing import Any
 
@@ -21,6 +22,9 @@ FORMAT_VERSION = 1
 _METADATA = "paratope"
 #: By public name, the class that does an estimator's work without scikit-learn.
 _KINDS = {
+    "AIRSClassifier": "classify.airs.AIRSModel",
+    "CSAIMClassifier": "classify.csaim.CSAIMModel",
+    "RECSAClassifier": "classify.recsa.RECSAModel",
     "AiNet": "cluster.ainet.AiNetModel",
     "ClonalgRecognizer": "cluster.clonalg.ClonalgModel",
     "Isis": "cluster.isis.IsisModel",
@@ -34,8 +38,9 @@ _KINDS = {
 
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to `path`. If that fails, a file that was there stays as it was."""
-    homes = {f"{cls.__module__}.{cls.__name__}" for cls in type(model).__mro__}
-    kind = next((kind for kind, home in _KINDS.items() if f"paratope.{home}" in homes), None)
+    kinds = {f"paratope.{home}": kind for kind, home in _KINDS.items()}
+    homes = (f"{cls.__module__}.{cls.__name__}" for cls in type(model).__mro__)
+    kind = next(filter(None, map(kinds.get, homes)), None)
     if kind is None:
         raise InputError(f"only paratope's models can be saved, not a {type(model).__name__}")
     state = model._state()
@@ -43,7 +48,7 @@ def save(model: Any, path: PathLike) -> None:
     metadata = {
         "format_version": FORMAT_VERSION,
         "kind": kind,
-        "parameters": parameters_of(model),
+        "parameters": {name: _listed(value) for name, value in parameters_of(model).items()},
         "values": {name: value for name, value in state.items() if name not in arrays},
     }
     metadata = json.loads(json.dumps(metadata, default=_as_json))
@@ -71,7 +76,7 @@ def read_model(source: Source, *, as_estimator: bool = False) -> Any:
         kind = metadata["kind"]
         cls = getattr(import_module("paratope"), kind) if as_estimator else _plain_class(kind)
         parameters = metadata["parameters"].items()
-        model = cls(**{name: tuple(v) if isinstance(v, list) else v for name, v in parameters})
+        model = cls(**{name: _unlisted(value) for name, value in parameters})
         model._restore(metadata["values"] | arrays)
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
@@ -107,6 +112,17 @@ def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
 def _plain_class(kind: str) -> Any:
     module, _, name = _KINDS[kind].rpartition(".")
     return getattr(import_module(f"paratope.{module}"), name)
+
+
+def _listed(value: Any) -> Any:
+    """JSON would turn the keys of a dict, such as the classes of `class_weight`, into text."""
+    return {"pairs": list(value.items())} if isinstance(value, Mapping) else value
+
+
+def _unlisted(value: Any) -> Any:
+    if isinstance(value, dict):
+        return dict(value["pairs"])
+    return tuple(value) if isinstance(value, list) else value
 
 
 def _as_json(value: Any) -> Any:

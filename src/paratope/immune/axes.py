@@ -94,6 +94,11 @@ class Axes:
         return np.searchsorted(self.column, np.arange(len(self.low) + 1))
 
     @property
+    def plain_factors(self) -> Array:
+        """What a plain coordinate gains for each unit of its number, or for having its category."""
+        return np.where(self.category < 0, 1 / self.plain_unit, _CATEGORY_HEIGHT)
+
+    @property
     def spans(self) -> list[slice]:
         """The axes of each column."""
         return list(map(slice, self.first_axis[:-1], self.first_axis[1:]))

@@ -88,14 +88,13 @@ class Metric(NamedTuple):
         parts = chunks(len(items), _ENTRIES_PER_PART // len(cells))
         if self._uses_blas(cells):
             middle = cells.mean(axis=0)
+            # Two more axes make the product add both squared lengths by itself.
             cells = cells - middle
-            cell_squares = _squares(cells)
-            for part in parts:
+            cells = np.vstack([cells.T, np.ones(len(cells), np.float32), _squares(cells)])
+            for part in chunks(len(items), max((1 << 19) // cells.shape[1], len(cells) // 2)):
                 rows = items[part] - middle
-                squares = (-2 * rows) @ cells.T
-                squares += cell_squares
-                squares += _squares(rows)[:, None]
-                yield part, squares
+                ones = np.ones(len(rows), np.float32)
+                yield part, np.column_stack([-2 * rows, _squares(rows), ones]) @ cells
             return
         columns = np.ascontiguousarray(cells.T)
         for group in chunks(len(parts), 8):
@@ -163,14 +162,19 @@ def _smallest(keys: Array, numbers: Array) -> None:
     k = numbers.shape[1]
     best = np.empty(k, np.float32)
     for row in range(len(keys)):
-        for place in range(keys.shape[1]):
-            key = keys[row, place]
-            if place < k or key < best[k - 1]:
-                rank = min(place, k - 1)
-                while rank and key < best[rank - 1]:
-                    best[rank], numbers[row, rank] = best[rank - 1], numbers[row, rank - 1]
-                    rank -= 1
-                best[rank], numbers[row, rank] = key, place
+        for low in range(0, keys.shape[1], _BLOCK):
+            block = keys[row, low : low + _BLOCK]
+            worst, better = best[k - 1], 0
+            for lane in range(len(block)):  # most blocks have no candidate, and this has no branch
+                better += int(block[lane] < worst)
+            for place in range(low, low + len(block) if better or low < k else 0):
+                key = keys[row, place]
+                if place < k or key < best[k - 1]:
+                    rank = min(place, k - 1)
+                    while rank and key < best[rank - 1]:
+                        best[rank], numbers[row, rank] = best[rank - 1], numbers[row, rank - 1]
+                        rank -= 1
+                    best[rank], numbers[row, rank] = key, place
 
 
 def smallest(keys: Array, k: int) -> Array:

@@ -3,10 +3,7 @@
 import numpy as np
 
 from paratope.runtime.arrays import Array, offsets_of
-from paratope.runtime.kernels import helper, kernel, lanes
-
-_ONES, _TWOS, _FOURS, _BYTES = (np.uint64(int(byte * 8, 16)) for byte in ("55", "33", "0f", "01"))
-_1, _2, _4, _56 = map(np.uint64, (1, 2, 4, 56))
+from paratope.runtime.kernels import kernel, lanes
 
 
 def thinned(cells: Array, radii: Array) -> Array:
@@ -26,24 +23,6 @@ def not_covered(owners: Array, antigens: Array, needs: Array, *, exclusive: bool
     stays, is_taken = np.zeros(len(offsets) - 1, bool), np.zeros(antigens.max() + 1, bool)
     _cover.for_steps(2 * len(antigens))(offsets, antigens, needs, exclusive, is_taken, stays)
     return stays
-
-
-def melted(
-    bits: Array, settled: int, reach: int, generator: "np.random.Generator"
-) -> tuple[Array, Array]:
-    """Melt each row from `settled` on into the first earlier one that is within `reach` bits.
-
-    Where the two differ, the earlier takes either's bit at random, and that happens to it once at
-    most. Returns the rows that went, and those that they went into; `bits` is changed in place.
-    """
-    words = np.packbits(np.pad(bits, ((0, 0), (0, -bits.shape[1] % 64))), axis=1).view(np.uint64)
-    partners = np.full(len(bits), -1)
-    steps = (len(bits) - settled) * (20 * words.shape[1] + len(bits) / 50)
-    _find_partners.for_steps(steps)(np.ascontiguousarray(words.T), settled, reach, partners)
-    gone = np.flatnonzero(partners >= 0)
-    pairs, places = np.nonzero(bits[gone] != bits[partners[gone]])
-    bits[partners[gone[pairs]], places] = generator.integers(0, 2, len(places))
-    return gone, partners[gone]
 
 
 @kernel
@@ -78,29 +57,3 @@ def _cover(
         stays[cell] = free > 0 and (free == needed or not exclusive)
         for entry in range(offsets[cell], offsets[cell + 1] if stays[cell] else 0):
             is_taken[antigens[entry]] = True
-
-
-@helper
-def _set_bits(word: Array) -> Array:
-    """Compiles to the processor's own instruction."""
-    word = word - ((word >> _1) & _ONES)
-    word = (word & _TWOS) + ((word >> _2) & _TWOS)
-    return (((word + (word >> _4)) & _FOURS) * _BYTES) >> _56
-
-
-@kernel
-def _find_partners(words: Array, settled: int, reach: int, partners: Array) -> None:
-    differences = np.empty(words.shape[1], np.uint64)
-    has_melted = np.zeros(words.shape[1], np.bool_)
-    for row in range(settled, words.shape[1]):
-        for lane in lanes(row):
-            differences[lane] = 0
-        for index in range(len(words)):
-            word = words[index, row]
-            for lane in lanes(row):
-                differences[lane] += _set_bits(words[index, lane] ^ word)
-        for other in np.flatnonzero(differences[:row] <= np.uint64(reach)):
-            if partners[other] < 0 and not (has_melted[other] and differences[other]):
-                partners[row] = other
-                has_melted[other] |= differences[other] > 0
-                break

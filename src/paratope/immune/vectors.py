@@ -54,7 +54,7 @@ class Vectors:
         return np.ascontiguousarray(points.T)
 
     def in_table_units(self, points: Array) -> Array:
-        return points * self.axes.plain_unit + self.axes.centre
+        return points / self.axes.plain_factors + self.axes.centre
 
     @property
     def axis_names(self) -> list[str]:

@@ -1,0 +1,82 @@
+import pytest
+from sklearn.datasets import make_moons
+
+ROWS, LABELS = make_moons(400, noise=0.1, random_state=0)
+KINDS = ["=low" if label else "High" for label in LABELS]
+
+
+def table(write, name, kinds, start=0):
+    rows = (
+        f"r{i};{x:.4f};{y:.4f};{k}"
+        for i, ((x, y), k) in enumerate(zip(ROWS[start:], kinds, strict=False))
+    )
+    return write(name, ["name;x;y;Kind", *rows])
+
+
+@pytest.mark.parametrize(("method", "least"), [("csaim", 0.97), ("airs", 0.97), ("recsa", 0.8)])
+def test_cross_validation(run, write, method, least):
+    command = (
+        "paratope",
+        "classify",
+        table(write, "t.csv", KINDS),
+        "--target",
+        "kind",
+        "--method",
+        method,
+    )
+    rows = run(*command).rows
+    measures = {row["measure"]: float(row["value"]) for row in rows[:4]}
+    counts = {(row["actual"], row["predicted"]): int(row["value"]) for row in rows[4:]}
+    assert (
+        measures["roc_auc"] >= measures["accuracy"] == pytest.approx(measures["balanced_accuracy"])
+    )
+    assert measures["accuracy"] == (counts["High", "High"] + counts["'=low", "'=low"]) / 400 > least
+    assert measures["majority_rate"] == 0.5
+    assert "always the majority class" in run(*command, "--format", "table").out
+
+
+def test_predictions_and_a_saved_model(run, write, tmp_path):
+    train = table(write, "t.csv", [*KINDS[:297], "", "?", KINDS[299].upper()])
+    new, model = table(write, "n.csv", ["unknown"] * 100, 300), tmp_path / "model"
+    finished = run(
+        "paratope", "classify", train, new, "--target", "Kind", "--id", "name", "--save", model
+    )
+    assert "left out 2 rows with no label" in finished.err
+    assert "in 2 classes" in finished.err
+    assert finished.rows[0]["item"] == "r0"
+    assert (
+        sum(
+            row["class"].lstrip("'") == kind
+            for row, kind in zip(finished.rows, KINDS[300:], strict=True)
+        )
+        > 96
+    )
+    assert run("paratope", "classify", model, new, "--id", "name").rows == finished.rows
+    assert "And 50 rows more" in run("paratope", "classify", model, new, "--format", "table").out
+    assert run("paratope", "classify", model, new, "--cells", 0).refused("saved model")
+    assert run("paratope", "detect", model, new).refused("takes a SequenceDetector")
+
+
+def test_a_class_with_fewer_rows_than_folds_is_reported(run, write):
+    finished = run(
+        "paratope", "classify", table(write, "t.csv", ["odd", *KINDS[1:60]]), "--target", "Kind"
+    )
+    assert "class 'odd' has 1 row for 5 folds" in finished.err
+    assert len(finished.rows) == 4 + 9
+
+
+@pytest.mark.parametrize(
+    ("kinds", "options", "message"),
+    [
+        (KINDS, ("--target", "type"), "the columns are name, x, y, Kind"),
+        (KINDS, (), "--target"),
+        (KINDS, ("--target", "x"), "column 'x' is continuous"),
+        (KINDS, ("--target", "name"), "names the rows"),
+        (["a"] * 9, ("--target", "Kind"), "one class"),
+        ([""] * 9, ("--target", "Kind"), "no row has a label"),
+        (["a"] * 9 + ["b"], ("--target", "Kind"), "at least two rows each"),
+        (KINDS, ("--target", "Kind", "--method", "airs", "--cells", 3), "needs --method csaim"),
+    ],
+)
+def test_bad_input_names_its_cause(run, write, kinds, options, message):
+    assert run("paratope", "classify", table(write, "t.csv", kinds), *options).refused(message)
