@@ -15,7 +15,7 @@ _NEIGHBOURS, _SCALE_NEIGHBOUR = 24, 5
 _LEAST_ANTIGENS = 3
 _MOST_CLUSTERS = 100
 #: Cuts cheaper than this are all as good as free; and how much dearer the next cut must be.
-_FREE, _CLEAR_STEP = 0.01, 1.5
+_FREE, _CLEAR_STEP = 0.002, 1.8
 
 
 class Network(NamedTuple):
@@ -93,7 +93,7 @@ def _clear_cuts(costs: list[float]) -> int:
     levels = np.minimum(np.maximum.accumulate(costs), 1) + _FREE if costs else np.ones(1)
     steps = (levels[1:] / levels[:-1]) * (levels[:-1] < 0.25)
     clear = int(steps.argmax()) + 1 if steps.max(initial=0) >= _CLEAR_STEP else 0
-    return max(clear, int((levels[: len(costs)] < 1.05 * _FREE).sum()))  # these sever no link
+    return max(clear, int((levels[: len(costs)] < _FREE + 5e-4).sum()))  # these sever no link
 
 
 def _depth_first(parents: Array) -> tuple[Array, Array]:
