@@ -52,6 +52,8 @@ def test_predictions_and_a_saved_model(run, write, tmp_path):
         > 96
     )
     assert run("paratope", "classify", model, new, "--id", "name").rows == finished.rows
+    assert run("paratope", "learn", train, "--target", "Kind", "-o", model).status == 0
+    assert run("paratope", "classify", model, new, "--id", "name").rows == finished.rows
     assert "And 50 rows more" in run("paratope", "classify", model, new, "--format", "table").out
     assert run("paratope", "classify", model, new, "--cells", 0).refused("saved model")
     assert run("paratope", "detect", model, new).refused("takes a SequenceDetector")

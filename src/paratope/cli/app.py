@@ -114,10 +114,14 @@ def learn(
     header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
     id: Id = None, event: Event = None, sequence: Sequence = None, ignore: Ignore = None,
     keep: Keep = None, text: Text = None,
-    labels: LabelColumn = None,
+    labels: LabelColumn = None, target: Target = None, method: ClassifyMethod = None,
+    cells: Cells = None, balanced: Balanced = False,
 ) -> None:
-    """Learn NORMAL and save the model, which detect and evaluate take in its place."""
-    from paratope.cli.learn import run
+    """Learn NORMAL and save the model: for detect and evaluate, or with --target for classify."""
+    if target:
+        from paratope.cli.classify import learn as run
+    else:
+        from paratope.cli.learn import run
 
     run(Namespace(**context.params))
 

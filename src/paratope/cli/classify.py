@@ -68,6 +68,18 @@ def run(arguments: Namespace) -> None:
             )
 
 
+def learn(a: Namespace) -> None:
+    """`paratope learn --target`."""
+    for_detectors = ("false_alarm_rate", "n", "r", "rule", "event", "sequence", "labels")
+    refuse(a, for_detectors, "does not go with --target")
+    protect_inputs(a)
+    train = ItemFile(a.normal, reading_of(a, a.target))
+    frame, labels = _training_rows(train, a)
+    with showing_progress():
+        save(_model(a, train.extras, listed(a.keep)).fit(frame, labels), a.output)
+    remarks.info("saved the model as %s", a.output)
+
+
 def _saved(file: ItemFile, a: Namespace) -> Any:
     refuse(
         a,
@@ -90,7 +102,8 @@ def _training_rows(file: ItemFile, a: Namespace) -> tuple[Any, Array]:
         )
     target = file.table.find(a.target)
     frame = file.table.read(untyped=file.extras)
-    check_columns(a, None, file)
+    if not vars(a).get("new"):  # else a named column may be in NEW alone
+        check_columns(a, None, file)
     # As with categories, letter case and spacing do not make another class.
     cells, first_spelling = cell_texts(frame[target]), dict[str, str]()
     spelled = {cell: spell(_as_number(cell)) for cell in dict.fromkeys(cells)}

@@ -20,6 +20,7 @@ _LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text")
 
 
 def run(arguments: Namespace) -> None:
+    refuse(arguments, ("method", "cells", "balanced"), "needs --target")
     protect_inputs(arguments)
     normal = ItemFile(arguments.normal, reading_of(arguments, arguments.labels))
     model = _learnt(normal, arguments)

@@ -96,7 +96,7 @@ Preprocess = Annotated[list[str] | None, _learning(help="upper_left, dilate or m
 
 Train = Annotated[str, Argument(metavar="TRAIN", help="A table with classes, or a saved model.")]
 Unlabelled = Annotated[str | None, Argument(metavar="[NEW]", help="The rows to classify.")]
-Target = Annotated[str | None, Option(metavar="COLUMN", help="The column of classes in TRAIN.")]
+Target = Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")]
 ClassifyMethod = Annotated[
     Literal["csaim", "recsa", "airs"] | None, _learning(help="csaim by default.")
 ]

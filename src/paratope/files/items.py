@@ -128,9 +128,7 @@ class ItemFile:
             raise InputError(f"{self.name}: is a table, but the normal data is sequences")
         numbers = {str(symbol): symbol for symbol in alphabet if not isinstance(symbol, str)}
         for batch in self._sequence_batches(kind, Spelling.of_alphabet(alphabet, letters)):
-            if (
-                numbers and batch.items.tokens
-            ):  # a model from the library may have other tokens than text
+            if numbers and batch.items.tokens:  # a model from the library may have numbers
                 tokens = [numbers.get(token, token) for token in batch.items.tokens]
                 batch = batch._replace(items=replace(batch.items, tokens=tokens))
             if len(batch.items):
