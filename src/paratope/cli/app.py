@@ -119,11 +119,13 @@ def learn(
 ) -> None:
     """Learn NORMAL and save the model: for detect and evaluate, or with --target for classify."""
     if target:
-        from paratope.cli.classify import learn as run
+        from paratope.cli.classify import learn_classifier
+
+        learn_classifier(Namespace(**context.params))
     else:
         from paratope.cli.learn import run
 
-    run(Namespace(**context.params))
+        run(Namespace(**context.params))
 
 
 @app.command(epilog="Example: paratope evaluate normal.txt new.txt --labels new.labels")

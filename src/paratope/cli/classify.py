@@ -68,7 +68,7 @@ def run(arguments: Namespace) -> None:
             )
 
 
-def learn(a: Namespace) -> None:
+def learn_classifier(a: Namespace) -> None:
     """`paratope learn --target`."""
     for_detectors = ("false_alarm_rate", "n", "r", "rule", "event", "sequence", "labels")
     refuse(a, for_detectors, "does not go with --target")
