@@ -103,7 +103,7 @@ def test_damaged_files_name_their_cause(saved, monkeypatch):
     refuses("allow_pickle")
     with zipfile.ZipFile(saved, "a", zipfile.ZIP_DEFLATED) as archive:
         archive.writestr("bomb.npy", bytes(10**7))
-    monkeypatch.setattr(models, "MAX_BYTES", 10**6)
+    monkeypatch.setattr("paratope.files.text.MAX_BYTES", 10**6)
     refuses("unpacks past the limit")
 
 

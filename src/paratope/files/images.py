@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.files.text import MAX_BYTES, PathLike, Source, files_below, naming
+from paratope.files.text import PathLike, Source, check_unpacked_size, files_below, naming
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.parameters import whole_number
@@ -128,8 +128,7 @@ def read_array(source: Source) -> Array:
         array = np.load(content, allow_pickle=False)
         if not isinstance(array, np.ndarray):
             members = array.zip.infolist()
-            if sum(member.file_size for member in members) > MAX_BYTES:
-                raise InputError(f"unpacks past the limit of {MAX_BYTES >> 30} GiB")
+            check_unpacked_size(array.zip, "it")
             largest = max(members, key=lambda member: member.file_size).filename
             if len(members) > 1:
                 remarks.info("%s: read its largest array, %s", source.name, largest)

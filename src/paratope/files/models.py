@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from paratope.files.atomic import atomic_write
-from paratope.files.text import MAX_BYTES, PathLike, Source
+from paratope.files.text import MAX_BYTES, PathLike, Source, check_unpacked_size
 from paratope.immune.model import parameters_of
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
@@ -96,8 +96,7 @@ def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
     with np.load(io.BytesIO(content), allow_pickle=False) as archive:
         if _METADATA not in archive:
             raise InputError("an archive, but not a paratope model file")
-        if sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
-            raise InputError(f"the model file unpacks past the limit of {MAX_BYTES >> 30} GiB")
+        check_unpacked_size(archive.zip, "the model file")
         metadata = json.loads(archive[_METADATA].tobytes())
         if metadata["format_version"] > FORMAT_VERSION or metadata["kind"] not in _KINDS:
             raise InputError(

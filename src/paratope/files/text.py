@@ -12,11 +12,14 @@ from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from charset_normalizer import from_bytes
 
 from paratope.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from zipfile import ZipFile
 
 #: For what is held in memory whole, after unpacking: normal data, and a single line.
 MAX_BYTES = 2 << 30
@@ -41,6 +44,12 @@ def naming(name: PathLike) -> Iterator[None]:
         raise
     except OSError as error:
         raise InputError(f"{name}: {error.strerror or error}") from None
+
+
+def check_unpacked_size(archive: "ZipFile", name: str) -> None:
+    """`zipfile` reads no member past the size that the archive states for it."""
+    if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
+        raise InputError(f"{name} unpacks past the limit of {MAX_BYTES >> 30} GiB")
 
 
 def files_below(folder: Path) -> list[Path]:

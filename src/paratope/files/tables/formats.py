@@ -15,7 +15,7 @@ import polars as pl
 from paratope.files.tables.delimited import delimited_rows
 from paratope.files.tables.layout import TableOptions, split_by
 from paratope.files.tables.rows import Rows, check_width
-from paratope.files.text import MAX_BYTES, Source, lines_of
+from paratope.files.text import Source, check_unpacked_size, lines_of
 from paratope.immune.frames import spell
 from paratope.runtime.errors import InputError, counted, remarks
 
@@ -48,10 +48,7 @@ def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:
     try:
         if source.head.startswith(b"PK"):
             with zipfile.ZipFile(content) as archive:
-                if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
-                    raise InputError(
-                        f"{source.name}: unpacks past the limit of {MAX_BYTES >> 30} GiB"
-                    )
+                check_unpacked_size(archive, source.name)
             content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         names = [
