@@ -82,3 +82,10 @@ def test_a_class_with_fewer_rows_than_folds_is_reported(run, write):
 )
 def test_bad_input_names_its_cause(run, write, kinds, options, message):
     assert run("paratope", "classify", table(write, "t.csv", kinds), *options).refused(message)
+
+
+def test_a_misspelt_column_leaves_the_old_model(run, write):
+    train, model = table(write, "t.csv", KINDS), write("model", "precious")
+    options = ("--target", "Kind", "--ignore", "why", "--save", model)
+    assert run("paratope", "classify", train, train, *options).refused("no column 'why'")
+    assert model.read_text() == "precious"

@@ -52,11 +52,11 @@ def run(arguments: Namespace) -> None:
                 result = _validated(frame, labels, train.extras, a)
             if new or a.save:
                 model = _model(a, train.extras, listed(a.keep)).fit(frame, labels)
-        if a.save:
-            save(model, a.save)
-            remarks.info("saved the model as %s", a.save)
     batches = batches_for(model, new) if new else iter(())
     check_columns(a, None, train, *filter(None, [new]))
+    if a.save:
+        save(model, a.save)
+        remarks.info("saved the model as %s", a.save)
     with destination(a) as file:
         if not new:
             _write_validation(file, format, result)
