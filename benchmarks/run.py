@@ -10,7 +10,17 @@ from pathlib import Path
 
 from harness import DATA, ROOT, Setting, machine
 
-SECTIONS = ("repertoire", "sequences", "tables", "classic", "clustering", "classifiers", "commands")
+SECTIONS = (
+    "repertoire",
+    "sequences",
+    "tables",
+    "classic",
+    "clustering",
+    "classifiers",
+    "functions",
+    "tours",
+    "commands",
+)
 PAGE = ROOT / "docs" / "benchmarks.md"
 
 

@@ -15,14 +15,21 @@ if TYPE_CHECKING:
     from paratope.detect.estimators import SequenceDetector as SequenceDetector
     from paratope.detect.estimators import TableDetector as TableDetector
     from paratope.detect.estimators import VDetector as VDetector
+    from paratope.files.cities import read_cities as read_cities
     from paratope.files.images import read_images as read_images
     from paratope.files.models import load as load
     from paratope.files.models import save as save
     from paratope.files.tables.reading import read_table as read_table
+    from paratope.files.tsplib import read_tour as read_tour
+    from paratope.optimize.minimize import minimize as minimize
+    from paratope.optimize.optimizer import Optimizer as Optimizer
+    from paratope.optimize.tours.cities import Cities as Cities
+    from paratope.optimize.tours.solve import solve_tsp as solve_tsp
     from paratope.repertoire.repertoire import Repertoire as Repertoire
     from paratope.report.hierarchy import plot_hierarchy as plot_hierarchy
     from paratope.report.hierarchy import ra_graph as ra_graph
     from paratope.report.network import plot_network as plot_network
+    from paratope.report.tour import plot_tour as plot_tour
     from paratope.runtime.errors import InputError as InputError
     from paratope.runtime.errors import ParatopeWarning as ParatopeWarning
 
@@ -31,10 +38,12 @@ _HOMES = {
     "AIRSClassifier": "classify.estimators",
     "AiNet": "cluster.estimators",
     "CSAIMClassifier": "classify.estimators",
+    "Cities": "optimize.tours.cities",
     "ClonalgRecognizer": "cluster.estimators",
     "InputError": "runtime.errors",
     "Isis": "cluster.estimators",
     "NegativeSelection": "detect.estimators",
+    "Optimizer": "optimize.optimizer",
     "ParatopeWarning": "runtime.errors",
     "RECSAClassifier": "classify.estimators",
     "RaIsis": "cluster.estimators",
@@ -43,12 +52,17 @@ _HOMES = {
     "TableDetector": "detect.estimators",
     "VDetector": "detect.estimators",
     "load": "files.models",
+    "minimize": "optimize.minimize",
     "plot_hierarchy": "report.hierarchy",
     "plot_network": "report.network",
+    "plot_tour": "report.tour",
     "ra_graph": "report.hierarchy",
+    "read_cities": "files.cities",
     "read_images": "files.images",
     "read_table": "files.tables.reading",
+    "read_tour": "files.tsplib",
     "save": "files.models",
+    "solve_tsp": "optimize.tours.solve",
 }
 __all__ = list(_HOMES)
 

@@ -6,57 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from paratope.cli.options import (
-    Anomalies,
-    Balanced,
-    Cells,
-    ClassifyMethod,
-    ClusterMethod,
-    Clusters,
-    Dates,
-    Decimal,
-    Distance,
-    Encoding,
-    Event,
-    Fail,
-    Folds,
-    Format,
-    Graph,
-    Header,
-    Id,
-    Ignore,
-    Inputs,
-    Jobs,
-    Keep,
-    Kind,
-    LabelColumn,
-    Labels,
-    Level,
-    N,
-    New,
-    Normal,
-    NormalLabel,
-    Output,
-    Plot,
-    Preprocess,
-    R,
-    Rate,
-    Reasons,
-    Rule,
-    Save,
-    Seed,
-    Separator,
-    Sequence,
-    Shapespace,
-    Sheet,
-    Sweep,
-    Target,
-    Text,
-    Threshold,
-    Top,
-    Train,
-    Unlabelled,
-)
+from paratope.cli import options as o
 from paratope.cli.process import as_command
 
 app = typer.Typer(
@@ -89,14 +39,14 @@ def _options(
 # fmt: off
 @app.command(epilog="Example: paratope detect normal.txt new.txt")
 def detect(
-    context: typer.Context, normal: Normal, new: New, output: Output = None, format: Format = None,
-    top: Top = 20, reasons: Reasons = "anomalous", fail_on_anomaly: Fail = False,
-    jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
-    seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
-    header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
-    id: Id = None, event: Event = None, sequence: Sequence = None, ignore: Ignore = None,
-    keep: Keep = None, text: Text = None,
-    labels: LabelColumn = None,
+    context: typer.Context, normal: o.Normal, new: o.New, output: o.Output = None,
+    format: o.Format = None, top: o.Top = 20, reasons: o.Reasons = "anomalous",
+    fail_on_anomaly: o.Fail = False, jobs: o.Jobs = -1, false_alarm_rate: o.Rate = None,
+    n: o.N = None, r: o.R = None, rule: o.Rule = None, seed: o.Seed = None, kind: o.Kind = None,
+    encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None,
+    decimal: o.Decimal = None, dates: o.Dates = None, sheet: o.Sheet = None, id: o.Id = None,
+    event: o.Event = None, sequence: o.Sequence = None, ignore: o.Ignore = None,
+    keep: o.Keep = None, text: o.Text = None, labels: o.LabelColumn = None,
 ) -> None:
     """Rank the items of NEW by how foreign they are to NORMAL, and say why."""
     from paratope.cli.detect import run
@@ -109,13 +59,13 @@ def learn(
     context: typer.Context,
     normal: Annotated[str, Argument(metavar="NORMAL", help="Normal data.")],
     output: Annotated[str, Option("-o", "--output", metavar="MODEL", help="The file to write.")],
-    jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
-    seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
-    header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
-    id: Id = None, event: Event = None, sequence: Sequence = None, ignore: Ignore = None,
-    keep: Keep = None, text: Text = None,
-    labels: LabelColumn = None, target: Target = None, method: ClassifyMethod = None,
-    cells: Cells = None, balanced: Balanced = False,
+    jobs: o.Jobs = -1, false_alarm_rate: o.Rate = None, n: o.N = None, r: o.R = None,
+    rule: o.Rule = None, seed: o.Seed = None, kind: o.Kind = None, encoding: o.Encoding = None,
+    separator: o.Separator = None, header: o.Header = None, decimal: o.Decimal = None,
+    dates: o.Dates = None, sheet: o.Sheet = None, id: o.Id = None, event: o.Event = None,
+    sequence: o.Sequence = None, ignore: o.Ignore = None, keep: o.Keep = None, text: o.Text = None,
+    labels: o.LabelColumn = None, target: o.Target = None, method: o.ClassifyMethod = None,
+    cells: o.Cells = None, balanced: o.Balanced = False,
 ) -> None:
     """Learn NORMAL and save the model: for detect and evaluate, or with --target for classify."""
     if target:
@@ -130,14 +80,14 @@ def learn(
 
 @app.command(epilog="Example: paratope evaluate normal.txt new.txt --labels new.labels")
 def evaluate(
-    context: typer.Context, normal: Normal, new: New,
-    labels: Labels = None, anomalies: Anomalies = None, normal_label: NormalLabel = None,
-    sweep: Sweep = False, output: Output = None, format: Format = None,
-    jobs: Jobs = -1, false_alarm_rate: Rate = None, n: N = None, r: R = None, rule: Rule = None,
-    seed: Seed = None, kind: Kind = None, encoding: Encoding = None, separator: Separator = None,
-    header: Header = None, decimal: Decimal = None, dates: Dates = None, sheet: Sheet = None,
-    id: Id = None, event: Event = None, sequence: Sequence = None, ignore: Ignore = None,
-    keep: Keep = None, text: Text = None,
+    context: typer.Context, normal: o.Normal, new: o.New, labels: o.Labels = None,
+    anomalies: o.Anomalies = None, normal_label: o.NormalLabel = None, sweep: o.Sweep = False,
+    output: o.Output = None, format: o.Format = None, jobs: o.Jobs = -1,
+    false_alarm_rate: o.Rate = None, n: o.N = None, r: o.R = None, rule: o.Rule = None,
+    seed: o.Seed = None, kind: o.Kind = None, encoding: o.Encoding = None,
+    separator: o.Separator = None, header: o.Header = None, decimal: o.Decimal = None,
+    dates: o.Dates = None, sheet: o.Sheet = None, id: o.Id = None, event: o.Event = None,
+    sequence: o.Sequence = None, ignore: o.Ignore = None, keep: o.Keep = None, text: o.Text = None,
 ) -> None:
     """Measure how well the scores of NEW agree with what is known about its items."""
     from paratope.cli.evaluate import run
@@ -147,14 +97,14 @@ def evaluate(
 
 @app.command(epilog="Example: paratope cluster glyphs/ --plot glyphs.png")
 def cluster(
-    context: typer.Context, inputs: Inputs, output: Output = None, format: Format = None,
-    plot: Plot = None, graph: Graph = None, save: Save = None, jobs: Jobs = -1,
-    method: ClusterMethod = None, clusters: Clusters = None, level: Level = None,
-    shapespace: Shapespace = None, distance: Distance = None, threshold: Threshold = None,
-    preprocess: Preprocess = None, seed: Seed = None, encoding: Encoding = None,
-    separator: Separator = None, header: Header = None, decimal: Decimal = None,
-    dates: Dates = None, sheet: Sheet = None, id: Id = None, ignore: Ignore = None,
-    keep: Keep = None, text: Text = None, labels: LabelColumn = None,
+    context: typer.Context, inputs: o.Inputs, output: o.Output = None, format: o.Format = None,
+    plot: o.Plot = None, graph: o.Graph = None, save: o.Save = None, jobs: o.Jobs = -1,
+    method: o.ClusterMethod = None, clusters: o.Clusters = None, level: o.Level = None,
+    shapespace: o.Shapespace = None, distance: o.Distance = None, threshold: o.Threshold = None,
+    preprocess: o.Preprocess = None, seed: o.Seed = None, encoding: o.Encoding = None,
+    separator: o.Separator = None, header: o.Header = None, decimal: o.Decimal = None,
+    dates: o.Dates = None, sheet: o.Sheet = None, id: o.Id = None, ignore: o.Ignore = None,
+    keep: o.Keep = None, text: o.Text = None, labels: o.LabelColumn = None,
 ) -> None:
     """Group images, the items of an array, or the rows of a table."""
     from paratope.cli.cluster import run
@@ -164,16 +114,31 @@ def cluster(
 
 @app.command(epilog="Example: paratope classify patients.csv --target diagnosis")
 def classify(
-    context: typer.Context, train: Train, new: Unlabelled = None, target: Target = None,
-    output: Output = None, format: Format = None, save: Save = None, jobs: Jobs = -1,
-    method: ClassifyMethod = None, cells: Cells = None, balanced: Balanced = False,
-    folds: Folds = None, seed: Seed = None, encoding: Encoding = None,
-    separator: Separator = None, header: Header = None, decimal: Decimal = None,
-    dates: Dates = None, sheet: Sheet = None, id: Id = None, ignore: Ignore = None,
-    keep: Keep = None, text: Text = None,
+    context: typer.Context, train: o.Train, new: o.Unlabelled = None, target: o.Target = None,
+    output: o.Output = None, format: o.Format = None, save: o.Save = None, jobs: o.Jobs = -1,
+    method: o.ClassifyMethod = None, cells: o.Cells = None, balanced: o.Balanced = False,
+    folds: o.Folds = None, seed: o.Seed = None, encoding: o.Encoding = None,
+    separator: o.Separator = None, header: o.Header = None, decimal: o.Decimal = None,
+    dates: o.Dates = None, sheet: o.Sheet = None, id: o.Id = None, ignore: o.Ignore = None,
+    keep: o.Keep = None, text: o.Text = None,
 ) -> None:
     """Predict the class of each row of NEW; without NEW, cross-validate on TRAIN."""
     from paratope.cli.classify import run
+
+    run(Namespace(**context.params))
+
+
+@app.command(epilog="Example: paratope tour berlin52.tsp -o berlin52.tour --plot berlin52.png")
+def tour(
+    context: typer.Context, file: o.CityFile, output: o.Output = None, format: o.TourFormat = None,
+    plot: o.Plot = None, time_limit: o.TimeLimit = None, generations: o.Generations = None,
+    moves: o.Moves = "both", metric: o.Metric = None, jobs: o.Jobs = -1, seed: o.Seed = None,
+    encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None,
+    decimal: o.Decimal = None, sheet: o.Sheet = None, id: o.Id = None,
+    columns: o.Coordinates = None,
+) -> None:
+    """Find a short round trip through all cities. Ctrl-C gives the best so far."""
+    from paratope.cli.tour import run
 
     run(Namespace(**context.params))
 # fmt: on

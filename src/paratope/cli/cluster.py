@@ -1,7 +1,7 @@
 """`paratope cluster`: a cluster for each image, array item or row, and on request a picture."""
 
-import io
 from argparse import Namespace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -9,6 +9,7 @@ import numpy as np
 
 from paratope.cli.learn import check_columns, listed, protect_inputs, reading_of, refuse
 from paratope.cli.output import destination, format_of, write_records
+from paratope.cli.plots import check_plot, write_plot
 from paratope.cli.process import printable
 from paratope.cli.progress import showing_progress
 from paratope.cluster.ainet import AiNetModel
@@ -24,15 +25,13 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 
 _FOR_HIERARCHIES = ("shapespace", "distance", "threshold", "preprocess")
-_PICTURES = (".png", ".svg", ".pdf", ".jpg")
 _SHOWN_CLUSTERS, _SHOWN_ITEMS = 40, 6
 
 
 def run(arguments: Namespace) -> None:
     a = arguments
     protect_inputs(a)
-    if a.plot and Path(a.plot).suffix.lower() not in _PICTURES:
-        raise InputError(f"{a.plot}: a plot is one of {', '.join(_PICTURES)}")
+    check_plot(a.plot)
     format, paths, first = format_of(a), list(a.inputs), Source(a.inputs[0])
     with showing_progress():
         if len(paths) > 1 and first.path.is_file() and is_model(first):
@@ -133,14 +132,10 @@ def _write_extras(model: Any, items: Any, names: list[str] | None, a: Namespace)
         with atomic_write(a.graph) as file:
             file.write(ra_graph(model, names).encode())
     if a.plot:
-        from matplotlib.figure import Figure
-
-        is_network, picture = isinstance(model, AiNetModel), io.BytesIO()
-        figure = Figure((8, 7) if is_network else (12, 12), layout="constrained")
-        (plot_network if is_network else plot_hierarchy)(model, items, figure.add_subplot())
-        figure.savefig(picture, format=Path(a.plot).suffix[1:].lower(), dpi=150)
-        with atomic_write(a.plot) as file:
-            file.write(picture.getvalue())
+        if isinstance(model, AiNetModel):
+            write_plot(a.plot, partial(plot_network, model, items), (8, 7))
+        else:
+            write_plot(a.plot, partial(plot_hierarchy, model, items), (12, 12))
 
 
 def _show(file: BinaryIO, labels: Array, names: list[str] | None) -> None:

@@ -32,7 +32,7 @@ def run(arguments: Namespace) -> None:
 def protect_inputs(arguments: Namespace) -> None:
     stated = vars(arguments)
     inputs = [
-        *map(stated.get, ("normal", "train", "new", "labels", "anomalies")),
+        *map(stated.get, ("normal", "train", "new", "labels", "anomalies", "file")),
         *stated.get("inputs", ()),
     ]
     if inputs.count("-") > 1:
@@ -56,9 +56,11 @@ def is_file(name: str) -> bool:
 
 def reading_of(arguments: Namespace, label_column: str | None) -> Reading:
     a = arguments
-    table = TableOptions(a.separator, a.header, a.decimal, a.dates, a.sheet, listed(a.text))
-    kind, event, sequence = map(vars(a).get, ("kind", "event", "sequence"))
-    return Reading(kind, a.encoding, table, a.id, event, sequence, label_column, listed(a.ignore))
+    kind, event, sequence, dates, text, ignore = map(
+        vars(a).get, ("kind", "event", "sequence", "dates", "text", "ignore")
+    )
+    table = TableOptions(a.separator, a.header, a.decimal, dates, a.sheet, listed(text))
+    return Reading(kind, a.encoding, table, a.id, event, sequence, label_column, listed(ignore))
 
 
 def listed(values: list[str] | None) -> tuple[str, ...]:

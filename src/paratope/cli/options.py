@@ -103,3 +103,24 @@ ClassifyMethod = Annotated[
 Cells = Annotated[int | None, _learning(min=0, help="csaim: memory cells; chosen by default.")]
 Balanced = Annotated[bool, _learning("--balanced", help="Give rare classes as much say as others.")]
 Folds = Annotated[int | None, _learning(min=2, help="For cross-validation; 5 by default.")]
+
+CityFile = Annotated[
+    str, Argument(metavar="FILE", help="A TSPLIB problem, or a table of coordinates.")
+]
+TourFormat = Annotated[
+    Literal["tsplib", "table", "csv", "jsonl"] | None,
+    Option(help="By default, a list on a terminal and a TSPLIB tour elsewhere."),
+]
+TimeLimit = Annotated[
+    float | None,
+    Option(
+        "-t", "--time-limit", metavar="SECONDS", help="By default: while it improves, up to 10."
+    ),
+]
+Generations = Annotated[int | None, Option(min=1, help="Stop after so many, which is repeatable.")]
+Moves = Annotated[Literal["both", "hypermutation", "editing"], Option(help="Which moves to use.")]
+Metric = Annotated[
+    Literal["euclidean", "great-circle", "EUC_2D", "CEIL_2D", "ATT", "GEO"] | None,
+    Option(case_sensitive=False, help="For a table; by default, as its column names suggest."),
+]
+Coordinates = Annotated[list[str] | None, _columns(help="The coordinates, listed with commas.")]

@@ -33,6 +33,7 @@ _KINDS = {
     "SequenceDetector": "detect.sequences.model.SequenceModel",
     "TableDetector": "detect.tables.model.TableModel",
     "VDetector": "detect.classic.v_detector.VDetectorModel",
+    "Optimizer": "optimize.optimizer.Optimizer",
 }
 
 

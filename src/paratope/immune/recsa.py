@@ -11,16 +11,18 @@ import numpy as np
 from paratope.runtime.arrays import Array
 
 
-class Problem(Protocol):
+class Variation(Protocol):
     #: Whether a higher affinity D is better, as for a count of samples and not for a tour's length.
     maximises: bool
 
     def random(self, count: int) -> Array: ...
 
-    def affinity(self, antibodies: Array) -> Array: ...
-
     def varied(self, clones: Array, by_hypermutation: Array) -> Array:
         """Each clone after hypermutation or else receptor editing; may change them in place."""
+
+
+class Problem(Variation, Protocol):
+    def affinity(self, antibodies: Array) -> Array: ...
 
 
 class Rules(NamedTuple):
@@ -33,41 +35,71 @@ class Rules(NamedTuple):
     tolerance: float
     replaced_share: float
     replacement_period: int
+    #: Where D counts from in equation 2, which needs it positive.
+    origin: float = 0.0
+
+
+class Pools:
+    """The loop, a step at a time: `ask` for antibodies, then `tell` their affinities."""
+
+    def __init__(self, problem: Variation, rules: Rules, generator: "np.random.Generator") -> None:
+        self.rules, self._problem, self._generator = rules, problem, generator
+        self._sign, pools = 1 if problem.maximises else -1, rules.pools
+        # Equation 1. Pool 1 is the best, though the paper says ascending; the last gets no clones.
+        shares = (pools - np.arange(1, pools + 1)) / pools
+        counts = np.floor(shares * rules.clone_factor + 0.5).astype(int)
+        self._owners = np.repeat(np.arange(pools), counts)
+        self._firsts = (np.cumsum(counts) - counts)[counts > 0]
+        self._cloned = np.flatnonzero(counts)
+        self._replaced = min(round(rules.replaced_share * pools), pools - 1)
+        self.elites: Array = np.empty((0, 0))
+        self.affinities: Array = np.empty(0)
+        self.generation, self.turn = 0, "founders"
+
+    def ask(self) -> Array:
+        rules = self.rules
+        if self.turn != "clones":
+            is_first = self.turn == "founders"
+            return self._problem.random(rules.population if is_first else self._replaced)
+        # Equations 2 and 3: hypermutation has the chance a / D, which is clamped to 1.
+        draws = self._generator.random(len(self._owners))
+        by_hypermutation = draws * (self.affinities[self._owners] - rules.origin) < rules.balance
+        return self._problem.varied(self.elites[self._owners], by_hypermutation)
+
+    def tell(self, antibodies: Array, affinities: Array) -> None:
+        turn, self.turn = self.turn, "clones"
+        if turn == "newcomers":
+            self.elites[-self._replaced :] = antibodies
+            self.affinities[-self._replaced :] = affinities
+            return
+        if turn == "founders":
+            self.elites, self.affinities = antibodies, affinities
+        else:
+            self._select(antibodies, affinities)
+            self.generation += 1
+            if self._replaced and self.generation % self.rules.replacement_period == 0:
+                self.turn = "newcomers"
+        order = np.argsort(-self._sign * self.affinities, kind="stable")[: self.rules.pools]
+        self.elites, self.affinities = self.elites[order], self.affinities[order]
+
+    def _select(self, clones: Array, affinities: Array) -> None:
+        sign, cloned = self._sign, self._cloned
+        fittest = np.lexsort((-sign * affinities, self._owners))[self._firsts]  # equation 4
+        gains = sign * (affinities[fittest] - self.affinities[cloned])
+        # A worse clone is taken with the chance exp(gain / alpha), except in the best pool.
+        draws = self._generator.exponential(size=len(cloned))
+        is_taken = gains > -self.rules.tolerance * draws * (cloned > 0)
+        self.elites[cloned[is_taken]] = clones[fittest[is_taken]]
+        self.affinities[cloned[is_taken]] = affinities[fittest[is_taken]]
 
 
 def generations(
     problem: Problem, rules: Rules, generator: "np.random.Generator"
 ) -> Iterator[tuple[Array, float]]:
     """The best antibody and its affinity after each generation, for as long as the caller asks."""
-    sign, pools = 1 if problem.maximises else -1, rules.pools
-    # Equation 1. Pool 1 is the best, though the paper says ascending; the last gets no clones.
-    counts = np.floor((pools - np.arange(1, pools + 1)) / pools * rules.clone_factor + 0.5).astype(
-        int
-    )
-    owners = np.repeat(np.arange(pools), counts)
-    firsts = (np.cumsum(counts) - counts)[counts > 0]
-    cloned, replaced = np.flatnonzero(counts), min(round(rules.replaced_share * pools), pools - 1)
-
-    elites = problem.random(rules.population)
-    affinities = problem.affinity(elites)
-    generation = 0
+    pools = Pools(problem, rules, generator)
     while True:
-        order = np.argsort(-sign * affinities, kind="stable")[:pools]
-        elites, affinities = elites[order], affinities[order]
-        if generation:
-            yield elites[0].copy(), float(affinities[0])
-            if replaced and generation % rules.replacement_period == 0:
-                elites[-replaced:] = problem.random(replaced)
-                affinities[-replaced:] = problem.affinity(elites[-replaced:])
-        generation += 1
-        # Equations 2 and 3: hypermutation has the chance a / D, which is clamped to 1.
-        by_hypermutation = generator.random(len(owners)) * affinities[owners] < rules.balance
-        clones = problem.varied(elites[owners], by_hypermutation)
-        offspring = problem.affinity(clones)
-        fittest = np.lexsort((-sign * offspring, owners))[firsts]  # equation 4
-        gains = sign * (offspring[fittest] - affinities[cloned])
-        # A worse clone is taken with the chance exp(gain / alpha), except in the best pool.
-        allowance = rules.tolerance * generator.exponential(size=len(cloned)) * (cloned > 0)
-        is_taken = gains > -allowance
-        elites[cloned[is_taken]] = clones[fittest[is_taken]]
-        affinities[cloned[is_taken]] = offspring[fittest[is_taken]]
+        are_clones, antibodies = pools.turn == "clones", pools.ask()
+        pools.tell(antibodies, problem.affinity(antibodies))
+        if are_clones:
+            yield pools.elites[0].copy(), float(pools.affinities[0])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from paratope.cluster.ra import RaIsisModel
+from paratope.report.figures import axes_or_new
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 
@@ -51,10 +52,7 @@ def plot_hierarchy(model: RaIsisModel, patterns: Any, ax: Any = None) -> Any:
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection
 
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=(12, 12)).add_subplot()
+    ax = axes_or_new(ax, (12, 12))
     paths = np.array(
         [np.arange(len(model.labels_)), *map(model.labels_at, range(1, model.n_levels_ + 1))]
     )

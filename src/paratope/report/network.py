@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 
 from paratope.cluster.ainet import AiNetModel
+from paratope.report.figures import axes_or_new
 
 _MOST_ROWS = 20_000
 
@@ -17,10 +18,7 @@ def plot_network(model: AiNetModel, X: Any, ax: Any = None) -> Any:
     from matplotlib import colormaps
     from matplotlib.collections import LineCollection
 
-    if ax is None:
-        from matplotlib import pyplot
-
-        ax = pyplot.figure(figsize=(8, 7)).add_subplot()
+    ax = axes_or_new(ax, (8, 7))
     vectors, step = model._vectors, 1 + len(X) // _MOST_ROWS
     rows, cells, labels = vectors(model._frame(X))[::step], model._cells, model.predict(X)[::step]
     if cells.shape[1] > 2:

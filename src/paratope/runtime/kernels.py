@@ -21,7 +21,9 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 interpreter_budget = 300_000.0
 
 _compiling = threading.Lock()
-_helpers: set[Callable[..., Any]] = set()
+#: For each function that kernels call, whether it is inlined; and its twin, once there is one.
+_callees: dict[Callable[..., Any], bool] = {}
+_compiled_callees: dict[Callable[..., Any], Any] = {}
 
 
 def lanes(width: int) -> Iterable[Any]:
@@ -31,7 +33,13 @@ def lanes(width: int) -> Iterable[Any]:
 
 def helper(function: Function) -> Function:
     """Mark a function that kernels call. Keep it in their file: Numba's cache watches no other."""
-    _helpers.add(function)
+    _callees[function] = True
+    return function
+
+
+def routine(function: Function) -> Function:
+    """A `helper` that is too large to inline at each of its calls."""
+    _callees[function] = False
     return function
 
 
@@ -65,17 +73,19 @@ def expect_steps(steps: float) -> None:
         interpreter_budget = 0
 
 
-def _compile(function: Any, *, inline: bool = False) -> Any:
+def _compile(function: Any) -> Any:
     import numba
 
     namespace = function.__globals__ | {"lanes": range}
     for name in function.__code__.co_names:
-        if isinstance(namespace.get(name), FunctionType) and namespace[name] in _helpers:
-            namespace[name] = _compile(namespace[name], inline=True)
+        if isinstance(callee := namespace.get(name), FunctionType) and callee in _callees:
+            if callee not in _compiled_callees:
+                _compiled_callees[callee] = _compile(callee)
+            namespace[name] = _compiled_callees[callee]
     twin = FunctionType(function.__code__, namespace)
-    options = {"nogil": True, "error_model": "numpy"}
-    if inline:
-        return numba.njit(twin, forceinline=True, no_cpython_wrapper=True, **options)
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    if function in _callees:
+        return numba.njit(twin, forceinline=_callees[function], no_cpython_wrapper=True, **options)
     try:
         return numba.njit(twin, cache=True, **options)
     except RuntimeError:  # neither the package nor the home folder is writable

@@ -4,7 +4,8 @@ Kernels are serial and release the GIL, so threads are enough. Numba's own `pran
 it aborts the process under threads or after a fork, depending on its threading layer.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -35,6 +36,20 @@ def share_out(
 
     pool = Parallel(n_jobs=n_jobs, prefer="threads", pre_dispatch="all")
     return pool(delayed(work)(part) for part in parts)
+
+
+@contextmanager
+def thread_pool(n_jobs: int | None) -> Iterator[Callable[..., Iterable[Any]]]:
+    """A `map` for rounds of work that take milliseconds, which joblib would spend asleep."""
+    if n_jobs in (None, 1):
+        yield map
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    from joblib import effective_n_jobs
+
+    with ThreadPoolExecutor(effective_n_jobs(n_jobs)) as pool:
+        yield pool.map
 
 
 def read_ahead(parts: Iterator[Part]) -> Iterator[Part]:

@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 
 Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
@@ -35,6 +36,14 @@ def choice(name: str, value: Any, choices: Collection[str]) -> str:
     if not isinstance(value, str) or value not in choices:
         raise InputError(f"{name} must be one of {', '.join(choices)}; not {value!r}")
     return value
+
+
+def number_array(name: str, values: Any) -> Array:
+    """As doubles in C order, and not copied if they are that already."""
+    try:
+        return np.require(values, float, ["C", "W", "E"])
+    except (TypeError, ValueError):
+        raise InputError(f"{name} must be an array of numbers") from None
 
 
 def generator(random_state: Seed) -> "np.random.Generator":

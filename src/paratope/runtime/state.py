@@ -25,6 +25,7 @@ def array_in(
     shape: tuple[int | None, ...] = (None,),
     *,
     below: float | None = None,
+    finite: bool = True,
 ) -> Array:
     """A saved array, checked, since kernels trust their indices. `below` also forbids negatives."""
     array = state[name]
@@ -32,7 +33,7 @@ def array_in(
     require(array.ndim == len(shape), f"the shape of {name}")
     sizes = zip(shape, array.shape, strict=True)
     require(all(wanted in (None, size) for wanted, size in sizes), f"the shape of {name}")
-    require(np.isfinite(array).all(), f"the values of {name}")
+    require(not finite or np.isfinite(array).all(), f"the values of {name}")
     if below is not None:
         require(((array >= 0) & (array < below)).all(), f"the values of {name}")
     return np.ascontiguousarray(array)

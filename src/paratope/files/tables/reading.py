@@ -108,7 +108,9 @@ class TableFile:
         return self._first._replace(frame=frame, places=np.concatenate([r.places for r in batches]))
 
     def read(self, untyped: Collection[str] = ()) -> pl.DataFrame:
-        rows = self.untyped()
+        return self.typed(self.untyped(), untyped)
+
+    def typed(self, rows: Rows, untyped: Collection[str] = ()) -> pl.DataFrame:
         text = set(map(self.find, self._options.text))
         kinds = {name: TEXT if name in text else None for name in rows.frame.columns}
         frame = self._typer.typed(

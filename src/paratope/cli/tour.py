@@ -1,0 +1,85 @@
+"""`paratope tour`: a short round trip through the cities of a file."""
+
+import signal
+from argparse import Namespace
+from functools import partial
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from paratope.cli.learn import listed, protect_inputs, reading_of
+from paratope.cli.output import destination, format_of, write_records
+from paratope.cli.plots import check_plot, write_plot
+from paratope.cli.process import printable
+from paratope.cli.progress import showing_progress
+from paratope.files.cities import cities_in
+from paratope.files.text import Source
+from paratope.files.tsplib import is_tsplib, tour_text
+from paratope.optimize.tours.cities import Cities
+from paratope.optimize.tours.search import Found, search
+from paratope.report.tour import plot_tour
+from paratope.runtime.errors import counted, remarks
+
+_SHOWN_CITIES = 300
+
+
+def run(arguments: Namespace) -> None:
+    a = arguments
+    protect_inputs(a)
+    check_plot(a.plot)
+    format, source = format_of(a), Source(a.file, a.encoding)
+    if format == "csv" and not a.format and Path(a.output or "").suffix.lower() != ".csv":
+        format = "tsplib"
+    cities = cities_in(source, reading_of(a, None).table, listed(a.columns), a.metric, a.id)
+    found = _searched(cities, a)
+    remarks.info(
+        "length %s after %s; %s",
+        *(f"{found.length:,.10g}", counted(found.generations, "generation"), found.message),
+    )
+    order: list[Any] = (found.tour + 1).tolist()
+    names = [cities.names[city - 1] for city in order] if cities.names else order
+    with destination(a) as file:
+        if format == "tsplib":
+            numbers = names if is_tsplib(source) else order
+            file.write(tour_text(printable(cities.title), f"{found.length:.15g}", numbers).encode())
+        elif format == "table":
+            _show(file, names)
+        else:
+            legs = cities.legs(found.tour).tolist()
+            rows = zip(range(1, len(order) + 1), names, legs, strict=True)
+            write_records(file, format, ("stop", "city", "distance_to_next"), rows)
+    if a.plot:
+        write_plot(a.plot, partial(plot_tour, cities, found.tour), (8, 7))
+
+
+def _searched(cities: Cities, a: Namespace) -> Found:
+    """The first Ctrl-C ends the search, and the second the command."""
+    interrupts = []
+
+    def interrupt(*_: object) -> None:
+        interrupts.append(signal.signal(signal.SIGINT, usual))
+
+    usual = signal.signal(signal.SIGINT, interrupt)
+    try:
+        with showing_progress():
+            return search(
+                cities,
+                time_limit=a.time_limit,
+                max_generations=a.generations,
+                moves=a.moves,
+                n_jobs=a.jobs,
+                random_state=a.seed or 0,
+                wants_to_stop=lambda _: bool(interrupts),
+            )
+    finally:
+        signal.signal(signal.SIGINT, usual)
+
+
+def _show(file: BinaryIO, names: list[Any]) -> None:
+    from paratope.cli.terminal import console_on
+
+    with console_on(file) as console:
+        console.print(
+            " > ".join(printable(str(name)) for name in [*names, names[0]][:_SHOWN_CITIES])
+        )
+        if len(names) >= _SHOWN_CITIES:
+            console.print(f"\nShowing the first {_SHOWN_CITIES} of {len(names):,}; -o writes all.")

@@ -1,0 +1,1 @@
+"""Immune optimisers: of functions within bounds, and of tours."""

@@ -1,0 +1,84 @@
+"""The bounds of a search. Strategies see only a unit cube of the variables that are free."""
+
+from typing import Any
+
+import numpy as np
+
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
+from paratope.runtime.kernels import kernel
+from paratope.runtime.parameters import number_array
+
+MAX_DIMENSIONS = 100_000
+
+
+class Box:
+    def __init__(self, bounds: Any, integrality: Any) -> None:
+        self.limits = _limits(bounds)
+        self.is_whole = _flags(integrality, len(self.limits))
+        low, high = self.limits.T
+        self._low = low = np.where(self.is_whole, np.ceil(low), low)
+        self._high = high = np.where(self.is_whole, np.floor(high), high)
+        if (low > high).any():
+            raise InputError(f"bounds[{(low > high).argmax()}] hold no whole number")
+        self._free = np.flatnonzero(low < high) if (low < high).any() else np.zeros(1, np.int64)
+        self.dimensions = len(self._free)
+        # Each whole number takes an equal share of its axis, the first and the last too.
+        self._origin = (low - self.is_whole / 2)[self._free]
+        self._span = np.maximum((high - low + self.is_whole)[self._free], np.finfo(float).tiny)
+        #: On each axis of the cube, how far apart whole numbers are; 0 for other variables.
+        self.grain = self.is_whole[self._free] / self._span
+        self._axes = np.array([self._origin, self._span, high[self._free], self.grain])
+
+    def points(self, unit: Array) -> Array:
+        result = np.empty((len(unit), len(self._low)))
+        _place.for_steps(result.size)(unit, self._free, self._axes, self._low, result)
+        return result
+
+    def unit(self, points: Array) -> Array:
+        return np.ascontiguousarray((points[..., self._free] - self._origin) / self._span)
+
+    def checked(self, x0: Any) -> Array:
+        start = number_array("x0", x0).ravel()
+        if len(start) != len(self.limits):
+            raise InputError(f"x0 has {len(start)} values, but there are {len(self.limits)} bounds")
+        if not (is_inside := (self.limits[:, 0] <= start) & (start <= self.limits[:, 1])).all():
+            raise InputError(f"x0[{is_inside.argmin()}] is outside its bounds")
+        return np.clip(np.where(self.is_whole, np.rint(start), start), self._low, self._high)
+
+
+def _limits(bounds: Any) -> Array:
+    if hasattr(bounds, "lb"):  # scipy.optimize.Bounds
+        bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+    limits = number_array("bounds", bounds).copy()
+    if limits.ndim != 2 or limits.shape[1] != 2 or not len(limits):
+        raise InputError("bounds must be a list of (low, high), with one pair for each variable")
+    if len(limits) > MAX_DIMENSIONS:
+        raise InputError(f"there are more variables than the limit of {MAX_DIMENSIONS:,}")
+    with np.errstate(all="ignore"):
+        spans = limits[:, 1] - limits[:, 0]
+    if not np.isfinite(spans).all():
+        raise InputError(f"bounds[{np.isfinite(spans).argmin()}] must be finite")
+    if (spans < 0).any():
+        low, high = limits[place := (spans < 0).argmax()]
+        raise InputError(f"bounds[{place}] are reversed: low is {low:g} and high is {high:g}")
+    return limits
+
+
+def _flags(integrality: Any, count: int) -> Array:
+    flags = number_array("integrality", False if integrality is None else integrality).ravel()
+    if len(flags) not in (1, count) or not np.isin(flags, (0, 1)).all():
+        raise InputError(f"integrality must be True or False, for all or for each of {count}")
+    return np.broadcast_to(flags, count).astype(bool)
+
+
+@kernel
+def _place(unit: Array, free: Array, axes: Array, low: Array, points: Array) -> None:
+    for row in range(len(unit)):
+        for variable in range(len(low)):
+            points[row, variable] = low[variable]
+        for axis in range(len(free)):
+            value = axes[0, axis] + axes[1, axis] * unit[row, axis]
+            if axes[3, axis]:
+                value = np.floor(value + 0.5)
+            points[row, free[axis]] = min(max(value, low[free[axis]]), axes[2, axis])

@@ -1,0 +1,220 @@
+"""The ask-and-tell core of `minimize`."""
+
+import copy
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from paratope.immune.model import Model
+from paratope.optimize.ainet import AdaptiveNetwork, TextbookNetwork
+from paratope.optimize.box import Box
+from paratope.optimize.clonalg import AdaptiveClonalg, TextbookClonalg
+from paratope.optimize.objective import checked_values, evaluating, stopper
+from paratope.optimize.recsa import AdaptiveRECSA, TextbookRECSA
+from paratope.optimize.strategy import WORST, Setting, Strategy
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
+from paratope.runtime.kernels import expect_steps
+from paratope.runtime.parameters import Seed, choice, generator, share, whole_number
+from paratope.runtime.progress import report
+from paratope.runtime.state import State, array_in, part_of, prefixed, require
+
+_STRATEGIES: dict[str, dict[str, type[Strategy]]] = {
+    "clonalg": {"adaptive": AdaptiveClonalg, "textbook": TextbookClonalg},
+    "opt-ainet": {"adaptive": AdaptiveNetwork, "textbook": TextbookNetwork},
+    "recsa": {"adaptive": AdaptiveRECSA, "textbook": TextbookRECSA},
+}
+_USUAL_BUDGET = {"clonalg": 10_000, "opt-ainet": 50_000, "recsa": 10_000}  # for each variable
+_MOST_NUMBERS = 1 << 27
+
+
+class Optimizer(Model):
+    """An immune optimiser that its user drives: `ask` for candidates, then `tell` their values.
+
+    It can stop at any point and go on as if it had not, also through `save` and `load`. The
+    parameters are those of `minimize`.
+
+    Attributes
+    ----------
+    evaluations
+        How many values it was told.
+    has_converged
+        Whether the method's own rule would stop here. It can go on all the same.
+
+    Examples
+    --------
+    >>> optimizer = Optimizer([(-5, 5), (-5, 5)], random_state=0)
+    >>> while optimizer.evaluations < 600:
+    ...     candidates = optimizer.ask()
+    ...     optimizer.tell(((candidates - 1) ** 2).sum(axis=1))
+    >>> optimizer.result().x.round(3)
+    array([1., 1.])
+    """
+
+    def __init__(
+        self,
+        bounds: Any,
+        *,
+        method: str = "clonalg",
+        steps: str = "adaptive",
+        x0: Any = None,
+        integrality: Any = None,
+        population: int | None = None,
+        clones: int | None = None,
+        suppression_radius: float | None = None,
+        random_state: Seed = None,
+    ) -> None:
+        forms = _STRATEGIES[choice("method", method, _STRATEGIES)]
+        form = forms[choice("steps", steps, forms)]
+        self._box = box = Box(bounds, integrality)
+        self.bounds, self.integrality = box.limits, box.is_whole
+        self.method, self.steps, self.random_state = method, steps, random_state
+        self.x0 = None if x0 is None else box.checked(x0)
+        self.population, self.clones = population, clones
+        self.suppression_radius = suppression_radius
+        self._check_sizes(4 if form in (AdaptiveClonalg, AdaptiveNetwork) else 1)
+        # A stream of our own, of the one kind that a model file holds.
+        self._generator = np.random.default_rng(generator(random_state).integers(2**63))
+        start = None if self.x0 is None else box.unit(self.x0)
+        setting = Setting(box, self._generator, start, population, clones, suppression_radius)
+        self._strategy = form(setting)
+        self.evaluations = self._generation = 0
+        self._best, self._best_value = np.full(len(box.limits), np.nan), np.nan
+        self._wants_x0, self._asked = x0 is not None, 0
+        self._next_batch()
+
+    @property
+    def has_converged(self) -> bool:
+        return bool(self._strategy.has_converged)
+
+    def ask(self, limit: int | None = None) -> Array:
+        """Candidates to evaluate, one in each row: the rest of this generation, or up to `limit`.
+
+        Asking again without telling gives the same ones.
+        """
+        return self._candidates(None if limit is None else whole_number("limit", limit, 1))
+
+    def tell(self, values: Any) -> None:
+        """The value of each candidate that `ask` last gave. NaN counts as the worst."""
+        if not self._asked:
+            raise InputError("tell needs the candidates of an ask before it")
+        self._take(checked_values(values, self._asked, "tell must get"))
+
+    def run(
+        self,
+        fun: Callable[..., Any],
+        *,
+        args: Sequence[Any] = (),
+        max_evaluations: int | None = None,
+        vectorized: bool = False,
+        callback: Callable[..., Any] | None = None,
+        n_jobs: int | None = None,
+    ) -> Any:
+        """Ask, evaluate and tell, as `minimize` does. Earlier evaluations count too."""
+        if max_evaluations is None:
+            budget = _USUAL_BUDGET[self.method] * self._box.dimensions
+        else:
+            budget = whole_number("max_evaluations", max_evaluations, 1)
+        wants_to_stop, strategy = stopper(callback), self._strategy
+        expect_steps((budget - self.evaluations) * (self._box.dimensions + 5) ** 2)
+        with evaluating(fun, args, vectorized, n_jobs) as evaluate:
+            while self.evaluations < budget:
+                if max_evaluations is None and strategy.has_converged:
+                    return self._result("the search converged")
+                generation = self._generation
+                self._take(evaluate(self._candidates(budget - self.evaluations)))
+                report("minimising", self.evaluations / budget)
+                if wants_to_stop and generation < self._generation and wants_to_stop(self.result):
+                    return self._result("the search was stopped", success=False)
+        return self._result("all evaluations were spent")
+
+    def result(self) -> Any:
+        """The best point so far, as `minimize` would return it."""
+        return self._result("the search can go on")
+
+    def _candidates(self, limit: int | None) -> Array:
+        rest = np.array([self.x0]) if self._wants_x0 else self._points[self._told :]
+        self._asked = len(candidates := rest[:limit].copy())
+        return candidates
+
+    def _take(self, values: Array) -> None:
+        is_first, self._asked = not self.evaluations, 0
+        self.evaluations += len(values)
+        ranked, best = np.fmax(np.fmin(values, WORST), -WORST), values.argsort()[0]  # NaN is last
+        value = float(values[best])
+        if (
+            is_first
+            or value < self._best_value
+            or (math.isnan(self._best_value) and value == value)
+        ):
+            self._best = np.array(self.x0 if self._wants_x0 else self._points[self._told + best])
+            self._best_value = value
+        if self._wants_x0:
+            self._wants_x0 = False
+            return
+        self._values[self._told : self._told + len(values)] = ranked
+        self._told += len(values)
+        if self._told == len(self._values):
+            self._strategy.tell(self._unit, self._values)
+            self._generation += 1
+            self._next_batch()
+
+    def _next_batch(self) -> None:
+        self._unit = self._strategy.ask()
+        self._points = self._box.points(self._unit)
+        self._values, self._told = np.zeros(len(self._unit)), 0
+
+    def _result(self, message: str, *, success: bool = True) -> Any:
+        from scipy.optimize import OptimizeResult
+
+        if not self._best_value < np.inf:
+            message, success = "no candidate had a finite value", False
+        x, fun = self._best.copy(), self._best_value
+        result = OptimizeResult(x=x, fun=fun, nfev=self.evaluations, nit=self._generation)
+        result.update(success=success, status=int(not success), message=message)
+        if optima := self._strategy.other_optima(np.nan_to_num(self._box.unit(x))):
+            count = int(fun < np.inf)
+            result.xl = np.concatenate([x[None][:count], self._box.points(optima[0])])
+            result.funl = np.concatenate([[fun][:count], optima[1]])
+        return result
+
+    def _check_sizes(self, least_clones: int) -> None:
+        if self.population is not None:
+            whole_number("population", self.population, 1)
+        if self.clones is not None:
+            whole_number("clones", self.clones, least_clones)
+        if (self.population or 20) * (self.clones or 10) * len(self.bounds) > _MOST_NUMBERS:
+            raise InputError(f"population x clones x variables is past {_MOST_NUMBERS:,}")
+        if self.suppression_radius is not None:
+            share("suppression_radius", self.suppression_radius)
+            if self.method != "opt-ainet":
+                raise InputError("suppression_radius applies to the method opt-ainet")
+
+    def _state(self) -> State:
+        return prefixed("search", self._strategy.state()) | {
+            "generator": self._generator.bit_generator.state,
+            "counts": [self.evaluations, self._generation, self._told, self._asked],
+            "wants_x0": self._wants_x0,
+            "best": np.append(self._best, self._best_value),
+            "candidates": self._unit,
+            "values": self._values,
+        }
+
+    def _restore(self, state: State) -> None:
+        self._strategy.restore(part_of(state, "search"))
+        self._generator.bit_generator.state = state["generator"]
+        self.evaluations, self._generation, self._told, self._asked = map(int, state["counts"])
+        self._wants_x0 = bool(state["wants_x0"]) and self.x0 is not None
+        best = array_in(state, "best", np.float64, (len(self.bounds) + 1,), finite=False)
+        self._best, self._best_value = best[:-1], float(best[-1])
+        self._unit = array_in(state, "candidates", np.float64, (None, self._box.dimensions))
+        self._values = array_in(state, "values", np.float64, (len(self._unit),))
+        self._points = self._box.points(self._unit)
+        require(0 <= self._told <= len(self._unit) - max(self._asked, 1), "the counts")
+        # Parts that do not fit together fail now, and not in the middle of a search.
+        trial = copy.deepcopy(self)
+        for _ in range(2):
+            trial.tell(np.zeros(len(trial.ask())))
+        trial.result()

@@ -1,0 +1,1 @@
+"""The travelling salesman: cities, moves on a tour, and the search."""

@@ -1,0 +1,492 @@
+"""Moves on a tour: an array of cities, with `places` as its inverse.
+
+Receptor editing reverses stretches, and hypermutation moves them. A clone gets a random move, which
+wakes the cities that it touches, and then improving moves from each city that is awake. `near` and
+`costs` are those of `Neighbours`.
+"""
+
+import math
+
+import numpy as np
+
+from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import helper, kernel, routine
+
+MATRIX, EUCLIDEAN, GREAT_CIRCLE, ROUNDED, CEILING, ATT, GEO = range(7)
+
+NEIGHBOURS = 5
+#: Uniform numbers for one random move: 5 for its cuts, then one to accept it and one for its reach.
+DRAWS = 7
+
+_ALWAYS_KEPT, _BEHIND = 6, 0.6
+_WALK = 16
+_FAR_SHARE, _FARTHEST = 0.05, 500
+_DEPTH = 12
+_BREADTH = (5, 3, 2)  # of the first steps of a chain; later ones are greedy
+_EARTH_KM, _TSPLIB_EARTH_KM = 6371.0088, 6378.388
+# Of a random move, as places in `cuts`: the last city before each cut, then the first after each.
+_REVERSALS = ((0, 4, 1, 5), (4, 5, 2, 6), (5, 6, 3, 7), (0, 1, 6, 7))
+# At the end of `queue`: its first city and its length, the work done, and the places that changed.
+_HEAD, _LENGTH, _WORK, _CHANGED_FROM, _CHANGED_TO = -1, -2, -3, -4, -5
+
+
+@helper
+def _distance(rows: Array, metric: int, a: int, b: int) -> float:
+    if metric == MATRIX:
+        return rows[min(a, b), max(a, b)]  # one half, in case the other was rounded otherwise
+    square = 0.0
+    for axis in range(rows.shape[1]):
+        square += (rows[a, axis] - rows[b, axis]) * (rows[a, axis] - rows[b, axis])
+    if metric == EUCLIDEAN:
+        return math.sqrt(square)
+    if metric == ROUNDED:
+        return np.floor(math.sqrt(square) + 0.5)
+    if metric in (CEILING, ATT):
+        return np.ceil(math.sqrt(square / 10 if metric == ATT else square))
+    angle = 2 * math.asin(min(math.sqrt(square) / 2, 1.0))
+    return np.floor(_TSPLIB_EARTH_KM * angle + 1) if metric == GEO else _EARTH_KM * angle
+
+
+@helper
+def _cost(rows: Array, metric: int, costs: Array, a: int, b: int) -> float:
+    return _distance(rows, metric, a, b) + costs[a, -1] + costs[b, -1]
+
+
+@kernel
+def measure(rows: Array, metric: int, starts: Array, ends: Array, lengths: Array) -> None:
+    for edge in range(len(starts)):
+        lengths[edge] = _distance(rows, metric, starts[edge], ends[edge])
+
+
+@kernel
+def spread_out(rows: Array, metric: int, first: int, offered: Array, chosen: Array) -> None:
+    """For each city from `first` on, the nearest few that are offered, and then those that do not
+    lie behind one already chosen."""
+    distances = np.empty(offered.shape[1])
+    for row in range(len(offered)):
+        for slot in range(len(distances)):
+            city, other = first + row, offered[row, slot]
+            distances[slot] = np.inf if other == city else _distance(rows, metric, city, other)
+        count = 0
+        while count < chosen.shape[1]:
+            best = 0
+            for slot in range(len(distances)):
+                best = slot if distances[slot] < distances[best] else best
+            other, gap = offered[row, best], distances[best]
+            if gap == np.inf:
+                break
+            chosen[row, count] = other
+            count += 1
+            for slot in range(len(distances)):
+                if offered[row, slot] == other:
+                    distances[slot] = np.inf
+                elif distances[slot] < np.inf and count >= _ALWAYS_KEPT:
+                    for known in range(0 if count == _ALWAYS_KEPT else count - 1, count):
+                        detour = _distance(rows, metric, chosen[row, known], offered[row, slot])
+                        if detour < _BEHIND * distances[slot]:
+                            distances[slot] = np.inf
+                            break
+
+
+@kernel
+def nearest_first(rows: Array, metric: int, near: Array, start: int, tour: Array) -> None:
+    """From `start`, on to the nearest city that is left: a neighbour, or one in a close row."""
+    count, city = len(tour), start
+    links, is_left = np.empty((2, count), np.int64), np.empty(count, np.bool_)
+    for other in range(count):
+        links[0, other], links[1, other] = (other + count - 1) % count, (other + 1) % count
+        is_left[other] = True
+    for place in range(count):
+        tour[place], is_left[city] = city, False
+        links[1, links[0, city]], links[0, links[1, city]] = links[1, city], links[0, city]
+        best, least = -1, np.inf
+        for slot in range(near.shape[1]):
+            if best < 0 and near[city, slot] >= 0 and is_left[near[city, slot]]:
+                best = near[city, slot]
+        for way in range(2 if best < 0 else 0):
+            other = city
+            for _ in range(min(count - place - 1, 500)):
+                other = links[way, other]
+                gap = _distance(rows, metric, city, other)
+                if gap < least:
+                    best, least = other, gap
+        city = best
+
+
+@helper
+def _at(tour: Array, place: int) -> int:
+    """The city at a place that is at most one lap off."""
+    return tour[place - len(tour) if place >= len(tour) else place]
+
+
+@helper
+def _laps_off(place: int, count: int) -> int:
+    return place + count if place < 0 else place - count if place >= count else place
+
+
+@helper
+def _wake(queue: Array, is_awake: Array, city: int) -> None:
+    if not is_awake[city]:
+        is_awake[city] = True
+        queue[_laps_off(queue[_HEAD] + queue[_LENGTH], len(is_awake))] = city
+        queue[_LENGTH] += 1
+
+
+@routine
+def _reverse(
+    tour: Array, places: Array, queue: Array, is_awake: Array, a: int, b: int, c: int, d: int
+) -> None:
+    """Replace the edges a-b and c-d, which point the same way, with a-c and b-d."""
+    count = len(tour)
+    is_forward = _at(tour, places[a] + 1) == b
+    low, high = (places[b], places[c]) if is_forward else (places[c], places[b])
+    size = _laps_off(high - low, count) + 1
+    if 2 * size > count:  # reversing the rest gives the same tour
+        low, high, size = _laps_off(high + 1, count), _laps_off(low - 1, count), count - size
+    queue[_CHANGED_FROM] = min(queue[_CHANGED_FROM], low if low <= high else 0)
+    queue[_CHANGED_TO] = max(queue[_CHANGED_TO], high + 1 if low <= high else count)
+    for _ in range(size // 2):
+        first, last = tour[low], tour[high]
+        tour[low], tour[high], places[last], places[first] = last, first, low, high
+        low, high = _laps_off(low + 1, count), _laps_off(high - 1, count)
+    queue[_WORK] += size // 32
+    for city in (a, b, c, d):
+        _wake(queue, is_awake, city)
+
+
+@routine
+def _chain_reversals(
+    rows: Array,
+    metric: int,
+    near: Array,
+    costs: Array,
+    tour: Array,
+    places: Array,
+    queue: Array,
+    is_awake: Array,
+    steps: Array,
+    gains: Array,
+    base: int,
+    way: int,
+    least_gain: float,
+) -> float:
+    """Lin and Kernighan's (1973) chain from the edge that leaves `base`. Returns what it gained.
+
+    Without that edge the tour is a path, and each step reverses the start of it. So a city's rank
+    on the path follows from the lengths reversed, and the tour changes only once a chain has won.
+    """
+    count, origin = len(tour), _laps_off(places[base] + way, len(tour))
+    # For each step: the path's free end, the city joined to it, its rank, and the tries so far.
+    ends, joined, ranks, tried, tries = steps[0], steps[1], steps[2], steps[3], steps[4]
+    ends[0], tried[0], tries[0] = tour[origin], 0, 0
+    gains[0] = _cost(rows, metric, costs, base, ends[0])
+    depth, best_depth, best_gain = 0, 0, least_gain
+    while depth >= 0:
+        end, chosen, most = ends[depth], -1, -np.inf
+        breadth = _BREADTH[depth] if depth < len(_BREADTH) else 1
+        for slot in range(near.shape[1] if depth < _DEPTH and tries[depth] < breadth else 0):
+            other = near[end, slot]
+            if other < 0 or costs[end, slot] >= gains[depth]:
+                break
+            if tried[depth] >> slot & 1 or other == base:
+                continue
+            rank = _laps_off((places[other] - origin) * way, count)
+            for step in range(depth):
+                rank = ranks[step] - 1 - rank if rank < ranks[step] else rank
+            before = rank - 1
+            for step in range(depth - 1, -1, -1):
+                before = ranks[step] - 1 - before if before < ranks[step] else before
+            freed = _at(tour, origin + way * before)
+            is_allowed = rank > 1
+            for step in range(depth):  # an edge that the chain added stays
+                if (other == joined[step] and freed == ends[step]) or (
+                    other == ends[step] and freed == joined[step]
+                ):
+                    is_allowed = False
+            queue[_WORK] += 1
+            gain = _cost(rows, metric, costs, other, freed) - costs[end, slot]
+            if is_allowed and gain > most:
+                chosen, most = slot, gain
+                joined[depth], ranks[depth], ends[depth + 1] = other, rank, freed
+        if chosen < 0:
+            if best_depth:
+                break
+            depth -= 1
+            continue
+        tried[depth], tries[depth] = tried[depth] | 1 << chosen, tries[depth] + 1
+        depth += 1
+        gains[depth], tried[depth], tries[depth] = gains[depth - 1] + most, 0, 0
+        gain = gains[depth] - _cost(rows, metric, costs, ends[depth], base)
+        if gain > best_gain:
+            best_depth, best_gain = depth, gain
+    for step in range(best_depth):
+        _reverse(tour, places, queue, is_awake, base, ends[step], ends[step + 1], joined[step])
+    return best_gain if best_depth else 0.0
+
+
+@routine
+def _move_stretch(
+    rows: Array,
+    metric: int,
+    near: Array,
+    costs: Array,
+    tour: Array,
+    places: Array,
+    queue: Array,
+    is_awake: Array,
+    a: int,
+    way: int,
+    least_gain: float,
+) -> float:
+    """Or's (1976) move, for any length: in a b..e f..c d, the stretches b..e and f..c trade places,
+    or each turns round where it is. Returns what it gained."""
+    count, b = len(tour), _at(tour, places[a] + way)
+    first_gain = _cost(rows, metric, costs, a, b)
+    for slot in range(near.shape[1]):
+        c = near[b, slot]
+        if c < 0 or costs[b, slot] >= first_gain:
+            break
+        d, last = _at(tour, places[c] + way), _laps_off((places[c] - places[b]) * way, count)
+        if c == a or last < 2:
+            continue
+        second_gain = first_gain - costs[b, slot] + _cost(rows, metric, costs, c, d)
+        for other_slot in range(near.shape[1]):
+            joined = near[d, other_slot]
+            if joined < 0 or costs[d, other_slot] >= second_gain:
+                break
+            rank = _laps_off((places[joined] - places[b]) * way, count)
+            queue[_WORK] += 1
+            for side in (1, -1):
+                if rank > last or not 0 <= rank + side <= last:
+                    continue
+                freed = _at(tour, places[joined] + way * side)
+                gain = (
+                    second_gain - costs[d, other_slot] + _cost(rows, metric, costs, joined, freed)
+                )
+                gain -= _cost(rows, metric, costs, freed, a)
+                if gain > least_gain:
+                    e, f = (joined, freed) if side == 1 else (freed, joined)
+                    _reverse(tour, places, queue, is_awake, a, b, e, f)
+                    _reverse(tour, places, queue, is_awake, b, f, c, d)
+                    if side == 1:
+                        _reverse(tour, places, queue, is_awake, a, e, f, d)
+                    return gain
+    return 0.0
+
+
+@routine
+def _disturb(
+    rows: Array,
+    metric: int,
+    near: Array,
+    tour: Array,
+    places: Array,
+    queue: Array,
+    is_awake: Array,
+    cuts: Array,
+    draws: Array,
+    by_hypermutation: bool,
+) -> float:
+    """Cut the tour after four cities near each other. Of the three stretches between the cuts, the
+    outer two trade places, or all turn round. Returns what it gained, which is seldom positive."""
+    city = int(draws[0] * len(tour))
+    for cut in range(4):
+        bits = int(draws[cut + 1] * 2.0**52)
+        for _ in range(
+            0 if draws[6] < _FAR_SHARE else 1 + (bits >> 44) % _WALK
+        ):  # a random walk among neighbours
+            other = near[city, bits % NEIGHBOURS]
+            city, bits = city if other < 0 else other, bits // NEIGHBOURS
+        if draws[6] < _FAR_SHARE:  # the longest of the edges ahead, which may lead between clusters
+            start, longest = places[city] + 1, -1.0
+            for place in range(start, start + 1 + bits % min(len(tour) // 3, _FARTHEST)):
+                last = _at(tour, place)
+                gap = _distance(rows, metric, last, _at(tour, places[last] + 1))
+                if gap > longest:
+                    city, longest = last, gap
+        slot = cut
+        while slot and cuts[slot - 1] > places[city]:
+            cuts[slot] = cuts[slot - 1]
+            slot -= 1
+        cuts[slot] = places[city]
+    if cuts[0] == cuts[1] or cuts[1] == cuts[2] or cuts[2] == cuts[3]:
+        return 0.0
+    for cut in range(4):
+        cuts[4 + cut], cuts[cut] = _at(tour, cuts[cut] + 1), tour[cuts[cut]]
+    gain = 0.0
+    for reversal in range(4 if by_hypermutation else 3):
+        a, b, c, d = _REVERSALS[reversal]
+        gain += _distance(rows, metric, cuts[a], cuts[b]) + _distance(
+            rows, metric, cuts[c], cuts[d]
+        )
+        gain -= _distance(rows, metric, cuts[a], cuts[c]) + _distance(
+            rows, metric, cuts[b], cuts[d]
+        )
+        _reverse(tour, places, queue, is_awake, cuts[a], cuts[b], cuts[c], cuts[d])
+    return gain
+
+
+@helper
+def _copy(source: Array, target: Array) -> None:
+    for place in range(len(source)):
+        target[place] = source[place]
+
+
+@kernel
+def mature(
+    rows: Array,
+    metric: int,
+    near: Array,
+    costs: Array,
+    tour: Array,
+    is_awake: Array,
+    draws: Array,
+    by_hypermutation: bool,
+    may_move: bool,
+    may_reverse: bool,
+    least_gain: float,
+    temperature: float,
+    effort: int,
+) -> float:
+    """Improve the tour in place until `effort` or the rows of `draws` are spent; return the gain.
+
+    After each random move and its repair, a longer tour is kept with the chance exp(gain / T). The
+    shortest one is returned.
+    """
+    count = len(tour)
+    places, queue = np.empty(count, np.int64), np.zeros(count + 5, np.int64)
+    kept, best = np.empty(count, np.int64), np.empty(count, np.int64)
+    steps, gains, cuts = (
+        np.empty((5, _DEPTH + 1), np.int64),
+        np.empty(_DEPTH + 1),
+        np.empty(8, np.int64),
+    )
+    for place in range(count):
+        places[tour[place]] = place
+    for city in range(count):
+        if is_awake[city]:
+            queue[queue[_LENGTH]] = city
+            queue[_LENGTH] += 1
+    total = best_total = 0.0
+    _copy(tour, kept)
+    for turn in range(len(draws)):
+        gain = 0.0
+        if turn:
+            gain = _disturb(
+                rows,
+                metric,
+                near,
+                tour,
+                places,
+                queue,
+                is_awake,
+                cuts,
+                draws[turn],
+                by_hypermutation,
+            )
+        while queue[_LENGTH] and (turn or queue[_WORK] < effort):
+            city = queue[queue[_HEAD]]
+            queue[_HEAD], queue[_LENGTH] = _laps_off(queue[_HEAD] + 1, count), queue[_LENGTH] - 1
+            is_awake[city] = False
+            for way in (1, -1):
+                if may_move:
+                    gain += _move_stretch(
+                        rows,
+                        metric,
+                        near,
+                        costs,
+                        tour,
+                        places,
+                        queue,
+                        is_awake,
+                        city,
+                        way,
+                        least_gain,
+                    )
+                if may_reverse:
+                    gain += _chain_reversals(
+                        rows,
+                        metric,
+                        near,
+                        costs,
+                        tour,
+                        places,
+                        queue,
+                        is_awake,
+                        steps,
+                        gains,
+                        city,
+                        way,
+                        least_gain,
+                    )
+        low, high = queue[_CHANGED_FROM], queue[_CHANGED_TO]
+        if turn and gain < temperature * math.log(1 - draws[turn, 5]):
+            for place in range(low, high):
+                tour[place], places[kept[place]] = kept[place], place
+        else:
+            if gain < 0 and total == best_total:
+                _copy(kept, best)
+            _copy(tour[low:high], kept[low:high])
+            total += gain
+            best_total = max(best_total, total)
+        queue[_CHANGED_FROM], queue[_CHANGED_TO] = count, 0
+        queue[_WORK] += max(high - low, 0) // 64
+        if queue[_WORK] >= effort:
+            break
+    if total < best_total:
+        _copy(best, tour)
+    return best_total
+
+
+@helper
+def _root(parents: Array, city: int) -> int:
+    while parents[city] != city:
+        parents[city] = parents[parents[city]]
+        city = parents[city]
+    return city
+
+
+@routine
+def _walk(links: Array, regions: Array, is_taken: Array, tour: Array) -> bool:
+    """Follow the donor's links in regions that are taken, and ours elsewhere. Is it one tour?"""
+    before, city = -1, 0
+    for place in range(len(tour)):
+        if place and city == 0:
+            return False
+        tour[place], source = city, int(is_taken[regions[city]])
+        first, second = links[source, city, 0], links[source, city, 1]
+        before, city = city, int(second if first == before else first)
+    return True
+
+
+@kernel
+def borrow(rows: Array, metric: int, tour: Array, donor: Array, least_gain: float) -> float:
+    """Take over each region in which `donor` differs and is shorter; return the gain.
+
+    A region is a connected set of the edges that only one tour has, as in partition crossover
+    (Whitley, Hains and Howe 2009).
+    """
+    count = len(tour)
+    links, regions = np.empty((2, count, 2), np.int64), np.empty(count, np.int64)
+    for place in range(count):
+        regions[place] = place
+        links[0, tour[place], 0], links[0, tour[place - 1], 1] = tour[place - 1], tour[place]
+        links[1, donor[place], 0], links[1, donor[place - 1], 1] = donor[place - 1], donor[place]
+    shares, gains, is_taken = np.zeros(count), np.zeros(count), np.zeros(count, np.bool_)
+    for source in range(2):
+        for city in range(count):
+            other = links[source, city, 1]
+            if other != links[1 - source, city, 0] and other != links[1 - source, city, 1]:
+                regions[_root(regions, city)] = _root(regions, other)
+                shares[city] += (1 - 2 * source) * _distance(rows, metric, city, other)
+    for city in range(count):
+        regions[city] = _root(regions, city)
+        gains[regions[city]] += shares[city]
+    total = 0.0
+    for region in range(count):
+        if gains[region] > least_gain:
+            is_taken[region] = True
+            is_taken[region] = _walk(links, regions, is_taken, tour)
+            total += gains[region] if is_taken[region] else 0.0
+    _walk(links, regions, is_taken, tour)
+    return total

@@ -1,0 +1,186 @@
+"""The few neighbours that moves may join a city to, chosen by alpha-nearness (Helsgaun 2000).
+
+Each city gets a toll on its edges, which changes no tour's rank. Tolls rise where the minimum
+spanning tree branches and fall where it ends, until it looks like a tour (Held and Karp 1971). An
+edge's alpha is how much longer that tree must be to hold it.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.optimize.tours import moves
+from paratope.optimize.tours.cities import Cities
+from paratope.runtime.arrays import Array, offsets_of
+from paratope.runtime.kernels import helper, kernel
+from paratope.runtime.parallel import chunks
+
+_NEAREST, _THINNING, _FROM_EACH_SAMPLE = 24, 4, 4
+_CONSIDERED = 14
+_LONG, _MOST_LONG_EDGES, _FAR_NEIGHBOURS = 8, 150, 8
+_LONGEST_WALK = 1000
+
+
+class Neighbours(NamedTuple):
+    #: For each city a few others, cheapest first and -1 past the last.
+    cities: Array
+    #: The costs of those edges, tolls included; the last column has the city's own toll.
+    costs: Array
+    #: The mean length of an edge of the tree.
+    usual_edge: float
+
+    def for_tour(self, cities: Cities, tour: Array) -> tuple[Array, Array, Array]:
+        """The first two fields, with the ends of the tour's long edges as neighbours of each other;
+        and those ends. Where a tour enters a cluster is known only from the tour."""
+        legs = cities.between(tour, np.roll(tour, -1))
+        long = np.flatnonzero(legs > _LONG * self.usual_edge)
+        long = long[np.argsort(-legs[long], kind="stable")[:_MOST_LONG_EDGES]]
+        if len(long) < 3:
+            return self.cities, self.costs, long[:0]
+        ends, tolls = np.unique(tour[np.append(long, long + 1) % len(tour)]), self.costs[:, -1]
+        pairs = np.repeat(ends, len(ends)), np.tile(ends, len(ends))
+        gaps = cities.between(*pairs).reshape(len(ends), -1)
+        gaps[(gaps < _LONG * self.usual_edge / 2) | np.eye(len(ends), dtype=bool)] = np.inf
+        others = np.hstack([self.cities[ends], pairs[1].reshape(gaps.shape)])
+        all_costs = np.hstack([self.costs[ends, :-1], gaps + tolls[ends] + tolls[ends, None]])
+        all_costs[others < 0] = np.inf
+        order = np.argsort(all_costs, kind="stable")[:, : moves.NEIGHBOURS + _FAR_NEIGHBOURS]
+        near = np.full((len(tour), order.shape[1]), -1)
+        costs = np.empty((len(tour), order.shape[1] + 1))
+        near[:, : moves.NEIGHBOURS], costs[:, : moves.NEIGHBOURS] = self.cities, self.costs[:, :-1]
+        costs[ends, :-1], costs[:, -1] = np.take_along_axis(all_costs, order, 1), tolls
+        near[ends] = np.where(costs[ends, :-1] < np.inf, np.take_along_axis(others, order, 1), -1)
+        return near, costs, ends
+
+
+def neighbours_of(cities: Cities) -> Neighbours:
+    count = len(cities)
+    owners, others, lengths = _edges(cities)
+    graph = (offsets_of(np.bincount(owners, minlength=count)), others, lengths)
+    tolls, trend, costs = np.zeros(count), np.zeros(count), np.empty(count)
+    parents, depths = np.empty(count, np.int64), np.empty(count, np.int64)
+    span = _spanning_tree.for_steps(np.inf)
+    span(*graph, tolls, parents, depths, costs)
+    usual_edge = float(costs.mean())
+    own_edge = np.sqrt(usual_edge * lengths[graph[0][:-1] + np.diff(graph[0]) // 4])
+    for step in np.geomspace(0.3, 0.01, min(60, 600_000 // count)):
+        is_child = parents >= 0
+        trend = 0.3 * trend + 0.7 * (np.bincount(parents[is_child], minlength=count) + is_child - 2)
+        tolls += step * own_edge * trend
+        span(*graph, tolls, parents, depths, costs)
+    near, near_costs = (
+        np.full((count, moves.NEIGHBOURS), -1),
+        np.zeros((count, moves.NEIGHBOURS + 1)),
+    )
+    _choose.for_steps(np.inf)(*graph, tolls, parents, depths, costs, near, near_costs)
+    near_costs[:, -1] = tolls
+    return Neighbours(near, near_costs, usual_edge)
+
+
+def _edges(cities: Cities) -> tuple[Array, Array, Array]:
+    """The edges worth considering, both ways round, sorted by their first city.
+
+    Nearest cities alone would never join two clusters, so ever thinner samples offer theirs.
+    """
+    count, finders = len(cities), list[Callable[[slice], Array]]()
+    sample = np.random.default_rng(0).permutation(count)
+    while len(sample):
+        finders.append(cities.nearest_among(sample, _FROM_EACH_SAMPLE if finders else _NEAREST))
+        sample = sample[: len(sample) // _THINNING]
+    chosen = np.full((count, _CONSIDERED), -1)
+    for part in chunks(count, 1 << (8 if cities.metric == moves.MATRIX else 14)):
+        offered = np.hstack([find(part) for find in finders])
+        moves.spread_out.for_steps(np.inf)(*cities.space, part.start, offered, chosen[part])
+    owners, slots = np.nonzero(chosen >= 0)
+    others = chosen[owners, slots]
+    keys = np.sort(np.concatenate([owners * count + others, others * count + owners]))
+    owners, others = np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
+    return owners, others, cities.between(owners, others)
+
+
+@helper
+def _settle(heap: Array, slots: Array, costs: Array, size: int, slot: int, city: int) -> None:
+    """Put `city` in the heap, up or down from `slot`."""
+    while slot and costs[heap[(slot - 1) // 2]] > costs[city]:
+        heap[slot] = heap[(slot - 1) // 2]
+        slots[heap[slot]], slot = slot, (slot - 1) // 2
+    while 2 * slot + 1 < size:
+        child = 2 * slot + 1
+        child += child + 1 < size and costs[heap[child + 1]] < costs[heap[child]]
+        if costs[heap[child]] >= costs[city]:
+            break
+        heap[slot] = heap[child]
+        slots[heap[slot]], slot = slot, child
+    heap[slot], slots[city] = city, slot
+
+
+@kernel
+def _spanning_tree(
+    offsets: Array,
+    others: Array,
+    lengths: Array,
+    tolls: Array,
+    parents: Array,
+    depths: Array,
+    costs: Array,
+) -> None:
+    """Prim's algorithm. `costs` gets that of each city's edge to its parent."""
+    count = len(tolls)
+    heap, slots = np.empty(count, np.int64), np.empty(count, np.int64)
+    for city in range(count):
+        slots[city], depths[city], costs[city] = -1, -1, np.inf
+    for root in range(count):
+        size = 1 if depths[root] < 0 else 0
+        if size:
+            heap[0], parents[root], costs[root] = root, -1, 0.0
+        while size:
+            city, size = heap[0], size - 1
+            _settle(heap, slots, costs, size, 0, heap[size])
+            depths[city] = 0 if city == root else depths[parents[city]] + 1
+            for edge in range(offsets[city], offsets[city + 1]):
+                other = others[edge]
+                cost = lengths[edge] + tolls[city] + tolls[other]
+                if cost < costs[other] and depths[other] < 0:
+                    if slots[other] < 0:
+                        slots[other], size = size, size + 1
+                    parents[other], costs[other] = city, cost
+                    _settle(heap, slots, costs, size, slots[other], other)
+
+
+@kernel
+def _choose(
+    offsets: Array,
+    others: Array,
+    lengths: Array,
+    tolls: Array,
+    parents: Array,
+    depths: Array,
+    costs: Array,
+    near: Array,
+    near_costs: Array,
+) -> None:
+    alphas = np.empty(len(others))
+    for city in range(len(near)):
+        for edge in range(offsets[city], offsets[city + 1]):
+            a, b, dearest = city, others[edge], -np.inf
+            for _ in range(_LONGEST_WALK):  # along the tree, from both ends
+                if depths[a] < depths[b]:
+                    a, b = b, a
+                if a == b:
+                    break
+                a, dearest = parents[a], max(dearest, costs[a])
+            alphas[edge] = lengths[edge] + tolls[city] + tolls[others[edge]] - dearest
+        for count in range(min(near.shape[1], offsets[city + 1] - offsets[city])):
+            best = offsets[city]
+            for edge in range(offsets[city], offsets[city + 1]):
+                best = edge if alphas[edge] < alphas[best] else best
+            alphas[best], slot = np.inf, count
+            cost = lengths[best] + tolls[city] + tolls[others[best]]
+            while slot and near_costs[city, slot - 1] > cost:
+                near[city, slot], near_costs[city, slot] = (
+                    near[city, slot - 1],
+                    near_costs[city, slot - 1],
+                )
+                slot -= 1
+            near[city, slot], near_costs[city, slot] = others[best], cost

@@ -1,0 +1,93 @@
+"""The search for a short tour, and its rules for when to stop."""
+
+import time
+from collections.abc import Callable
+from functools import cache
+from itertools import permutations
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.immune.recsa import generations
+from paratope.optimize.tours.cities import Cities, from_points
+from paratope.optimize.tours.problem import HYPERMUTATION_SHARES, Tours
+from paratope.runtime.arrays import Array
+from paratope.runtime.parallel import check_jobs, thread_pool
+from paratope.runtime.parameters import Seed, choice, distance, generator, whole_number
+from paratope.runtime.progress import report
+
+STOPPED = "the search was stopped"
+
+_USUAL_SECONDS = 10.0
+_PATIENCE = 30  # generations
+_MOST_TO_ENUMERATE = 7
+
+
+class Found(NamedTuple):
+    tour: Array
+    length: float
+    generations: int
+    message: str
+
+
+def search(
+    cities: Cities,
+    *,
+    time_limit: float | None = None,
+    max_generations: int | None = None,
+    moves: str = "both",
+    n_jobs: int | None = None,
+    random_state: Seed = None,
+    wants_to_stop: Callable[[Callable[[], Found]], bool] | None = None,
+) -> Found:
+    start, draws = time.perf_counter(), generator(random_state)
+    choice("moves", moves, HYPERMUTATION_SHARES)
+    check_jobs(n_jobs)
+    seconds = _USUAL_SECONDS if max_generations is None else np.inf
+    seconds = seconds if time_limit is None else distance("time_limit", time_limit)
+    most = (
+        np.inf if max_generations is None else whole_number("max_generations", max_generations, 1)
+    )
+    places, place_of = cities.arranged()
+    count, generation, improved = len(places), 0, 0
+
+    def found(message: str = "the search goes on") -> Found:
+        order = np.argsort(np.argsort(best)[place_of], kind="stable")
+        tour = np.roll(order, -order.argmin())
+        if len(tour) > 2 and tour[-1] < tour[1]:  # one spelling of the two directions
+            tour[1:] = tour[:0:-1]
+        return Found(tour, cities.length(tour), generation, message)
+
+    if count <= _MOST_TO_ENUMERATE:
+        tours = (np.array([0, *rest]) for rest in permutations(range(1, count)))
+        best = min(tours, key=places.length)
+        return found("every tour was tried")
+    # Loading or compiling the kernels may take longer than a short limit; the search gets half.
+    _load_kernels()
+    deadline = max(start + seconds, time.perf_counter() + seconds / 2)
+    is_patient = time_limit is not None or max_generations is not None
+    with thread_pool(n_jobs) as mapped:
+        problem = Tours(places, moves, draws, mapped)
+        evolution, length = generations(problem, problem.rules(), draws), np.inf
+        while True:
+            before = time.perf_counter()
+            antibody, new_length = next(evolution)
+            generation, best, now = generation + 1, antibody["tour"], time.perf_counter()
+            if new_length < length - problem.least_gain:
+                improved, length = generation, new_length
+            report("touring", max(generation / most, 1 - (deadline - now) / max(seconds, 1e-9)))
+            if wants_to_stop and wants_to_stop(found):
+                return found(STOPPED)
+            if generation >= most:
+                return found("all generations were run")
+            if not is_patient and generation - improved > max(_PATIENCE, improved):
+                return found("the tour stopped improving")
+            if now + 1.5 * (now - before) * (generation > 1) >= deadline:  # no room for another
+                return found("the time was up")
+
+
+@cache
+def _load_kernels() -> None:
+    draws = np.random.default_rng(0)
+    problem = Tours(from_points(draws.random((8, 2)), "euclidean"), "both", draws, map)
+    problem.varied(problem.random(2), np.ones(2, bool))
