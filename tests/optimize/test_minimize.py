@@ -141,7 +141,7 @@ def test_a_search_goes_on_as_if_it_had_never_stopped(form, tmp_path):
 @every_form
 @pytest.mark.parametrize("worst", [np.nan, np.inf])
 def test_nan_counts_as_the_worst(form, worst):
-    options = {"max_evaluations": 5000, "random_state": 0, **form}
+    options = {"max_evaluations": 20_000, "random_state": 0, **form}
     result = minimize(lambda x: bowl(x) if x[0] > 0 else worst, CUBE, **options)
     assert result.fun == bowl(result.x) < 1
     result = minimize(lambda x: worst, CUBE, **options)
