@@ -21,7 +21,7 @@ normal_sets = st.lists(st.text("abc", max_size=16), min_size=1, max_size=8)
 def views(detector, items):
     profile, packed = detector._profile, Sequences.of(items)
     batch = coded(packed, profile.alphabet.code_table(packed), slice(0, len(items)))
-    return dict(zip(VIEWS, profile.measure(batch)[0], strict=True))
+    return dict(zip(VIEWS, profile.judge(batch)[0].T[: len(VIEWS)], strict=True))
 
 
 @settings(max_examples=40)

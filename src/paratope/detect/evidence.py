@@ -1,11 +1,14 @@
 """One score from several views of an item, each measured against held-out normal items."""
 
+import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import helper, kernel, routine
 from paratope.runtime.state import State, array_in, require
 
 #: Past this many standard deviations, evidence grows only logarithmically.
@@ -33,22 +36,25 @@ class Evidence:
         capped = np.minimum(held_out, cap)
         return cls(capped.mean(axis=1), np.maximum(capped.std(axis=1), least_spread), weight)
 
+    @cached_property
+    def scales(self) -> Array:
+        """What `combined` takes."""
+        return np.column_stack([self.centre, self.spread, np.log(self.weight)])
+
     def by_view(self, measurements: Array) -> Array:
-        """Standard scores, each less the handicap of its view."""
-        standard = (measurements - self.centre[:, None]) / self.spread[:, None]
-        far = standard > _KNEE
-        standard[far] = _KNEE + 3 * np.log1p((standard[far] - _KNEE) / 3)
-        return standard + np.log(self.weight)[:, None]
+        return self._weighed(measurements)[1:]
 
     def score(self, measurements: Array) -> Array:
-        """A soft maximum: one view can raise an alarm, and several that agree raise it sooner."""
-        evidence = self.by_view(measurements)
-        top = evidence.max(axis=0)
-        # Python's sum adds in one order whatever the batch size, which NumPy's does not.
-        return top + np.log(sum(np.exp(evidence - top)))
+        return self._weighed(measurements)[0]
+
+    def _weighed(self, measurements: Array) -> Array:
+        items = np.ascontiguousarray(measurements.T, np.float64)
+        results = np.empty((len(items), 1 + len(self.scales)))
+        _weigh.for_steps(6 * items.size)(items, self.scales, results)
+        return results.T
 
     def state(self) -> State:
-        return dict(vars(self))
+        return {"centre": self.centre, "spread": self.spread, "weight": self.weight}
 
     @classmethod
     def restored(cls, state: State, views: int) -> Self:
@@ -56,6 +62,34 @@ class Evidence:
         centre, spread, weight = (array_in(state, name, np.float64, (views,)) for name in names)
         require((spread > 0).all() and (weight > 0).all(), "the scales of the evidence")
         return cls(centre, spread, weight)
+
+
+@helper
+def _standard(measurement: float, scale: Array) -> float:
+    """A standard score, less the handicap of its view."""
+    standard = (measurement - scale[0]) / scale[1]
+    if standard > _KNEE:
+        standard = _KNEE + 3 * math.log1p((standard - _KNEE) / 3)
+    return standard + scale[2]
+
+
+@routine
+def combined(measurements: Array, scales: Array) -> float:
+    """A soft maximum: one view can raise an alarm, and several that agree raise it sooner."""
+    top, total = -np.inf, 0.0
+    for view in range(len(scales)):
+        evidence = _standard(measurements[view], scales[view])
+        rest = math.exp(-abs(evidence - top))
+        top, total = max(top, evidence), total * rest + 1 if evidence > top else total + rest
+    return top + math.log(total)
+
+
+@kernel
+def _weigh(items: Array, scales: Array, results: Array) -> None:
+    for item in range(len(items)):
+        results[item, 0] = combined(items[item], scales)
+        for view in range(len(scales)):
+            results[item, 1 + view] = _standard(items[item, view], scales[view])
 
 
 def separation(normal: Array, other: Array) -> float:

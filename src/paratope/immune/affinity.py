@@ -19,7 +19,7 @@ _MOST_NEAREST = 6
 def nearest(items: Array, cells: Array, k: int) -> tuple[Array, Array]:
     """Euclidean distances (to four digits) and numbers of the `k` nearest cells, nearest first."""
     keys = np.empty((min(k, len(cells), _MOST_NEAREST), items.shape[1]), np.int32)
-    _nearest.for_steps(_steps(items, cells))(_single(items), _single(cells), keys)
+    nearest_keys.for_steps(_steps(items, cells))(_single(items), _single(cells), keys)
     return np.sqrt((keys & -MAX_CELLS).view(np.float32)), keys & (MAX_CELLS - 1)
 
 
@@ -33,8 +33,8 @@ def clearance(items: Array, centres: Array, radii: Array) -> Array:
 
 def project(items: Array, axes: Array) -> Array:
     """``axes @ items``."""
-    result = np.zeros((len(axes), items.shape[1]), np.float32)
-    _project.for_steps(_steps(items, axes))(_single(items), _single(axes), result)
+    result = np.empty((len(axes), items.shape[1]), np.float32)
+    project_into.for_steps(_steps(items, axes))(_single(items), _single(axes), result)
     return result
 
 
@@ -65,7 +65,7 @@ def _load_block(items: Array, low: int, block: Array) -> int:
 
 
 @helper
-def _squared_distances(block: Array, width: int, cell: Array, squares: Array) -> None:
+def squared_distances(block: Array, width: int, cell: Array, squares: Array) -> None:
     for lane in lanes(width):
         squares[lane] = 0
     whole = len(cell) - len(cell) % 4
@@ -83,7 +83,7 @@ def _squared_distances(block: Array, width: int, cell: Array, squares: Array) ->
 
 
 @kernel
-def _nearest(items: Array, cells: Array, keys: Array) -> None:
+def nearest_keys(items: Array, cells: Array, keys: Array) -> None:
     block = np.empty((len(items), _BLOCK), np.float32)
     squares = np.empty(_BLOCK, np.float32)
     bits = squares.view(np.int32)  # positive floats sort as their bits do
@@ -94,7 +94,7 @@ def _nearest(items: Array, cells: Array, keys: Array) -> None:
             for lane in lanes(width):
                 best[rank, lane] = 0x7FFFFFFF
         for cell in range(len(cells)):
-            _squared_distances(block, width, cells[cell], squares)
+            squared_distances(block, width, cells[cell], squares)
             for lane in lanes(width):
                 bits[lane] = bits[lane] & -MAX_CELLS | cell
             for rank in range(len(keys)):
@@ -117,23 +117,30 @@ def _clearance(items: Array, centres: Array, radii: Array, result: Array) -> Non
         for lane in lanes(width):
             least[lane] = np.inf
         for ball in range(len(centres)):
-            _squared_distances(block, width, centres[ball], squares)
+            squared_distances(block, width, centres[ball], squares)
             radius = radii[ball]
             for lane in lanes(width):
                 least[lane] = np.minimum(least[lane], np.sqrt(squares[lane]) - radius)
 
 
 @kernel
-def _project(items: Array, axes: Array, result: Array) -> None:
-    block = np.empty((len(items), _BLOCK), np.float32)
+def project_into(items: Array, axes: Array, result: Array) -> None:
     for low in range(0, items.shape[1], _BLOCK):
-        width = _load_block(items, low, block)
+        width = min(_BLOCK, items.shape[1] - low)
         for new in range(len(axes)):
+            if width == 1:  # the same sum, without the cost of starting a loop for each term
+                total = np.float32(0)
+                for old in range(len(items)):
+                    total += axes[new, old] * items[old, low]
+                result[new, low] = total
+                continue
             row = result[new, low:]
+            for lane in lanes(width):
+                row[lane] = 0
             for old in range(len(items)):
-                factor = axes[new, old]
+                factor, source = axes[new, old], items[old, low:]
                 for lane in lanes(width):
-                    row[lane] += factor * block[old, lane]
+                    row[lane] += factor * source[lane]
 
 
 @kernel

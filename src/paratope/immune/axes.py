@@ -15,9 +15,9 @@ from paratope.runtime.state import State, array_in, require
 MAX_AXES = 4096
 _AXES_PER_CATEGORY_COLUMN = 24
 #: Two categories are as far apart as numbers that differ by about two and a half deviations.
-_CATEGORY_HEIGHT = np.float32(0.7)
-_COMPRESSED_HEIGHT = np.float32(2)
-_FARTHEST = 1e12
+CATEGORY_HEIGHT = np.float32(0.7)
+COMPRESSED_HEIGHT = np.float32(2)
+FARTHEST = 1e12
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,19 +65,13 @@ class Axes:
 
     def plain(self, matrix: Array) -> Array:
         return self._with_categories(
-            self._in_units(matrix, self.plain_unit), matrix, _CATEGORY_HEIGHT
+            self._in_units(matrix, self.plain_unit), matrix, CATEGORY_HEIGHT
         )
 
     def compressed(self, matrix: Array) -> Array:
         """Points with long tails drawn in, so that a few far values do not flatten the rest."""
         points = np.arcsinh(self._in_units(matrix, self.tail_unit))
-        return self._with_categories(points, matrix, _COMPRESSED_HEIGHT)
-
-    def compress(self, plain: Array) -> Array:
-        """The compressed form of plain points."""
-        numbers = np.arcsinh(plain * (self.plain_unit / self.tail_unit)[:, None])
-        marks = plain * (_COMPRESSED_HEIGHT / _CATEGORY_HEIGHT)
-        return np.where(self.category[:, None] < 0, numbers, marks)
+        return self._with_categories(points, matrix, COMPRESSED_HEIGHT)
 
     def cells_at(self, column: int, compressed: Array) -> Array:
         """The cells that lie at these coordinates on the column's compressed axes."""
@@ -96,7 +90,7 @@ class Axes:
     @property
     def plain_factors(self) -> Array:
         """What a plain coordinate gains for each unit of its number, or for having its category."""
-        return np.where(self.category < 0, 1 / self.plain_unit, _CATEGORY_HEIGHT)
+        return np.where(self.category < 0, 1 / self.plain_unit, CATEGORY_HEIGHT)
 
     @property
     def spans(self) -> list[slice]:
@@ -113,7 +107,7 @@ class Axes:
         offsets = matrix[self.column]
         offsets -= self.centre[:, None]
         offsets /= unit[:, None]
-        return np.clip(offsets, -_FARTHEST, _FARTHEST, out=offsets).astype(np.float32)
+        return np.clip(offsets, -FARTHEST, FARTHEST, out=offsets).astype(np.float32)
 
     def _with_categories(self, points: Array, matrix: Array, height: np.float32) -> Array:
         if (is_text := self.category >= 0).any():

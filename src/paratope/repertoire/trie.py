@@ -124,14 +124,14 @@ class Follower:
         self.trie, self.boundary = trie, boundary
         # Most nodes have one child at most, made soon after them. Keeping that child beside the
         # node's link spares most look-ups in the index, each of which would miss the cache.
-        self._summaries = np.zeros((len(trie.parent), 4), np.int32)
-        _summarise_nodes.for_steps(3 * len(trie.parent))(trie, self._summaries)
+        self.summaries = np.zeros((len(trie.parent), 4), np.int32)
+        _summarise_nodes.for_steps(3 * len(trie.parent))(trie, self.summaries)
 
     def nodes(self, codes: Array, offsets: Array) -> Array:
         """The longest node that ends at each symbol: two more for a sequence than its length."""
         nodes = np.empty(len(codes) + 2 * (len(offsets) - 1), np.uint32)
-        run = _follow.for_steps(3 * len(nodes))
-        run(self.trie.slots, self._summaries, codes, offsets, self.boundary, nodes)
+        run = follow.for_steps(3 * len(nodes))
+        run(self.trie.slots, self.summaries, codes, offsets, self.boundary, nodes)
         return nodes
 
 
@@ -269,7 +269,7 @@ def _summarise_nodes(trie: Trie, summaries: Array) -> None:
 
 
 @kernel
-def _follow(
+def follow(
     slots: Array, summaries: Array, codes: Array, offsets: Array, boundary: int, nodes: Array
 ) -> None:
     opening = _child(slots, 0, boundary)

@@ -4,6 +4,8 @@ from typing import Any
 
 import numpy as np
 
+from paratope.runtime.kernels import helper
+
 Array = np.ndarray[Any, np.dtype[Any]]
 
 
@@ -28,8 +30,9 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
     return first, inverse
 
 
-def scrambled(words: Array) -> Array:
+@helper
+def scrambled(words: Any) -> Any:
     """A hash of each uint64, in which every bit depends on every bit of the word."""
     for _ in range(3):
-        words = (words ^ words >> 31) * np.uint64(0x9E3779B97F4A7C15)
-    return words ^ words >> 31
+        words = (words ^ words >> np.uint64(31)) * np.uint64(0x9E3779B97F4A7C15)
+    return words ^ words >> np.uint64(31)

@@ -7,7 +7,9 @@ narrow array in `int()` before doing arithmetic with it.
 """
 
 import threading
+import zlib
 from collections.abc import Callable, Iterable
+from pathlib import Path
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar
 
@@ -20,7 +22,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 #: Steps left before compiling. A step is about a microsecond of interpreted work.
 interpreter_budget = 300_000.0
 
-_compiling = threading.Lock()
+_compiling = threading.RLock()
 #: For each function that kernels call, whether it is inlined; and its twin, once there is one.
 _callees: dict[Callable[..., Any], bool] = {}
 _compiled_callees: dict[Callable[..., Any], Any] = {}
@@ -32,7 +34,7 @@ def lanes(width: int) -> Iterable[Any]:
 
 
 def helper(function: Function) -> Function:
-    """Mark a function that kernels call. Keep it in their file: Numba's cache watches no other."""
+    """Mark a function that kernels call, by its plain name."""
     _callees[function] = True
     return function
 
@@ -56,9 +58,15 @@ class kernel(Generic[Arguments, Result]):
         interpreter_budget -= steps
         if interpreter_budget > 0:
             return self._interpreted
+        return self._compiled or self._compile()
+
+    def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        """For another kernel to call."""
+        return self._function(*arguments, **named)
+
+    def _compile(self) -> Callable[Arguments, Result]:
         with _compiling:
-            if self._compiled is None:
-                self._compiled = _compile(self._function)
+            self._compiled = self._compiled or _twin(self._function)
         return self._compiled
 
     def _interpreted(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
@@ -73,19 +81,36 @@ def expect_steps(steps: float) -> None:
         interpreter_budget = 0
 
 
-def _compile(function: Any) -> Any:
+def _callees_of(function: Any) -> dict[str, Any]:
+    found = {name: function.__globals__.get(name) for name in function.__code__.co_names}
+    return {
+        name: value
+        for name, value in found.items()
+        if isinstance(value, kernel) or (isinstance(value, FunctionType) and value in _callees)
+    }
+
+
+def _files_of(function: Any) -> set[str]:
+    callees = (getattr(callee, "_function", callee) for callee in _callees_of(function).values())
+    return {function.__code__.co_filename}.union(*map(_files_of, callees))
+
+
+def _twin(function: Any) -> Any:
     import numba
 
     namespace = function.__globals__ | {"lanes": range}
-    for name in function.__code__.co_names:
-        if isinstance(callee := namespace.get(name), FunctionType) and callee in _callees:
-            if callee not in _compiled_callees:
-                _compiled_callees[callee] = _compile(callee)
-            namespace[name] = _compiled_callees[callee]
+    for name, callee in _callees_of(function).items():
+        if callee not in _compiled_callees:
+            is_kernel = isinstance(callee, kernel)
+            _compiled_callees[callee] = callee._compile() if is_kernel else _twin(callee)
+        namespace[name] = _compiled_callees[callee]
     twin = FunctionType(function.__code__, namespace)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     if function in _callees:
         return numba.njit(twin, forceinline=_callees[function], no_cpython_wrapper=True, **options)
+    # Numba's cache watches only the kernel's own file, so its name stands for those of its callees.
+    sources = b"".join(Path(name).read_bytes() for name in sorted(_files_of(function)))
+    twin.__qualname__ = f"{function.__name__}_{zlib.crc32(sources):x}"
     try:
         return numba.njit(twin, cache=True, **options)
     except RuntimeError:  # neither the package nor the home folder is writable

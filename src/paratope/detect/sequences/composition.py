@@ -16,14 +16,14 @@ from paratope.runtime.arrays import Array, joined_ranges, offsets_of, scrambled
 from paratope.runtime.kernels import kernel, lanes
 from paratope.runtime.parallel import chunks, share_out
 
-_UNIT = 1 << 14
+UNIT = 1 << 14
 _MAX_PROTOTYPES = 1024
 _ROUNDS = 4
 #: Larger alphabets share these coordinates. Unknown symbols have one more to themselves.
 _MAX_COORDINATES = 4096
 
 
-class _Vectors(NamedTuple):
+class Vectors(NamedTuple):
     """Sparse rows: row `i` has the entries ``offsets[i]`` to ``offsets[i + 1]``."""
 
     offsets: Array
@@ -37,8 +37,8 @@ class Composition:
     prototypes: Array
     alphabet_size: int
     #: Their vectors as columns, and the squared lengths of those.
-    _columns: Array
-    _squares: Array
+    columns: Array
+    squares: Array
 
     @classmethod
     def of(cls, normal: Coded, prototypes: Array, alphabet_size: int) -> Self:
@@ -78,43 +78,45 @@ class Composition:
                 chunks(len(kinds), 1 << 14),
                 n_jobs,
             )
-            nearest = np.minimum(nearest, np.concatenate([distance for distance, _ in distances]))
+            nearest = np.minimum(nearest, np.concatenate(distances))
         model = cls.of(normal, kinds[is_prototype], alphabet_size)
         return model, nearest[kind] if normal.items > 1 else np.zeros(1)
 
-    def nearest(self, batch: Coded) -> tuple[Array, Array]:
-        """For each sequence, the distance to the nearest prototype, and that normal sequence."""
+    def distances(self, batch: Coded) -> Array:
+        """From each sequence to the nearest prototype."""
         vectors = _vectors(batch, self.alphabet_size)
-        distances, columns = self._nearest(
-            vectors, np.arange(batch.items), np.full(batch.items, -1)
-        )
-        return distances, self.prototypes[columns]
+        return self._nearest(vectors, np.arange(batch.items), np.full(batch.items, -1))
 
-    def _nearest(self, vectors: _Vectors, rows: Array, barred: Array) -> tuple[Array, Array]:
+    def _nearest(self, vectors: Vectors, rows: Array, barred: Array) -> Array:
         squares, columns = np.empty((2, len(rows)), np.int64)
-        _find_nearest.for_steps(60 * len(rows))(
-            vectors, rows, barred, self._columns, self._squares, squares, columns
+        find_nearest.for_steps(60 * len(rows))(
+            vectors, rows, barred, self.columns, self.squares, squares, columns
         )
-        return np.sqrt(squares) / _UNIT, columns
+        return np.sqrt(squares) / UNIT
 
 
 def _coordinates(alphabet_size: int) -> int:
     return min(alphabet_size, _MAX_COORDINATES) + 1
 
 
-def _vectors(batch: Coded, alphabet_size: int) -> _Vectors:
-    coordinate_of = np.arange(alphabet_size + 1, dtype=np.uint32) % _MAX_COORDINATES
-    coordinate_of[-1] = _coordinates(alphabet_size) - 1
+def coordinates_of(alphabet_size: int) -> Array:
+    """For each code, the unknown one included."""
+    coordinates = np.arange(alphabet_size + 1, dtype=np.uint32) % _MAX_COORDINATES
+    coordinates[-1] = _coordinates(alphabet_size) - 1
+    return coordinates
+
+
+def _vectors(batch: Coded, alphabet_size: int) -> Vectors:
     room = np.minimum(batch.lengths, _coordinates(alphabet_size)).sum() + 1
     offsets = np.zeros(batch.items + 1, np.int64)
     coordinates, values = np.empty(room, np.uint32), np.empty(room, np.int32)
-    _vectorise.for_steps(2 * len(batch.codes))(
-        batch, coordinate_of, _Vectors(offsets, coordinates, values)
+    vectorise.for_steps(2 * len(batch.codes))(
+        batch, coordinates_of(alphabet_size), Vectors(offsets, coordinates, values)
     )
-    return _Vectors(offsets, coordinates[: offsets[-1]], values[: offsets[-1]])
+    return Vectors(offsets, coordinates[: offsets[-1]], values[: offsets[-1]])
 
 
-def _fingerprints(vectors: _Vectors) -> Array:
+def _fingerprints(vectors: Vectors) -> Array:
     """A number for each vector, the same for equal ones whatever the order of their entries."""
     entries = vectors.coordinates.astype(np.uint64) << 32 | vectors.values.astype(np.uint64)
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scrambled(entries))])
@@ -122,7 +124,7 @@ def _fingerprints(vectors: _Vectors) -> Array:
 
 
 @kernel
-def _vectorise(batch: Coded, coordinate_of: Array, vectors: _Vectors) -> None:
+def vectorise(batch: Coded, coordinate_of: Array, vectors: Vectors) -> None:
     codes, offsets = batch
     counts = np.zeros(coordinate_of[-1] + 1, np.int64)
     size = 0
@@ -137,14 +139,14 @@ def _vectorise(batch: Coded, coordinate_of: Array, vectors: _Vectors) -> None:
             square += int(math.sqrt(counts[vectors.coordinates[entry]]) * 2.0**20)
         for entry in range(first, size):
             share = math.sqrt(counts[vectors.coordinates[entry]]) * 2.0**20 / square
-            vectors.values[entry] = int(_UNIT * math.sqrt(share) + 0.5)
+            vectors.values[entry] = int(UNIT * math.sqrt(share) + 0.5)
             counts[vectors.coordinates[entry]] = 0
         vectors.offsets[item + 1] = size
 
 
 @kernel
-def _find_nearest(
-    vectors: _Vectors,
+def find_nearest(
+    vectors: Vectors,
     rows: Array,
     barred: Array,
     columns: Array,

@@ -10,6 +10,7 @@ import numpy as np
 from paratope.detect.base import Explanation
 from paratope.detect.sequences.coded import Coded, coded, parts_of
 from paratope.detect.sequences.profile import VIEWS, Profile
+from paratope.detect.sequences.scoring import NEAREST, USUAL_LENGTH
 from paratope.repertoire.symbols import Item, Sequences
 from paratope.runtime.errors import counted
 
@@ -46,10 +47,12 @@ def findings(
     table = profile.alphabet.code_table(sequences)
     for part in parts_of(sequences.offsets):
         batch = coded(sequences, table, part)
-        measurements, nearest = profile.measure(batch)
+        results = profile.judge(batch)[0]
+        measurements = results[:, : len(VIEWS)].T
+        nearest = profile.composition.prototypes[results[:, NEAREST].astype(int)]
         evidence = np.where(measurements > 0, profile.evidence.by_view(measurements), -np.inf)
         leading = evidence.argmax(axis=0).tolist()
-        usual_lengths = profile.nearest_lengths(batch.lengths).tolist()
+        usual_lengths = results[:, USUAL_LENGTH].astype(int).tolist()
         for row, stretches in enumerate(_stretches(profile, sequences, batch, part.start, most)):
             index, view = part.start + row, VIEWS[leading[row]]
             codes = batch.codes[batch.offsets[row] : batch.offsets[row + 1]]

@@ -184,13 +184,13 @@ def _smoothed(trie: tries.Trie, nodes: Array, starts: Array, items: Array, bound
 def _surprises(costs: Costs, nodes: Array, starts: Array, items: Array, opening: int) -> Array:
     """The surprise of each symbol and of the end of each of `items`, joined; 0 where tolerated."""
     surprise = np.empty((starts[items + 1] - starts[items] - 1).sum(), np.float32)
-    _price.for_steps(len(surprise))(costs, nodes, starts, items, opening, surprise)
+    price.for_steps(len(surprise))(costs, nodes, starts, items, opening, surprise)
     return surprise
 
 
 def _summary(surprise: Array, lengths: Array, drift: float) -> Array:
     summary = np.empty((2, len(lengths)))
-    _summarise.for_steps(2 * len(surprise))(surprise, offsets_of(lengths + 1), drift, summary)
+    summarise.for_steps(2 * len(surprise))(surprise, offsets_of(lengths + 1), drift, summary)
     return summary
 
 
@@ -237,7 +237,7 @@ def _kneser_ney(
 
 
 @kernel
-def _price(
+def price(
     costs: Costs, nodes: Array, starts: Array, items: Array, opening: int, surprise: Array
 ) -> None:
     enter, leave, tolerated = costs
@@ -253,7 +253,7 @@ def _price(
 
 
 @kernel
-def _summarise(surprise: Array, offsets: Array, drift: float, summary: Array) -> None:
+def summarise(surprise: Array, offsets: Array, drift: float, summary: Array) -> None:
     for item in range(len(offsets) - 1):
         total = running = peak = 0.0
         for position in range(offsets[item], offsets[item + 1]):

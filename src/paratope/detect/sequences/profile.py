@@ -8,8 +8,9 @@ import numpy as np
 
 from paratope.detect.evidence import Evidence, separation
 from paratope.detect.sequences.coded import Coded, coded, parts_of
-from paratope.detect.sequences.composition import Composition
+from paratope.detect.sequences.composition import Composition, coordinates_of
 from paratope.detect.sequences.order import Order
+from paratope.detect.sequences.scoring import SCORE, Views, score_sequences
 from paratope.repertoire.symbols import Alphabet, Sequences
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import expect_steps
@@ -46,7 +47,7 @@ class Profile:
         scrambled = _scrambled(batch, generator)
         weights = _weights(
             separation(by_order[0], order.measure(scrambled)[0]),
-            separation(by_composition, composition.nearest(scrambled)[0]),
+            separation(by_composition, composition.distances(scrambled)),
             float(batch.lengths.mean()),
         )
         evidence = Evidence.of(held_out, _LEAST_SPREAD / np.clip(batch.items, 100, 1000), weights)
@@ -61,26 +62,27 @@ class Profile:
         expect_steps(10 * len(sequences.values) + 60 * len(sequences))
 
         def score_part(part: slice) -> Array:
-            return self.evidence.score(self.measure(coded(sequences, table, part))[0])
+            return self.judge(coded(sequences, table, part))[0][:, SCORE].copy()
 
         return np.concatenate(share_out(score_part, parts_of(sequences.offsets), n_jobs))
 
-    def measure(self, batch: Coded) -> tuple[Array, Array]:
-        """A row for each of `VIEWS`, and the normal sequences that are nearest in composition."""
-        distances, nearest = self.composition.nearest(batch)
-        gaps = abs(np.log1p(batch.lengths) - np.log1p(self.nearest_lengths(batch.lengths)))
-        has_unknown = _holds(batch, batch.codes == len(self.alphabet))
-        return np.vstack([self.order.measure(batch), distances, gaps, has_unknown]), nearest
-
-    def nearest_lengths(self, lengths: Array) -> Array:
-        known = self._known_lengths
-        above = np.minimum(np.searchsorted(known, lengths), len(known) - 1)
-        shorter, longer = known[np.maximum(above - 1, 0)], known[above]
-        return np.where((lengths + 1) ** 2 < (shorter + 1) * (longer + 1), shorter, longer)
+    def judge(self, batch: Coded) -> tuple[Array, Array]:
+        """See `score_sequences`."""
+        results = np.empty((batch.items, len(VIEWS) + 3))
+        surprise = np.empty(len(batch.codes) + batch.items, np.float32)
+        run = score_sequences.for_steps(8 * len(surprise) + 90 * len(results))
+        run(self._views, batch, results, surprise)
+        return results, surprise
 
     @cached_property
-    def _known_lengths(self) -> Array:
-        return np.sort(self.normal.lengths)
+    def _views(self) -> Views:
+        order, composition = self.order, self.composition
+        return Views(
+            *(order.trie.slots, order.follower.summaries, order.costs),
+            *(order.trie.max_depth, order.drift, coordinates_of(len(self.alphabet))),
+            *(composition.columns, composition.squares),
+            *(np.sort(self.normal.lengths), self.evidence.scales),
+        )
 
     def state(self) -> State:
         return (

@@ -66,7 +66,7 @@ class _Explainer:
 
     def findings(self, frame: Frame) -> Iterator[tuple[str, tuple[Cause, ...]]]:
         matrix = self._schema.encode(frame)
-        is_new = self._normal.novelty(matrix) > 0
+        is_new = self._normal.is_new(matrix)
         strengths, expected, is_just_rare = self._blame(matrix, is_new)
         positions = self._schema.locate(frame)
         unseen = {

@@ -65,16 +65,11 @@ class TableModel(Detector, HasSchema):
         """One score for each row; higher is more foreign."""
         self._check_fitted()
         frame, axes = self._frame(X), len(self._profile.axes)
-        expect_steps(frame.rows * (axes + 8) * 12)
+        expect_steps(frame.rows * (1500 + 30 * axes))
 
         def score(part: slice) -> Array:
-            matrix = self.schema_.encode(frame, part)
-            novelty = self._normal.novelty(matrix).max(axis=0)
-            scores = self._evidence.score(np.vstack([self._profile.measure(matrix), novelty]))
-            # The profile counts each row once. One that keeps recurring is self, wherever it lies.
-            repeats = self._normal.repeats(matrix)
-            tolerated = np.minimum(scores, self.threshold_) - np.log(repeats)
-            return np.where(repeats > 1, tolerated, scores)
+            rows = np.ascontiguousarray(self.schema_.encode(frame, part).T)
+            return self._profile.judge(self._verdict, rows)[:, 0].copy()
 
         parts = chunks(frame.rows, min(max((1 << 18) // axes, 2048), 16_384))
         return np.concatenate(share_out(score, parts, self.n_jobs))
@@ -93,6 +88,14 @@ class TableModel(Detector, HasSchema):
     def reasons(self, X: Any) -> list[str]:
         """The `reason` of `explain` alone."""
         return [explanation.reason for explanation in self.explain(X)]
+
+    @property
+    def threshold_(self) -> float:
+        return self._verdict.threshold
+
+    @threshold_.setter
+    def threshold_(self, value: float) -> None:
+        self._verdict = self._normal.verdict(self._evidence, float(value))
 
     @property
     def schema_(self) -> Schema:
@@ -117,8 +120,8 @@ class TableModel(Detector, HasSchema):
         novelty = normal.held_out_novelty(rows[:, : folds[-1].stop])
         held_out = np.vstack([np.hstack([measured for _, measured in others]), novelty])
         evidence = Evidence.of(held_out, _LEAST_SPREAD, np.ones(len(held_out)))
-        self._calibrate(evidence.score(held_out), rate)
         self._normal, self._profile, self._evidence = normal, profile, evidence
+        self._calibrate(evidence.score(held_out), rate)
 
     def _state(self) -> State:
         self._check_fitted()

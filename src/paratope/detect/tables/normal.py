@@ -6,7 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from paratope.immune.encoding import UNSEEN, Schema
+from paratope.detect.evidence import Evidence
+from paratope.detect.tables.scoring import Verdict, find_novelty
+from paratope.immune.encoding import Schema
 from paratope.immune.frames import TEXT
 from paratope.runtime.arrays import Array, scrambled
 from paratope.runtime.state import State, array_in, require
@@ -55,33 +57,31 @@ class NormalRows:
     def is_empty(self) -> Array:
         return np.asarray(np.isnan(self.matrix).all(axis=1))
 
-    def repeats(self, matrix: Array) -> Array:
-        """How many times as often as the rarest normal row each of these occurred; at least 1."""
-        hashes, ratios = self._repeated
-        if not len(hashes):
-            return np.ones(matrix.shape[1])
-        wanted = _hashes(matrix)
-        places = np.minimum(np.searchsorted(hashes, wanted), len(hashes) - 1)
-        return np.where(hashes[places] == wanted, ratios[places], 1.0)
+    def verdict(self, evidence: Evidence, threshold: float) -> Verdict:
+        is_repeated = self.copies > self.copies.min()
+        hashes, repeats = (
+            _hashes(self.matrix[:, is_repeated]),
+            self.copies[is_repeated] / self.copies.min(),
+        )
+        return Verdict(self._closed, evidence.scales, hashes, repeats, threshold)
+
+    def is_new(self, matrix: Array) -> Array:
+        """For each cell, whether it is an unseen category, or new in a constant column."""
+        is_new = np.empty(matrix.shape[::-1], bool)
+        find_novelty.for_steps(matrix.size)(self._closed, np.ascontiguousarray(matrix.T), is_new)
+        return is_new.T
 
     @cached_property
-    def _repeated(self) -> tuple[Array, Array]:
-        is_repeated = self.copies > self.copies.min()
-        return _hashes(self.matrix[:, is_repeated]), self.copies[is_repeated] / self.copies.min()
-
-    def novelty(self, matrix: Array) -> Array:
-        """For each cell, above 0 if it is an unseen category, or new in a constant column."""
-        novelty = np.zeros(matrix.shape, np.float32)
+    def _closed(self) -> Array:
+        closed = np.zeros((len(self.matrix), 3))
         for index, (counts, constant) in self._closed_columns.items():
-            cells = matrix[index]
-            if counts is None:
-                novelty[index] = ~np.isnan(cells) & ~np.isclose(cells, constant, 1e-6, 0)
-            else:
-                novelty[index] = (cells == UNSEEN) * _weight_of_unseen(counts)
-        return novelty
+            closed[index] = (
+                (0, 1, constant) if counts is None else (_weight_of_unseen(counts), 0, 0)
+            )
+        return closed
 
     def held_out_novelty(self, matrix: Array) -> Array:
-        """The highest `novelty` of each of these normal rows, had it not been learnt."""
+        """The highest novelty of each of these normal rows, had it not been learnt."""
         highest = np.zeros(matrix.shape[1])
         for index, (counts, _) in self._closed_columns.items():
             if counts is not None:

@@ -1,23 +1,23 @@
 """What normal rows are like, in several views, and how far a row is from that."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from paratope.detect.tables.prototypes import Prototypes, learn_whitening
-from paratope.detect.tables.rarity import BINS, learn_rarity, surprises_of
+from paratope.detect.tables.scoring import BINS, Verdict, Views, place_rows, scales_of, score_rows
 from paratope.immune.affinity import project
 from paratope.immune.axes import Axes
 from paratope.immune.encoding import Schema
-from paratope.immune.frames import DATE
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import kernel, lanes
 from paratope.runtime.state import State, array_in, part_of, prefixed
 
 VIEWS = ("distance", "isolation", "whitened distance", "whitened isolation", "tails")
 
 _PROTOTYPE_ROWS = 8192
+_NONE, _NO_ROOM = np.empty(0), np.empty((0, 0), np.float32)
 
 
 class Placed(NamedTuple):
@@ -40,37 +40,43 @@ class Profile:
     @classmethod
     def learn(cls, schema: Schema, matrix: Array) -> Self:
         """The items of `matrix` must be in random order."""
-        axes, sample = Axes.learn(schema, matrix), matrix[:, :_PROTOTYPE_ROWS]
-        plain, compressed = axes.plain(sample), axes.compressed(sample)
+        axes = Axes.learn(schema, matrix)
+        scales = scales_of(axes, schema)
+        plain, compressed, bins = _placed(scales, np.empty((len(axes), 0), np.float32), matrix)
+        plain, compressed = plain[:, :_PROTOTYPE_ROWS], compressed[:, :_PROTOTYPE_ROWS]
         prototypes = Prototypes.learn(np.nan_to_num(plain))
-        if _fill_missing(axes, prototypes, plain, compressed):
+        if np.isnan(plain).any():
+            sample = matrix[:, :_PROTOTYPE_ROWS]
+            plain, compressed, _ = _placed(scales, prototypes.space().columns, sample)
             prototypes = Prototypes.learn(plain)
         whitening = learn_whitening(compressed)
         whitened = Prototypes.learn(project(compressed, whitening))
-        return cls(schema, axes, learn_rarity(axes, matrix), prototypes, whitening, whitened)
+        return cls(schema, axes, _rarity(axes, bins), prototypes, whitening, whitened)
+
+    @cached_property
+    def views(self) -> Views:
+        scales, whitening = scales_of(self.axes, self.schema), np.ascontiguousarray(self.whitening)
+        return Views(scales, self.rarity, self.plain.space(), whitening, self.whitened.space())
 
     def place(self, matrix: Array) -> Placed:
-        matrix = self._without_future(matrix)
-        plain, compressed = self.axes.plain(matrix), self.axes.compressed(matrix)
-        surprises = surprises_of(self.rarity, self.axes, matrix, compressed)
-        _fill_missing(self.axes, self.plain, plain, compressed)
-        return Placed(plain, compressed, surprises)
+        plain, compressed, bins = _placed(self.views.scales, self.views.plain.columns, matrix)
+        return Placed(plain, compressed, np.take_along_axis(self.rarity, bins, axis=1))
+
+    def judge(
+        self, verdict: Verdict, rows: Array, recoding: Array = _NONE, gaps: Array = _NO_ROOM
+    ) -> Array:
+        """See `score_rows`."""
+        results = np.empty((len(rows), 2 + len(VIEWS)))
+        run = score_rows.for_steps(len(rows) * (1500 + 30 * len(self.axes)))
+        run(self.views, verdict, rows, recoding, results, gaps)
+        return results
 
     def measure(self, matrix: Array) -> Array:
         """A row for each of `VIEWS`."""
-        plain, compressed, surprises = self.place(matrix)
-        whitened = project(compressed, self.whitening)
-        return np.vstack(
-            [self.plain.measure(plain), self.whitened.measure(whitened), sum(surprises)]
+        verdict = Verdict(
+            np.zeros((len(matrix), 3)), np.ones((1, 3)), _NONE.view(np.uint64), _NONE, 0.0
         )
-
-    def _without_future(self, matrix: Array) -> Array:
-        """Time passes, so a date after all normal ones says nothing; it takes the usual value."""
-        dates = [index for index, column in enumerate(self.schema.columns) if column.kind == DATE]
-        if dates:
-            matrix, is_later = matrix.copy(), matrix[dates] > self.axes.high[dates, None]
-            matrix[dates] = np.where(is_later, self.axes.usual_cells[dates, None], matrix[dates])
-        return matrix
+        return self.judge(verdict, np.ascontiguousarray(matrix.T))[:, 1:-1].T
 
     def state(self) -> State:
         return (
@@ -93,30 +99,18 @@ class Profile:
         )
 
 
-def _fill_missing(axes: Axes, space: Prototypes, plain: Array, compressed: Array) -> bool:
-    """Give missing cells the values of the prototype that is nearest in the other cells."""
-    is_missing = np.isnan(plain)
-    items = np.flatnonzero(is_missing.any(axis=0))
-    if len(items):
-        prototypes = np.ascontiguousarray(space.points.T)
-        donors = np.empty(len(items), np.int64)
-        rows = np.ascontiguousarray(plain[:, items].T)
-        _nearest_in_known_cells.for_steps(4 * rows.size)(rows, prototypes, donors)
-        for points, known in ((plain, prototypes), (compressed, axes.compress(prototypes))):
-            points[:, items] = np.where(is_missing[:, items], known[:, donors], points[:, items])
-    return bool(len(items))
+def _placed(scales: Array, prototypes: Array, matrix: Array) -> tuple[Array, Array, Array]:
+    rows = np.ascontiguousarray(matrix.T)
+    points, bins = np.empty((len(rows), 2, len(scales)), np.float32), np.empty(rows.shape, np.int64)
+    place_rows.for_steps(5 * points.size)(scales, prototypes, rows, points, bins)
+    return points[:, 0].T, points[:, 1].T, bins.T
 
 
-@kernel
-def _nearest_in_known_cells(rows: Array, prototypes: Array, donors: Array) -> None:
-    squares = np.empty(prototypes.shape[1], np.float32)
-    for row in range(len(rows)):
-        for lane in lanes(len(squares)):
-            squares[lane] = 0
-        for axis in range(len(prototypes)):
-            value = rows[row, axis]
-            if not np.isnan(value):
-                for lane in lanes(len(squares)):
-                    difference = prototypes[axis, lane] - value
-                    squares[lane] += difference * difference
-        donors[row] = squares.argmin()
+def _rarity(axes: Axes, bins: Array) -> Array:
+    """For each column, the surprise of each bin: a category's share, or that of a number's tail."""
+    keys = bins.T + BINS * np.arange(len(bins))
+    counts = np.bincount(keys.ravel(), minlength=BINS * len(bins)).reshape(-1, BINS)
+    below, above = np.cumsum(counts[:, :-1], axis=1), np.cumsum(counts[:, -2::-1], axis=1)[:, ::-1]
+    is_number = axes.category[axes.first_axis[:-1]] < 0
+    counts[is_number, :-1] = np.minimum(below, above)[is_number]
+    return -np.log((counts + 1) / (bins.shape[1] + 1)).astype(np.float32)

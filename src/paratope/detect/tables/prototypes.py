@@ -5,13 +5,13 @@ from typing import Self
 
 import numpy as np
 
+from paratope.detect.tables.scoring import NEIGHBOURS, Space
 from paratope.immune.affinity import MAX_CELLS, nearest, project
 from paratope.immune.centres import recentred
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, array_in, require
 
 _PROTOTYPES = 512
-_NEIGHBOURS = 5
 _REFINEMENTS = 4
 _WHITENING_ROWS = MAX_CELLS
 
@@ -30,18 +30,14 @@ class Prototypes:
         prototypes = points[:, : min(max(count // 3, min(count, 16)), _PROTOTYPES)].T.copy()
         for _ in range(_REFINEMENTS):
             prototypes = recentred(points, prototypes)[0]
-        distances = nearest(prototypes.T, prototypes, _NEIGHBOURS + 1)[0]
+        distances = nearest(prototypes.T, prototypes, NEIGHBOURS + 1)[0]
         reach = distances.sum(axis=0, dtype=np.float64) / max(len(distances) - 1, 1)
         return cls(prototypes, reach + max(0.1 * reach.mean(), 1e-6))
 
-    def measure(self, points: Array) -> Array:
-        """Two rows of logarithms: the distance to self, as it is and in units of self's reach."""
-        distances, cells = nearest(points, self.points, _NEIGHBOURS)
+    def space(self) -> Space:
         floor = 0.02 * self.reach.mean()  # keeps exact repeats of self from spreading the scale
-        # Python's sum adds in one order whatever the batch size, which NumPy's does not.
-        closest = sum(distances[:2].astype(np.float64)) / len(distances[:2])
-        relative = (sum(distances.astype(np.float64)) + floor) / sum(self.reach[cells])
-        return np.log([closest + floor, relative])
+        rows, columns = map(np.ascontiguousarray, (self.points, self.points.T))
+        return Space(rows, columns, np.append(self.reach, floor))
 
     def state(self) -> State:
         return dict(vars(self))
