@@ -19,6 +19,7 @@ SECTIONS = (
     "classifiers",
     "functions",
     "tours",
+    "streams",
     "commands",
 )
 PAGE = ROOT / "docs" / "benchmarks.md"

@@ -21,6 +21,10 @@ if TYPE_CHECKING:
     from paratope.files.models import save as save
     from paratope.files.tables.reading import read_table as read_table
     from paratope.files.tsplib import read_tour as read_tour
+    from paratope.online.dendritic import DendriticCells as DendriticCells
+    from paratope.online.encounter import Encounter as Encounter
+    from paratope.online.monitor import ImmuneMonitor as ImmuneMonitor
+    from paratope.online.system import ImmuneSystem as ImmuneSystem
     from paratope.optimize.minimize import minimize as minimize
     from paratope.optimize.optimizer import Optimizer as Optimizer
     from paratope.optimize.tours.cities import Cities as Cities
@@ -40,6 +44,10 @@ _HOMES = {
     "CSAIMClassifier": "classify.estimators",
     "Cities": "optimize.tours.cities",
     "ClonalgRecognizer": "cluster.estimators",
+    "DendriticCells": "online.dendritic",
+    "Encounter": "online.encounter",
+    "ImmuneMonitor": "online.monitor",
+    "ImmuneSystem": "online.system",
     "InputError": "runtime.errors",
     "Isis": "cluster.estimators",
     "NegativeSelection": "detect.estimators",

@@ -141,6 +141,25 @@ def tour(
     from paratope.cli.tour import run
 
     run(Namespace(**context.params))
+
+
+@app.command(epilog="Example: paratope watch normal.csv live.csv --danger errors --state watch.npz")
+def watch(
+    context: typer.Context, normal: o.Normal, new: o.Stream = "-", output: o.AlarmLog = None,
+    format: o.AlarmFormat = None, danger: o.Danger = None, state: o.StateFile = None,
+    checkpoint: o.Checkpoint = 5, follow: o.Follow = True, window: o.Window = None,
+    danger_level: o.DangerLevel = None, max_memory: o.MaxMemory = None, confirm: o.Confirm = None,
+    dismiss: o.Dismiss = None, import_memory: o.ImportMemory = None, jobs: o.Jobs = -1,
+    false_alarm_rate: o.Rate = None, seed: o.Seed = None, kind: o.Kind = None,
+    encoding: o.Encoding = None, separator: o.Separator = None, header: o.Header = None,
+    decimal: o.Decimal = None, dates: o.Dates = None, sheet: o.Sheet = None, id: o.Id = None,
+    sequence: o.Sequence = None, ignore: o.Ignore = None, keep: o.Keep = None, text: o.Text = None,
+    labels: o.LabelColumn = None,
+) -> None:
+    """Watch a stream: alarm at what is foreign and dangerous, learn drift, and remember attacks."""
+    from paratope.cli.watch import run
+
+    run(Namespace(**context.params))
 # fmt: on
 
 

@@ -32,12 +32,17 @@ def run(arguments: Namespace) -> None:
 def protect_inputs(arguments: Namespace) -> None:
     stated = vars(arguments)
     inputs = [
-        *map(stated.get, ("normal", "train", "new", "labels", "anomalies", "file")),
+        *map(
+            stated.get,
+            ("normal", "train", "new", "labels", "anomalies", "file", "confirm", "dismiss"),
+        ),
         *stated.get("inputs", ()),
     ]
     if inputs.count("-") > 1:
         raise InputError("standard input can stand for one file only")
-    outputs = list(filter(None, map(stated.get, ("output", "save", "graph", "plot"))))
+    outputs = list(
+        filter(None, map(stated.get, ("output", "save", "graph", "plot", "state", "report")))
+    )
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise InputError("two results cannot go to one file")
     for output in filter(is_file, outputs):
@@ -89,7 +94,7 @@ def model_of(normal: ItemFile, arguments: Namespace) -> Any:
 
 def _learnt(normal: ItemFile, arguments: Namespace) -> Any:
     stated = {"false_alarm_rate": arguments.false_alarm_rate, "random_state": arguments.seed}
-    paper = {name: getattr(arguments, name) for name in ("n", "r", "rule")}
+    paper = {name: vars(arguments).get(name) for name in ("n", "r", "rule")}
     if normal.kind == "table":
         from paratope.detect.tables.model import TableModel
 

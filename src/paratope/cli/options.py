@@ -124,3 +124,37 @@ Metric = Annotated[
     Option(case_sensitive=False, help="For a table; by default, as its column names suggest."),
 ]
 Coordinates = Annotated[list[str] | None, _columns(help="The coordinates, listed with commas.")]
+
+
+def _watching(*names: str, **settings: Any) -> Any:
+    return Option(*names, rich_help_panel="Watching", **settings)
+
+
+Stream = Annotated[
+    str,
+    Argument(
+        metavar="[STREAM]", help="A growing file; by default, standard input.", show_default=False
+    ),
+]
+AlarmLog = Annotated[
+    str | None, Option("-o", "--output", metavar="FILE", help="Append alarms here.")
+]
+AlarmFormat = Annotated[
+    _Format | None, Option(help="By default, a table on a terminal and JSON Lines elsewhere.")
+]
+Danger = Annotated[
+    str | None, _watching(metavar="COLUMN", help="Has the signal: 0 is safe, and 1 is danger.")
+]
+StateFile = Annotated[str | None, _watching(metavar="FILE", help="Resume from it, and save to it.")]
+Checkpoint = Annotated[float, _watching(min=0, metavar="SECONDS", help="Between saves of --state.")]
+Follow = Annotated[bool, _watching(help="Whether to wait at the end of a file for more.")]
+Window = Annotated[
+    int | None, _watching(help="Items for which danger counts, each way; 50 by default.")
+]
+DangerLevel = Annotated[float | None, _watching(help="Danger starts here; 0.5 by default.")]
+MaxMemory = Annotated[int | None, _watching(help="Memory cells to keep; 256 by default.")]
+Confirm = Annotated[str | None, _watching(metavar="FILE", help="Items that were real alarms.")]
+Dismiss = Annotated[str | None, _watching(metavar="FILE", help="Items that were false alarms.")]
+ImportMemory = Annotated[
+    list[str] | None, _watching(metavar="STATE", help="Copy another monitor's memory cells.")
+]

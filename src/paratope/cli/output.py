@@ -51,16 +51,27 @@ def csv_cell(text: str) -> str:
 
 
 def write_records(
-    file: BinaryIO, format: str, columns: Sequence[str], rows: Iterable[Sequence[Any]]
+    file: BinaryIO,
+    format: str,
+    columns: Sequence[str],
+    rows: Iterable[Sequence[Any]],
+    *,
+    with_header: bool = True,
 ) -> None:
     if format == "csv":
-        for row in chain([columns], rows):
-            cells = (csv_cell(cell) if isinstance(cell, str) else str(cell) for cell in row)
+        for row in chain([columns] * with_header, rows):
+            cells: Any = map(_csv_value, row)
             file.write(f"{','.join(cells)}\n".encode())
         return
     for row in rows:
         cells = (encodable(cell) if isinstance(cell, str) else cell for cell in row)
         file.write(orjson.dumps(dict(zip(columns, cells, strict=True))) + b"\n")
+
+
+def _csv_value(value: Any) -> str:
+    if isinstance(value, str):
+        return csv_cell(value)
+    return "" if value is None else str(value).lower()
 
 
 def encodable(text: str) -> str:

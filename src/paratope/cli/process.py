@@ -4,10 +4,12 @@ import atexit
 import gc
 import logging
 import os
+import signal
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from paratope.runtime.errors import InputError, ParatopeWarning, remarks
 
@@ -26,6 +28,26 @@ class _Remarks(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         print(f"{self._program}: {printable(record.getMessage())}", file=sys.stderr)
+
+
+@contextmanager
+def stopping_gently() -> Iterator[Callable[[], bool]]:
+    """Gives a test of whether Ctrl-C or SIGTERM has come. A second one acts as usual."""
+    usual, received = dict[signal.Signals, Any](), []
+
+    def restore() -> None:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+    def note(number: int, _: object) -> None:
+        received.append(number)
+        restore()
+
+    usual |= {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        yield lambda: bool(received)
+    finally:
+        restore()
 
 
 @contextmanager

@@ -1,6 +1,5 @@
 """`paratope tour`: a short round trip through the cities of a file."""
 
-import signal
 from argparse import Namespace
 from functools import partial
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any, BinaryIO
 from paratope.cli.learn import listed, protect_inputs, reading_of
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.plots import check_plot, write_plot
-from paratope.cli.process import printable
+from paratope.cli.process import printable, stopping_gently
 from paratope.cli.progress import showing_progress
 from paratope.files.cities import cities_in
 from paratope.files.text import Source
@@ -52,26 +51,16 @@ def run(arguments: Namespace) -> None:
 
 
 def _searched(cities: Cities, a: Namespace) -> Found:
-    """The first Ctrl-C ends the search, and the second the command."""
-    interrupts = []
-
-    def interrupt(*_: object) -> None:
-        interrupts.append(signal.signal(signal.SIGINT, usual))
-
-    usual = signal.signal(signal.SIGINT, interrupt)
-    try:
-        with showing_progress():
-            return search(
-                cities,
-                time_limit=a.time_limit,
-                max_generations=a.generations,
-                moves=a.moves,
-                n_jobs=a.jobs,
-                random_state=a.seed or 0,
-                wants_to_stop=lambda _: bool(interrupts),
-            )
-    finally:
-        signal.signal(signal.SIGINT, usual)
+    with stopping_gently() as is_stopped, showing_progress():
+        return search(
+            cities,
+            time_limit=a.time_limit,
+            max_generations=a.generations,
+            moves=a.moves,
+            n_jobs=a.jobs,
+            random_state=a.seed or 0,
+            wants_to_stop=lambda _: is_stopped(),
+        )
 
 
 def _show(file: BinaryIO, names: list[Any]) -> None:

@@ -1,5 +1,6 @@
 """Writing a file so that it holds either what it did before or all of the new content."""
 
+import glob
 import os
 import shutil
 from collections.abc import Iterator
@@ -31,3 +32,11 @@ def atomic_write(path: PathLike) -> Iterator[BinaryIO]:
             draft.replace(target)
         finally:
             draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: PathLike) -> None:
+    """Those that a killed writer of `path` left. No other may be at work."""
+    target = Path(path).resolve()
+    with naming(path):
+        for draft in target.parent.glob(f".{glob.escape(target.name[:100])}.{'[0-9a-f]' * 8}.part"):
+            draft.unlink()

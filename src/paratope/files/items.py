@@ -33,6 +33,8 @@ class Reading:
     sequence: str | None = None
     labels: str | None = None
     ignore: Collection[str] = ()
+    #: Whether `sequence` is meant for a stream, so that this file may have plain lines.
+    is_for_stream: bool = False
 
 
 class ItemFile:
@@ -61,7 +63,11 @@ class ItemFile:
     def kind(self) -> str:
         reading = self._reading
         stated = "events" if reading.event else "column" if reading.sequence else reading.kind
-        if self.source.path.is_dir() and not self.source.is_standard_input:
+        is_folder = self.source.path.is_dir() and not self.source.is_standard_input
+        if stated == "column" and reading.is_for_stream:
+            is_table = not is_folder and kind_of(self.source, TableOptions()) in ("table", "column")
+            stated = stated if is_table else reading.kind
+        if is_folder:
             if stated in ("table", "events", "column"):
                 raise InputError(f"{self.name}: is a folder, not a table")
             return "folder"

@@ -12,7 +12,7 @@ import numpy as np
 
 from paratope.files.atomic import atomic_write
 from paratope.files.text import MAX_BYTES, PathLike, Source, check_unpacked_size
-from paratope.immune.model import parameters_of
+from paratope.immune.model import Model, parameters_of
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.state import DamagedState, require
@@ -33,25 +33,19 @@ _KINDS = {
     "SequenceDetector": "detect.sequences.model.SequenceModel",
     "TableDetector": "detect.tables.model.TableModel",
     "VDetector": "detect.classic.v_detector.VDetectorModel",
+    "DendriticCells": "online.dendritic.DendriticCells",
+    "ImmuneMonitor": "online.monitor.ImmuneMonitor",
+    "ImmuneSystem": "online.system.ImmuneSystem",
     "Optimizer": "optimize.optimizer.Optimizer",
 }
 
 
 def save(model: Any, path: PathLike) -> None:
     """Write a fitted model to `path`. If that fails, a file that was there stays as it was."""
-    kinds = {f"paratope.{home}": kind for kind, home in _KINDS.items()}
-    homes = (f"{cls.__module__}.{cls.__name__}" for cls in type(model).__mro__)
-    kind = next(filter(None, map(kinds.get, homes)), None)
-    if kind is None:
-        raise InputError(f"only paratope's models can be saved, not a {type(model).__name__}")
-    state = model._state()
+    description, state = _described(model), model._state()
     arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
-    metadata = {
-        "format_version": FORMAT_VERSION,
-        "kind": kind,
-        "parameters": {name: _listed(value) for name, value in parameters_of(model).items()},
-        "values": {name: value for name, value in state.items() if name not in arrays},
-    }
+    values = {name: value for name, value in state.items() if name not in arrays}
+    metadata = {"format_version": FORMAT_VERSION} | description | {"values": values}
     metadata = json.loads(json.dumps(metadata, default=_as_json))
     text = json.dumps(metadata | {"sha256": _digest(metadata, arrays)}).encode()
     if len(text) + sum(array.nbytes + 4096 for array in arrays.values()) > MAX_BYTES:
@@ -74,10 +68,7 @@ def read_model(source: Source, *, as_estimator: bool = False) -> Any:
     content = source.content()
     try:
         metadata, arrays = _unpack(content)
-        kind = metadata["kind"]
-        cls = getattr(import_module("paratope"), kind) if as_estimator else _plain_class(kind)
-        parameters = metadata["parameters"].items()
-        model = cls(**{name: _unlisted(value) for name, value in parameters})
+        model = _built(metadata, as_estimator)
         model._restore(metadata["values"] | arrays)
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
@@ -109,20 +100,35 @@ def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
     return metadata, arrays
 
 
-def _plain_class(kind: str) -> Any:
+def _described(model: Any) -> dict[str, Any]:
+    kinds = {f"paratope.{home}": kind for kind, home in _KINDS.items()}
+    homes = (f"{cls.__module__}.{cls.__name__}" for cls in type(model).__mro__)
+    kind = next(filter(None, map(kinds.get, homes)), None)
+    if kind is None:
+        raise InputError(f"only paratope's models can be saved, not a {type(model).__name__}")
+    parameters = parameters_of(model)
+    for name, value in parameters.items():
+        if isinstance(value, Model):
+            parameters[name] = _described(value)
+        elif isinstance(value, Mapping):  # JSON would turn its keys, such as classes, into text
+            parameters[name] = {"pairs": list(value.items())}
+        elif callable(value):
+            raise InputError(f"a model file holds no code, so not the function given as {name}")
+    return {"kind": kind, "parameters": parameters}
+
+
+def _built(description: dict[str, Any], as_estimator: bool) -> Any:
+    kind, parameters = description["kind"], dict(description["parameters"])
+    for name, value in parameters.items():
+        if isinstance(value, dict):
+            parameters[name] = (
+                _built(value, as_estimator) if "kind" in value else dict(value["pairs"])
+            )
+        elif isinstance(value, list):
+            parameters[name] = tuple(value)
     module, _, name = _KINDS[kind].rpartition(".")
-    return getattr(import_module(f"paratope.{module}"), name)
-
-
-def _listed(value: Any) -> Any:
-    """JSON would turn the keys of a dict, such as the classes of `class_weight`, into text."""
-    return {"pairs": list(value.items())} if isinstance(value, Mapping) else value
-
-
-def _unlisted(value: Any) -> Any:
-    if isinstance(value, dict):
-        return dict(value["pairs"])
-    return tuple(value) if isinstance(value, list) else value
+    module, name = ("paratope", kind) if as_estimator else (f"paratope.{module}", name)
+    return getattr(import_module(module), name)(**parameters)
 
 
 def _as_json(value: Any) -> Any:

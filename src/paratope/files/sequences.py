@@ -12,7 +12,7 @@ import numpy as np
 
 from paratope.files.kinds import STRACE_LINE, TIMESTAMP, is_log, token_separators, trace_kind
 from paratope.files.text import MAX_BYTES, Source, files_below, lines_of
-from paratope.repertoire.symbols import Sequences
+from paratope.repertoire.symbols import Item, Sequences
 from paratope.runtime.arrays import offsets_of
 from paratope.runtime.errors import InputError, counted, remarks
 
@@ -52,6 +52,13 @@ class Spelling:
         joined = "".join(map(str, symbols))
         separators = None if letters else "".join(mark for mark in ",;|" if mark not in joined)
         return cls(separators, keeps_case=joined != joined.upper())
+
+    def split(self, line: str) -> Item:
+        if self.separators is None:
+            return line.strip()
+        for mark in self.separators:
+            line = line.replace(mark, " ")
+        return line.split()
 
     def pack(self, lines: list[str]) -> Sequences:
         if self.separators is None:

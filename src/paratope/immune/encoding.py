@@ -75,26 +75,28 @@ class Column:
     def with_categories_of(self, cells: Cells) -> "Column":
         if self.kind != TEXT:
             return self
-        names = sorted(filter(None, map(spell, _indexed(cells).distinct or ())), reverse=True)
+        names = sorted(filter(None, map(spell, indexed(cells).distinct or ())), reverse=True)
         spelled = {name.casefold(): name for name in names}
         added = (spelled[key] for key in sorted(spelled.keys() - self._codes.keys()))
         return replace(self, categories=(*self.categories, *added))
 
     def encode(self, cells: Cells) -> Array:
         if self.kind == TEXT:
-            cells = _indexed(cells)
+            cells = indexed(cells)
         if cells.distinct is not None:
-            return np.array([*map(self._encode_one, cells.distinct), np.nan])[cells.values]
+            return np.array([*map(self.encode_one, cells.distinct), np.nan])[cells.values]
         if cells.kind != self.kind and not np.isnan(cells.values).all():
             raise InputError(
                 f"column {self.name!r} holds {cells.kind}s, but {self.kind}s were learnt"
             )
         return cells.values
 
-    def _encode_one(self, value: Any) -> float:
+    def encode_one(self, value: Any) -> float:
         if self.kind == TEXT:
             name = spell(value)
             return np.nan if name is None else self._codes.get(name.casefold(), UNSEEN)
+        if self.kind == NUMBER and type(value) in (float, int):
+            return value
         try:
             return as_float(value, self.kind)
         except (ValueError, TypeError):
@@ -108,7 +110,7 @@ class Column:
         return self.categories[int(value)] if self.kind == TEXT else float(value)
 
 
-def _indexed(cells: Cells) -> Cells:
+def indexed(cells: Cells) -> Cells:
     if cells.distinct is not None:
         return cells
     distinct, codes = np.unique(cells.values, return_inverse=True)
@@ -147,7 +149,7 @@ class Schema:
             row[:] = columns[-1].encode(cells)
         schema = cls(tuple(columns), tuple(names) if frame.names else None, frame.width)
         schema.locate(frame)
-        return schema, schema._finite(matrix, 0)
+        return schema, schema.finite(matrix, 0)
 
     def with_categories_of(self, frame: Frame) -> "Schema":
         pairs = zip(self.columns, self.locate(frame), strict=True)
@@ -170,9 +172,9 @@ class Schema:
         matrix = np.empty((len(self.columns), rows.rows))
         for row, column, position in zip(matrix, self.columns, positions, strict=True):
             row[:] = column.encode(rows.cells(position))
-        return self._finite(matrix, 0 if part is None else part.start)
+        return self.finite(matrix, 0 if part is None else part.start)
 
-    def _finite(self, matrix: Array, first_row: int) -> Array:
+    def finite(self, matrix: Array, first_row: int) -> Array:
         if (too_large := abs(matrix) > _LARGEST).any():
             column, row = np.argwhere(too_large)[0]
             raise InputError(

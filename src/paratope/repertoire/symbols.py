@@ -185,8 +185,10 @@ class Alphabet:
         """The table with which `encode` turns the values of `sequences` into codes."""
         if sequences.tokens is None:
             return self._by_code_point
-        unknown = len(self)
-        return np.array([self._codes.get(token, unknown) for token in sequences.tokens], np.int32)
+        return np.array(list(map(self.code_of, sequences.tokens)), np.int32)
+
+    def code_of(self, symbol: Hashable) -> int:
+        return self._codes.get(symbol, len(self.symbols))
 
     def state(self) -> list[Any]:
         if not all(isinstance(symbol, str | int | float | None) for symbol in self.symbols):

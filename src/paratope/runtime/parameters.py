@@ -41,9 +41,10 @@ def choice(name: str, value: Any, choices: Collection[str]) -> str:
 def number_array(name: str, values: Any) -> Array:
     """As doubles in C order, and not copied if they are that already."""
     try:
-        return np.require(values, float, ["C", "W", "E"])
+        array = np.asarray(values, float, "C")
     except (TypeError, ValueError):
         raise InputError(f"{name} must be an array of numbers") from None
+    return array if array.flags.writeable else array.copy()  # else kernels would compile anew
 
 
 def generator(random_state: Seed) -> "np.random.Generator":

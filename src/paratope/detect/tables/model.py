@@ -101,14 +101,14 @@ class TableModel(Detector, HasSchema):
     def schema_(self) -> Schema:
         return self._normal.schema
 
-    def _learn(self, normal: NormalRows) -> None:
+    def _learn(self, normal: NormalRows, most_folds: int = 10) -> None:
         rate = share("false_alarm_rate", self.false_alarm_rate)
         check_jobs(self.n_jobs)
         count = normal.sample.shape[1]
         rows = normal.sample[:, generator(self.random_state).permutation(count)]
         expect_steps(rows.size * 300)
         # Rows are shuffled, so a fold can be a slice. Large tables need only a few of their folds.
-        size = math.ceil(count / (10 if count < _HELD_OUT_ROWS else 5))
+        size = math.ceil(count / min(10 if count < _HELD_OUT_ROWS else 5, most_folds))
         folds = chunks(count, size)[: math.ceil(max(_HELD_OUT_ROWS, 30 / rate) / size)]
 
         def learn_without(fold: slice) -> tuple[Profile, Array]:

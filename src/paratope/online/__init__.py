@@ -1,0 +1,1 @@
+"""Systems that go on learning: the basic algorithm, the monitor, and dendritic cells."""

@@ -1,0 +1,178 @@
+import json
+import os
+import random
+import signal
+import subprocess
+import sys
+import time
+
+import pytest
+import streams
+
+from paratope import load
+from paratope.files import follow
+from paratope.files.follow import Follower
+
+ITEMS = streams.rows(0, 2)
+NORMAL = ["cpu,wait,risk", *(f"{a:.3f},{b:.3f},0" for a, b in ITEMS("normal", 400))]
+ODD = "90.5,-70.5"
+
+
+@pytest.fixture
+def watch(run, write):
+    def watch(stream, *options, normal=NORMAL):
+        name = "normal.csv" if "," in normal[0] else "normal.txt"
+        finished = run("paratope", "watch", write(name, normal), *options, stdin=stream)
+        return finished, list(map(json.loads, finished.out.splitlines()))
+
+    return watch
+
+
+@pytest.mark.parametrize(
+    "stream",
+    [
+        ["cpu,wait,risk", "0,0,0", f"{ODD},0", "0,0,1", f"{ODD},0"],
+        ["0,0,0", f"{ODD},0", "0,0,1", f"{ODD},0"],
+        '\ufeffRISK;Wait;CPU\r\n0,0;0;0\r\n\r\n0,1;-70,5;90,5\r\n0,9;0;0\r\n;;\r\n"0";-70,5;90,5\r\n',
+        [
+            json.dumps({"Wait": -70.5 * x, "cpu": 90.5 * x, "risk": r})
+            for x, r in ((0, 0), (1, False), (0, True), (1, "0"))
+        ],
+    ],
+)
+def test_every_spelling_of_a_stream_gives_the_same_alarms(watch, stream):
+    finished, alarms = watch(stream, "--danger", "risk")
+    assert [(a["item"], a["late"], a["response"], a["cause"]) for a in alarms] == [
+        (2, True, "first", "foreign, with danger at item 3"),
+        (4, False, "first", "foreign, with danger at item 3"),
+    ]
+    assert "cpu is 90.5" in alarms[0]["reason"]
+    assert "4 items, 2 alarms, 0 malformed lines" in finished.err
+
+
+def test_a_title_above_the_header_is_one_malformed_line(watch):
+    finished, (alarm,) = watch(["Export of today", "wait,cpu", "-70,90"])
+    assert (alarm["line"], "cpu is 90" in alarm["reason"]) == (3, True)
+    assert "1 item, 1 alarm, 1 malformed line" in finished.err
+
+
+def test_malformed_lines_are_reported_counted_and_not_learnt(watch, tmp_path, monkeypatch):
+    monkeypatch.setattr(follow, "MAX_STREAM_LINE", 100)
+    monkeypatch.setattr(follow, "_BLOCK", 64)
+    bad = [
+        b"1,2",
+        b"x,2,0",
+        b'"1,2,0',
+        b"\xff,1,0",
+        b"inf,1,0",
+        b"1e200,1,0",
+        b'{"cpu": ',
+        b'{"z": 1}',
+        b'{"cpu": [1]}',
+        b"1" * 300,
+    ]
+    stream = b"".join(b"0,0,0\n" + line + b"\n" for line in bad) + f"{ODD},1\n".encode()
+    finished, alarms = watch(stream, "--danger", "risk", "--state", tmp_path / "s")
+    assert finished.status == 0
+    for number in range(2, 21, 2):
+        assert finished.err.count(f"standard input, line {number}: ") == 1
+    assert "11 items, 1 alarm, 10 malformed lines" in finished.err
+    assert (alarms[0]["line"], load(tmp_path / "s").n_items_) == (21, 11)
+
+
+@pytest.mark.parametrize("ending", [",\n", ",NA\n", ",-1\n", ",2\n", ",calm\n", ",0"])
+def test_a_doubtful_signal_is_never_safe(watch, ending):
+    (alarm,) = watch(f"{ODD},0\n{ODD}{ending}", "--danger", "risk")[1]
+    assert (alarm["item"], alarm["cause"]) == (2, "foreign, and no signal says safe")
+
+
+def test_sequences_come_as_lines_or_in_a_field(watch):
+    normal = list(map(" ".join, streams.sequences(0)("normal", 300)))
+    assert watch([normal[0], "call0 exec"], normal=normal)[1][0]["item"] == 2
+    stream = [
+        json.dumps({"calls": ["call0", "exec"], "m": {"risk": r}, "pid": 7 + r}) for r in (1, 0)
+    ]
+    options = ("--sequence", "calls", "--danger", "m.risk", "--id", "pid", "--window", 0)
+    assert [alarm["name"] for alarm in watch(stream, *options, normal=normal)[1]] == ["8"]
+
+
+def test_state_keeps_memory_and_the_place_in_a_file(watch, write, tmp_path):
+    path = write("live.csv", ["wait,cpu,risk", *["-70,90,1"] * 100, *["0,0,0"] * 100])
+    options = (path, "--no-follow", "--danger", "risk", "--state", tmp_path / "s")
+    assert len(watch("", *options)[1]) == 100
+    path.write_text(path.read_text() + "-70,90,0\n-70,9")
+    finished, (alarm,) = watch("", *options)
+    assert (alarm["item"], alarm["line"], alarm["response"]) == (201, 202, "secondary")
+    assert "line 203: has no end yet" in finished.err
+    assert watch("", *options, "--window", 3)[0].refused("--window is 50 in the saved monitor")
+
+    attack, odd = f"{ODD},0\n", write("odd.csv", ["cpu,wait", ODD])
+    assert watch(attack, "--danger", "risk")[1] == []
+    assert watch(attack, "--danger", "risk", "--import-memory", tmp_path / "s")[1]
+    assert watch(attack, "--danger", "risk", "--confirm", odd)[1]
+    assert watch(attack, *options[2:], "--dismiss", odd)[1] == []
+
+
+def test_what_cannot_work_is_refused_and_harms_nothing(watch, write):
+    assert watch("cpu,wait\n", "--danger", "risk")[0].refused("the header has no column 'risk'")
+    assert watch("0,0,0\n".encode("utf-16"))[0].refused("cannot be UTF-16")
+    assert watch("", "--state", notes := write("notes", "mine"))[0].refused("not a paratope model")
+    assert notes.read_text() == "mine"
+
+
+@pytest.mark.parametrize("rotation", ["rename", "truncate"])
+def test_a_file_is_followed_through_half_lines_and_rotation(write, rotation):
+    path = write("log", "a\nb")
+    batches = iter(Follower(str(path), follows=True))
+
+    def arrived():
+        found = [next(batches) for _ in range(4)]
+        return [pair for b in found for pair in enumerate(b.lines, b.first)]
+
+    assert arrived() == [(1, b"a")]
+    with path.open("a", buffering=1) as old:
+        old.write("c\n")
+        assert arrived() == [(2, b"bc")]
+        if rotation == "rename":
+            path.rename(path.with_suffix(".1"))
+            assert arrived() == []
+            old.write("d\n")
+    path.write_text("longer than before\n")
+    assert arrived() == [(3, b"d")] * (rotation == "rename") + [(1, b"longer than before")]
+    batches.close()
+
+
+def test_after_any_kill_the_state_opens_and_every_item_counts_once(write, tmp_path):
+    rows = [f"{a:.3f},{b:.3f},0\n" for a, b in ITEMS("drift", 200)]
+    path, state, draw, counts = write("live.csv", ""), tmp_path / "state", random.Random(0), [0]
+    command = [sys.executable, "-m", "paratope", "watch"]
+    command += [
+        write("normal.csv", NORMAL),
+        path,
+        "--danger=risk",
+        "--checkpoint=0",
+        "--state",
+        state,
+    ]
+    for ending in (*[signal.SIGKILL] * 5, signal.SIGTERM):
+        with (
+            subprocess.Popen(command, stdout=subprocess.DEVNULL) as process,
+            path.open("a") as file,
+        ):
+            # Until it is at work, and for a random time more.
+            while not state.exists() or load(state).n_items_ <= counts[-1]:
+                assert process.poll() is None
+                print(*rows, sep="", end="", file=file, flush=True)
+                time.sleep(0.1)
+            print(*rows * 30, sep="", end="", file=file, flush=True)
+            time.sleep(draw.uniform(0, 0.12))
+            os.kill(process.pid, ending)
+        monitor = load(state)
+        counts.append(monitor.n_items_)
+        assert (
+            path.read_bytes()[: monitor.bookmark["place"][0]].count(b"\n")
+            == counts[-1]
+            > counts[-2]
+        )
+    assert process.returncode == 0
+    assert not list(tmp_path.glob(".state*"))
