@@ -97,11 +97,19 @@ def peer_rate(kind, mood):
     stream, trees = getattr(streams, kind)(0)(mood, 20_000), HalfSpaceTrees(seed=0)
     if kind == "rows":
         scaled = (stream - stream.min(axis=0)) / (stream.max(axis=0) - stream.min(axis=0))
-        dicts = [dict(enumerate(row)) for row in scaled.tolist()]
+        stream, as_dict = [dict(enumerate(row)) for row in scaled.tolist()], lambda item: item
     else:
         zeros = dict.fromkeys((token for item in stream for token in item), 0.0)
-        dicts = [zeros | {t: n / len(item) for t, n in Counter(item).items()} for item in stream]
-    return len(dicts) / best_time(lambda: [(trees.score_one(d), trees.learn_one(d)) for d in dicts])
+
+        def as_dict(item):
+            return zeros | {token: count / len(item) for token, count in Counter(item).items()}
+
+    def run():
+        for features in map(as_dict, stream):
+            trees.score_one(features)
+            trees.learn_one(features)
+
+    return len(stream) / best_time(run)
 
 
 def long_run(kind, millions):

@@ -51,7 +51,7 @@ def test_every_spelling_of_a_stream_gives_the_same_alarms(watch, stream):
 
 
 def test_a_title_above_the_header_is_one_malformed_line(watch):
-    finished, (alarm,) = watch(["Export of today", "wait,cpu", "-70,90"])
+    finished, (alarm,) = watch(["Export of today", "wait,cpu", "-70,90"], "--ignore", "risk")
     assert (alarm["line"], "cpu is 90" in alarm["reason"]) == (3, True)
     assert "1 item, 1 alarm, 1 malformed line" in finished.err
 

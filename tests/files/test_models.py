@@ -13,6 +13,7 @@ from paratope.files import models
 
 SAMPLES = Path(__file__).parent / "models"
 RECORDED = json.loads((SAMPLES / "recorded.json").read_text())
+RESUMED = json.loads((SAMPLES / "resumed.json").read_text())
 RNG = np.random.default_rng(0)
 WORDS = ["".join(RNG.choice(list("abcé"), 8)) for _ in range(150)]
 POINTS = RNG.normal(size=(150, 3))
@@ -80,6 +81,22 @@ def test_files_of_every_released_version_give_their_recorded_scores(name):
     model, recorded = load(SAMPLES / name), RECORDED[name]
     assert getattr(model, "threshold_", None) == recorded["threshold"]
     assert answers(model, recorded["items"]) == pytest.approx(recorded["scores"], abs=1e-3)
+
+
+def going_on(model, items):
+    if isinstance(model, paratope.Optimizer):
+        return [model.result().fun, *model.ask(1)[0]]
+    if isinstance(model, paratope.ImmuneMonitor):
+        seen = model.observe(items, danger=0)
+        seen.alarms()
+        return [*seen.score, *map(int, seen.secondary)]
+    return getattr(model, "affinities", getattr(model, "anomaly_score", None))(items).ravel()
+
+
+@pytest.mark.parametrize("name", RESUMED)
+def test_saved_searches_and_streams_go_on_as_recorded(name):
+    recorded = RESUMED[name]
+    assert going_on(load(SAMPLES / name), recorded["items"]) == pytest.approx(recorded["answers"], abs=1e-3)
 
 
 def test_damaged_files_name_their_cause(saved, monkeypatch):

@@ -23,7 +23,7 @@ from paratope.runtime.state import require
 
 #: The code of a category that the schema does not have.
 UNSEEN = -1.0
-_LARGEST = 1e150  # squares must stay finite
+LARGEST = 1e150  # squares must stay finite
 
 
 def name_key(name: str) -> str:
@@ -175,11 +175,11 @@ class Schema:
         return self.finite(matrix, 0 if part is None else part.start)
 
     def finite(self, matrix: Array, first_row: int) -> Array:
-        if (too_large := abs(matrix) > _LARGEST).any():
+        if (too_large := abs(matrix) > LARGEST).any():
             column, row = np.argwhere(too_large)[0]
             raise InputError(
                 f"column {self.columns[column].name!r} has {matrix[column, row]} in row "
-                f"{first_row + row + 1:,}; infinity and numbers past {_LARGEST} cannot be compared"
+                f"{first_row + row + 1:,}; infinity and numbers past {LARGEST} cannot be compared"
             )
         return matrix
 

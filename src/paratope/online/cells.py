@@ -5,7 +5,7 @@ epitopes spread. A young cell also takes any epitope that merely points its way.
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,7 +22,7 @@ CONFIRMED, IMPORTED = -1, -2
 #: in use, those annihilated, and what `stream` keeps.
 NOW, EXPOSED, TOP, ANNIHILATED, LAST_DANGER, RECOGNISED, EXCESS, CLEARED, WAIT, GAP = range(10)
 #: The places of `Cells.rules`.
-WINDOW, DANGER_LEVEL, CHANCE, KINSHIP = range(4)
+WINDOW, DANGER_LEVEL, THRESHOLD, CHANCE, KINSHIP = range(5)
 
 YOUNG_CELLS, SAMPLES = 32, 32
 NO_ITEM = np.iinfo(np.int64).min
@@ -43,12 +43,20 @@ class Cells(NamedTuple):
     rules: Array
 
 
-def no_cells(size: int, max_memory: int, window: int, danger_level: float, rate: float) -> Cells:
+def no_cells(size: int, max_memory: int, window: int, danger_level: float, innate: Any) -> Cells:
     count, clock = max_memory + YOUNG_CELLS, np.zeros(10)
     clock[LAST_DANGER] = -2 * window - 1
     # Normal items are foreign at the false alarm rate; only what passes twice that means anything.
     # The more axes, the less likely are two epitopes to point the same way by chance.
-    rules = np.array([window, danger_level, 2 * rate, np.clip(1.5 / math.sqrt(size), 0.15, 0.6)])
+    rules = np.array(
+        [
+            window,
+            danger_level,
+            innate.threshold_,
+            2 * innate.false_alarm_rate,
+            np.clip(1.5 / math.sqrt(size), 0.15, 0.6),
+        ]
+    )
     centres, samples = np.zeros((size, count), np.float32), np.full((count, SAMPLES), NO_ITEM)
     return Cells(centres, np.zeros((count, 9)), samples, clock, rules)
 

@@ -22,13 +22,14 @@ from paratope.online.vocabulary import Vocabulary
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, ParatopeWarning, counted, warn
 from paratope.runtime.kernels import expect_steps
-from paratope.runtime.parallel import chunks, share_out
+from paratope.runtime.parallel import chunks, thread_pool
 from paratope.runtime.parameters import number_array, share, whole_number
 from paratope.runtime.state import State, array_in, part_of, prefixed, require
 
 MAX_WINDOW, MAX_MEMORY = 100_000, 10_000
 
 _STAGES = ("", "immature", "mature", "memory", "tolerant")
+_NO_EXCESSES = np.empty(0)
 _OLDER_ITEMS = 800
 _MOST_LOST = 0.2  # of the samples of a memory cell
 _MOST_DEFERRED, _MOST_ARCHIVED, _MOST_SYMBOLS = 1024, 1 << 15, 1 << 16
@@ -131,7 +132,7 @@ class ImmuneMonitor(Model):
         scores, answers = np.empty(len(batch)), np.empty((len(batch), 2), np.int64)
         for part, (innate_scores, evidence) in parts:
             span = slice(self.n_items_ - first, self.n_items_ - first + len(part))
-            foreign = np.flatnonzero(innate_scores > self._threshold)
+            foreign = (innate_scores > self._threshold).nonzero()[0]
             epitopes = self._sense.epitopes(part, evidence, foreign)
             self._catch_up()
             scores[span] = innate_scores
@@ -217,9 +218,10 @@ class ImmuneMonitor(Model):
         level = 1.0 if self.danger_level == 1 else share("danger_level", self.danger_level)
         expect_steps(np.inf)  # a stream is long, and must not stall midway to compile
         self._acquired: Any = None
+        self._run: Any = None
         self._see_with(innate)
         self._threshold, size = float(innate.threshold_), self._sense.epitope_size
-        self._cells = life.no_cells(size, most, window, level, innate.false_alarm_rate)
+        self._cells = life.no_cells(size, most, window, level, innate)
         self._recent = stream.nothing_recent(window, size)
         self._deferred: list[tuple[Any, float]] = []
         #: The numbers of the items that the acquired self was learnt from.
@@ -242,8 +244,9 @@ class ImmuneMonitor(Model):
 
         spans = self._sense.parts(batch)
         yield judged(spans[0])  # which also brings the judge up to date, before threads share it
-        for group in chunks(len(spans) - 1, 32):
-            yield from share_out(judged, spans[1:][group], self.detector_.n_jobs)
+        with thread_pool(self.detector_.n_jobs if len(spans) > 2 else 1) as mapped:
+            for group in chunks(len(spans) - 1, 32):
+                yield from list(mapped(judged, spans[1:][group]))
 
     def _catch_up(self) -> None:
         if self._deferred:
@@ -267,21 +270,15 @@ class ImmuneMonitor(Model):
         """Fills `answers`, and lowers the `scores` of what has become self. Returns late alarms."""
         first, done, found = int(self._cells.clock[life.NOW]), 0, []
         self._archive.add(np.arange(first, first + len(batch)), batch)
-        innate_scores, rows = scores[foreign], np.full(len(batch), -1)
-        late = np.empty((len(batch) + self.window, 3))
-        self._last_foreign = first + foreign[-1] if len(foreign) else self._last_foreign
+        late, excesses = np.empty((len(batch) + self.window, 3)), _NO_EXCESSES
+        self._last_foreign = first + foreign.item(-1) if len(foreign) else self._last_foreign
         while done < len(batch):
-            rest = np.arange(np.searchsorted(foreign, done), len(foreign))
-            rows[foreign[rest]], scores[foreign[rest]] = rest, innate_scores[rest]
-            if self._acquired is not None and len(rest):
-                again = self._judge_acquired(self._sense.taken(batch, foreign[rest]))[0]
-                excess = again - self._acquired.threshold_
-                scores[foreign[rest]] = np.minimum(innate_scores[rest], self._threshold + excess)
-                rows[foreign[rest[excess <= 0]]] = -1
-            steps, count, is_due = stream.respond.for_steps(0)(
-                *(self._cells, self._recent, scores[done:], signals[done:], rows[done:]),
-                *(epitopes, answers[done:], late),
-            )
+            if self._acquired is not None and len(foreign):
+                others = batch if len(foreign) == len(batch) else self._sense.taken(batch, foreign)
+                excesses = self._judge_acquired(others)[0] - self._acquired.threshold_
+            arguments = (self._cells, self._recent, done, signals, foreign, epitopes, excesses)
+            self._run = self._run or stream.respond.for_types_of(*arguments, scores, answers, late)
+            done, count, is_due = self._run(*arguments, scores, answers, late)
             if count:
                 found.append((late[:count].copy(), self._archive.get(late[:count, 0].astype(int))))
             if is_due:
@@ -291,7 +288,6 @@ class ImmuneMonitor(Model):
                     np.linspace(0, len(older) - 1, min(len(older), _OLDER_ITEMS), dtype=int)
                 ]
                 self._learn(np.union1d(older, lesson))
-            done += steps
         return found
 
     def _learn(self, numbers: Array, *, is_revision: bool = False) -> None:
@@ -425,6 +421,8 @@ def _checked(danger: Array, count: int) -> Array:
     """A signal for each item, with NaN where there is none."""
     if danger.ndim and danger.size != count:
         raise InputError(f"danger has {counted(danger.size, 'value')} for {counted(count, 'item')}")
+    if count == 1 and 0 <= danger.item() <= 1:
+        return danger.reshape(1)
     signals = np.full(count, danger.ravel() if danger.ndim else danger)
     if (is_outside := (signals < 0) | (signals > 1)).any():
         warn(f"danger must be from 0 to 1; {signals[is_outside][0]:g} counts as no signal")

@@ -8,7 +8,8 @@ import numpy as np
 
 from paratope.detect.tables.model import TableModel
 from paratope.detect.tables.normal import NormalRows
-from paratope.immune.encoding import UNSEEN, Column, indexed, name_key
+from paratope.detect.tables.scoring import RESULTS, score_rows
+from paratope.immune.encoding import LARGEST, UNSEEN, Column, indexed, name_key
 from paratope.immune.frames import NUMBER, TEXT, spell
 from paratope.online.senses import Sense
 from paratope.online.vocabulary import Lookup, Vocabulary, mark_of
@@ -73,30 +74,36 @@ class RowSense(Sense):
         return pl.DataFrame({name: used.get(place, blank) for place, name in enumerate(names)})
 
     def parts(self, batch: Array) -> list[slice]:
-        return chunks(len(batch), 8192)
+        return chunks(len(batch), 2048)
 
     def taken(self, batch: Array, indices: Array) -> Array:
-        return batch[indices]
+        return batch.take(indices, axis=0)
 
     def joined(self, batches: list[Array]) -> Array:
         return np.concatenate([np.empty((0, len(self._schema.columns))), *batches])
 
     def judge(self, detector: TableModel) -> Any:
-        profile, verdict, width = detector._profile, detector._verdict, self.epitope_size
+        views, verdict, width = detector._profile.views, detector._verdict, self.epitope_size
         codes = self._codes_for(detector).array if self._texts else np.empty(0).view
-        room = int(detector is self.innate)
+        room, empty = int(detector is self.innate), self.joined([])
+        run = score_rows.for_types_of(views, verdict, empty, codes(), empty, empty.astype("f"))
 
         def judge(batch: Array) -> tuple[Array, Array]:
-            gaps = np.zeros((room * len(batch), width), np.float32)
-            return profile.judge(verdict, batch, codes(), gaps)[:, 0], gaps
+            results, gaps = (
+                np.empty((len(batch), RESULTS)),
+                np.zeros((room * len(batch), width), "f"),
+            )
+            run(views, verdict, batch, codes(), results, gaps)
+            return results[:, 0], gaps
 
         return judge
 
     def epitopes(self, batch: Array, evidence: Array, indices: Array) -> Array:
         """The way from self to each row, and as long a way that stands for its unseen
         categories."""
-        self._schema.finite(batch[indices].T, 0)
-        epitopes = evidence[indices]
+        if len(batch) == 1 and any(abs(value) > LARGEST for value in batch[0].tolist()):
+            self._schema.finite(batch.T, 0)
+        epitopes = evidence.take(indices, axis=0)
         if self._texts:
             numbers = batch[indices][:, self._texts]
             known = np.nan_to_num(numbers).astype(int)

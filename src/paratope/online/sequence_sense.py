@@ -7,7 +7,7 @@ import numpy as np
 
 from paratope.detect.sequences.coded import Coded, parts_of
 from paratope.detect.sequences.model import SequenceModel
-from paratope.detect.sequences.scoring import SCORE
+from paratope.detect.sequences.scoring import SCORE, room_for, score_sequences
 from paratope.online.senses import Sense
 from paratope.online.vocabulary import Lookup, Vocabulary, mark_of
 from paratope.repertoire.symbols import Alphabet, Sequences
@@ -35,7 +35,7 @@ class SequenceSense(Sense):
         vocabulary = self.vocabulary
         if type(items) is list and len(items) == 1 and type(item := items[0]) is self._item_type:
             try:
-                numbers = np.array(list(map(vocabulary.get, item)), np.int32)
+                numbers = np.fromiter(map(vocabulary.get, item), np.int32, len(item))
                 return Sequences(numbers, np.array((0, len(item))), vocabulary.symbols)
             except TypeError:  # a new symbol, or something that cannot be one
                 pass
@@ -46,7 +46,7 @@ class SequenceSense(Sense):
         return ["".join(map(str, item)) for item in items] if self.innate.letters_ else list(items)
 
     def parts(self, batch: Sequences) -> list[slice]:
-        return parts_of(batch.offsets + 16 * np.arange(len(batch) + 1))
+        return parts_of(batch.offsets + 16 * np.arange(len(batch) + 1), 1 << 16)
 
     def taken(self, batch: Sequences, indices: Array) -> Sequences:
         return batch.take(indices)
@@ -61,9 +61,13 @@ class SequenceSense(Sense):
     def judge(self, detector: SequenceModel) -> Any:
         profile = detector._profile
         codes = Lookup(self.vocabulary, profile.alphabet.code_of, np.int32).array
+        run = score_sequences.for_types_of(
+            profile.views, *room_for(Coded(codes()[:0], np.zeros(1, np.int64)))
+        )
 
         def judge(batch: Sequences) -> tuple[Array, Array]:
-            results, surprise = profile.judge(Coded(codes().take(batch.values), batch.offsets))
+            coded, results, surprise = room_for(Coded(codes().take(batch.values), batch.offsets))
+            run(profile.views, coded, results, surprise)
             return results[:, SCORE], surprise
 
         return judge

@@ -22,6 +22,7 @@ from paratope.online.cells import (
     SEEN,
     STAGE,
     STIMULATION,
+    THRESHOLD,
     TOLERANT,
     WAIT,
     WINDOW,
@@ -103,20 +104,32 @@ def _clear(cells: Cells, recent: Recent, dots: Array, item: int, slot: int) -> b
 def respond(
     cells: Cells,
     recent: Recent,
-    scores: Array,
+    start: int,
     signals: Array,
-    rows: Array,
+    foreign: Array,
     epitopes: Array,
+    excesses: Array,
+    scores: Array,
     answers: Array,
     late: Array,
 ) -> tuple[int, int, bool]:
-    """Fills `answers` with each item's answer and its cause, and `late` with the number, cause and
-    score of earlier items that danger now makes alarms. A foreign item has one of the `rows` of
-    `epitopes`, and the others -1. Returns how many items and late alarms there were, and whether it
-    stopped for a lesson."""
+    """Answers the items from `start` on. Those that the innate self calls `foreign` have an
+    epitope, and if there is an acquired self, the excess of their score over its threshold.
+
+    Lowers `scores` to those of the acquired self. Fills `answers` with each item's answer and its
+    cause, and `late` with the number, cause and score of earlier items that danger now makes
+    alarms. Returns where it stopped, the number of late alarms, and whether a lesson is due.
+    """
     clock, facts, waiting = cells.clock, cells.facts, recent.waiting
     window, dots, count = int(cells.rules[WINDOW]), np.empty(len(facts), np.float32), 0
-    for index in range(len(scores)):
+    row = 0
+    for index in range(start, len(scores)):
+        while row < len(foreign) and foreign[row] < index:
+            row += 1
+        is_foreign = row < len(foreign) and foreign[row] == index
+        if is_foreign and len(excesses):
+            is_foreign = excesses[row] > 0
+            scores[index] = min(scores[index], cells.rules[THRESHOLD] + excesses[row])
         now, signal = int(clock[NOW]), signals[index]
         if signal >= cells.rules[DANGER_LEVEL]:
             for item in range(max(now - window, int(clock[LAST_DANGER]) + window + 1, 0), now):
@@ -134,8 +147,8 @@ def respond(
         clock[EXPOSED] += is_endangered
         slot, answer, cause = now % (window + 1), SELF, 0.0
         waiting[slot, 0] = _SAFE_SELF if is_safe and not is_endangered else _NOTHING
-        if rows[index] >= 0:
-            epitope = epitopes[rows[index]]
+        if is_foreign:
+            epitope = epitopes[row]
             age(cells)
             cell = best_match(cells, epitope, dots, MEMORY, TOLERANT, False)
             if cell >= 0 and facts[cell, STAGE] == MEMORY:

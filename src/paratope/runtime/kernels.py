@@ -45,6 +45,23 @@ def routine(function: Function) -> Function:
     return function
 
 
+def first_least(values: Any) -> int:
+    """`argmin` of 32-bit integers. Compiled, it is `_first_least`, since Numba's own is serial."""
+    return int(values.argmin())
+
+
+def _first_least(values: Any) -> int:
+    least, first = values[0], np.int32(len(values))
+    for place in range(len(values)):
+        least = min(least, values[place])
+    for place in range(len(values)):
+        first = min(first, np.int32(place) if values[place] == least else np.int32(len(values)))
+    return int(first)
+
+
+_callees[first_least] = True
+
+
 class kernel(Generic[Arguments, Result]):
     """Decorator. Call the result as ``function.for_steps(estimate)(*arguments)``."""
 
@@ -59,6 +76,20 @@ class kernel(Generic[Arguments, Result]):
         if interpreter_budget > 0:
             return self._interpreted
         return self._compiled or self._compile()
+
+    def for_types_of(
+        self, *arguments: Arguments.args, **named: Arguments.kwargs
+    ) -> Callable[Arguments, Result]:
+        """The compiled kernel without its check of types, which takes microseconds for tuples of
+        arrays. Later arguments must be just like these, in their layout too."""
+        import numba
+
+        compiled: Any = self.for_steps(np.inf)
+        return (
+            compiled.compile(tuple(map(numba.typeof, arguments)))
+            if hasattr(compiled, "compile")
+            else compiled
+        )
 
     def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         """For another kernel to call."""
@@ -104,7 +135,7 @@ def _twin(function: Any) -> Any:
             is_kernel = isinstance(callee, kernel)
             _compiled_callees[callee] = callee._compile() if is_kernel else _twin(callee)
         namespace[name] = _compiled_callees[callee]
-    twin = FunctionType(function.__code__, namespace)
+    twin = FunctionType((_first_least if function is first_least else function).__code__, namespace)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     if function in _callees:
         return numba.njit(twin, forceinline=_callees[function], no_cpython_wrapper=True, **options)

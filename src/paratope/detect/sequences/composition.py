@@ -13,7 +13,7 @@ import numpy as np
 
 from paratope.detect.sequences.coded import Coded
 from paratope.runtime.arrays import Array, joined_ranges, offsets_of, scrambled
-from paratope.runtime.kernels import kernel, lanes
+from paratope.runtime.kernels import first_least, kernel, lanes
 from paratope.runtime.parallel import chunks, share_out
 
 UNIT = 1 << 14
@@ -167,5 +167,5 @@ def find_nearest(
                 partial[lane] -= (value + value) * columns[coordinate, lane]
         if barred[index] >= 0:
             partial[barred[index]] = 1 << 30
-        nearest[index] = partial.argmin()
+        nearest[index] = first_least(partial)
         squares[index] = own + int(partial[nearest[index]])

@@ -10,7 +10,7 @@ from paratope.detect.evidence import Evidence, separation
 from paratope.detect.sequences.coded import Coded, coded, parts_of
 from paratope.detect.sequences.composition import Composition, coordinates_of
 from paratope.detect.sequences.order import Order
-from paratope.detect.sequences.scoring import SCORE, Views, score_sequences
+from paratope.detect.sequences.scoring import SCORE, Views, room_for, score_sequences
 from paratope.repertoire.symbols import Alphabet, Sequences
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import expect_steps
@@ -68,14 +68,13 @@ class Profile:
 
     def judge(self, batch: Coded) -> tuple[Array, Array]:
         """See `score_sequences`."""
-        results = np.empty((batch.items, len(VIEWS) + 3))
-        surprise = np.empty(len(batch.codes) + batch.items, np.float32)
+        batch, results, surprise = room_for(batch)
         run = score_sequences.for_steps(8 * len(surprise) + 90 * len(results))
-        run(self._views, batch, results, surprise)
+        run(self.views, batch, results, surprise)
         return results, surprise
 
     @cached_property
-    def _views(self) -> Views:
+    def views(self) -> Views:
         order, composition = self.order, self.composition
         return Views(
             *(order.trie.slots, order.follower.summaries, order.costs),

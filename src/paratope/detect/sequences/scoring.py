@@ -33,6 +33,12 @@ class Views(NamedTuple):
     evidence: Array
 
 
+def room_for(batch: Coded) -> tuple[Coded, Array, Array]:
+    """The arguments of `score_sequences` after the first."""
+    count = len(batch.offsets) - 1
+    return batch, np.empty((count, USUAL_LENGTH + 1)), np.empty(len(batch.codes) + count, "f")
+
+
 @helper
 def _nearest_length(known: Array, length: int) -> int:
     low, high = 0, len(known) - 1

@@ -7,7 +7,15 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paratope.detect.tables.prototypes import Prototypes, learn_whitening
-from paratope.detect.tables.scoring import BINS, Verdict, Views, place_rows, scales_of, score_rows
+from paratope.detect.tables.scoring import (
+    BINS,
+    RESULTS,
+    Verdict,
+    Views,
+    place_rows,
+    scales_of,
+    score_rows,
+)
 from paratope.immune.affinity import project
 from paratope.immune.axes import Axes
 from paratope.immune.encoding import Schema
@@ -62,13 +70,11 @@ class Profile:
         plain, compressed, bins = _placed(self.views.scales, self.views.plain.columns, matrix)
         return Placed(plain, compressed, np.take_along_axis(self.rarity, bins, axis=1))
 
-    def judge(
-        self, verdict: Verdict, rows: Array, recoding: Array = _NONE, gaps: Array = _NO_ROOM
-    ) -> Array:
+    def judge(self, verdict: Verdict, rows: Array) -> Array:
         """See `score_rows`."""
-        results = np.empty((len(rows), 2 + len(VIEWS)))
+        results = np.empty((len(rows), RESULTS))
         run = score_rows.for_steps(len(rows) * (1500 + 30 * len(self.axes)))
-        run(self.views, verdict, rows, recoding, results, gaps)
+        run(self.views, verdict, rows, _NONE, results, _NO_ROOM)
         return results
 
     def measure(self, matrix: Array) -> Array:

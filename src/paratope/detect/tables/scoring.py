@@ -14,6 +14,8 @@ from paratope.runtime.arrays import Array, scrambled
 from paratope.runtime.kernels import helper, kernel, lanes, routine
 
 NEIGHBOURS = 5
+#: Of a row: its score, the five views and its novelty.
+RESULTS = 7
 _IN_RANGE = 512
 #: Of a cell's rarity. Bin 0 is below the range, or unseen; the last two are above it, and missing.
 BINS = _IN_RANGE + 3
