@@ -1,6 +1,7 @@
 """Set up `.venv` if need be, then run the linter, the type and import checks, and the tests."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -15,11 +16,20 @@ STEPS = [
     ["ruff", "format", "--check"],
     ["mypy"],
     ["lint-imports"],
-    ["pytest", "--quiet", *sys.argv[1:]],
+    ["pytest", "--quiet", "--numprocesses=2", "--dist=worksteal", *sys.argv[1:]],
 ]
 
 
+def install_programs() -> None:
+    """Tests that need a browser or strace are skipped without it, but not where we may add it."""
+    absent = [name for name in ("chromium", "strace") if not shutil.which(name)]
+    if absent and os.environ.get("CI") and shutil.which("apt-get") and os.geteuid() == 0:
+        subprocess.check_call(["apt-get", "update", "-qq"])
+        subprocess.check_call(["apt-get", "install", "-qq", "-y", *absent])
+
+
 def main() -> None:
+    install_programs()
     if not PROGRAMS.exists():
         venv.create(PROGRAMS.parent, with_pip=True)
     # Numba's cache would miss an edit to a type that a kernel takes from another file.

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from paratope.files.images import read_images as read_images
     from paratope.files.models import load as load
     from paratope.files.models import save as save
+    from paratope.files.scoring import score_files as score_files
     from paratope.files.tables.reading import read_table as read_table
     from paratope.files.tsplib import read_tour as read_tour
     from paratope.online.dendritic import DendriticCells as DendriticCells
@@ -33,6 +34,11 @@ if TYPE_CHECKING:
     from paratope.report.hierarchy import plot_hierarchy as plot_hierarchy
     from paratope.report.hierarchy import ra_graph as ra_graph
     from paratope.report.network import plot_network as plot_network
+    from paratope.report.plots import plot_confusion as plot_confusion
+    from paratope.report.plots import plot_roc as plot_roc
+    from paratope.report.plots import plot_scores as plot_scores
+    from paratope.report.plots import plot_sweep as plot_sweep
+    from paratope.report.plots import plot_timeline as plot_timeline
     from paratope.report.tour import plot_tour as plot_tour
     from paratope.runtime.errors import InputError as InputError
     from paratope.runtime.errors import ParatopeWarning as ParatopeWarning
@@ -61,8 +67,13 @@ _HOMES = {
     "VDetector": "detect.estimators",
     "load": "files.models",
     "minimize": "optimize.minimize",
+    "plot_confusion": "report.plots",
     "plot_hierarchy": "report.hierarchy",
     "plot_network": "report.network",
+    "plot_roc": "report.plots",
+    "plot_scores": "report.plots",
+    "plot_sweep": "report.plots",
+    "plot_timeline": "report.plots",
     "plot_tour": "report.tour",
     "ra_graph": "report.hierarchy",
     "read_cities": "files.cities",
@@ -70,6 +81,7 @@ _HOMES = {
     "read_table": "files.tables.reading",
     "read_tour": "files.tsplib",
     "save": "files.models",
+    "score_files": "files.scoring",
     "solve_tsp": "optimize.tours.solve",
 }
 __all__ = list(_HOMES)

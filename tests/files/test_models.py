@@ -96,7 +96,9 @@ def going_on(model, items):
 @pytest.mark.parametrize("name", RESUMED)
 def test_saved_searches_and_streams_go_on_as_recorded(name):
     recorded = RESUMED[name]
-    assert going_on(load(SAMPLES / name), recorded["items"]) == pytest.approx(recorded["answers"], abs=1e-3)
+    assert going_on(load(SAMPLES / name), recorded["items"]) == pytest.approx(
+        recorded["answers"], abs=1e-3
+    )
 
 
 def test_damaged_files_name_their_cause(saved, monkeypatch):

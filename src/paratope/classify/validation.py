@@ -9,7 +9,7 @@ from paratope.classify.base import classes_of
 from paratope.immune.quality import ranking_quality
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, warn
-from paratope.runtime.progress import report
+from paratope.runtime.progress import tracked
 
 
 class Validation(NamedTuple):
@@ -21,6 +21,9 @@ class Validation(NamedTuple):
     classes: list[Any]
     #: A row for each true class, and a column for each predicted one.
     confusion: Array
+    #: For each row, its class and the predicted probability of each class.
+    labels: Array
+    probabilities: Array
 
 
 def cross_validate(
@@ -39,8 +42,7 @@ def cross_validate(
     fold = np.empty(len(labels), int)
     fold[shuffled[np.argsort(labels[shuffled], kind="stable")]] = np.arange(len(labels)) % folds
     probabilities = np.zeros((len(labels), len(names)))
-    for number in range(min(folds, len(labels))):
-        report("cross-validating", number / folds)
+    for number in tracked("cross-validating", range(count := min(folds, len(labels))), count):
         held, kept = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
         model = new_model().fit(frame[kept], labels[kept])
         probabilities[held[:, None], model.classes_] = model.predict_proba(frame[held])
@@ -54,4 +56,6 @@ def cross_validate(
         float(sizes.max() / len(labels)),
         names,
         confusion,
+        labels,
+        probabilities,
     )

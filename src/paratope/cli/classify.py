@@ -3,6 +3,7 @@
 from argparse import Namespace
 from collections.abc import Iterator
 from itertools import islice
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
@@ -13,7 +14,6 @@ from paratope.classify.csaim import CSAIMModel
 from paratope.classify.recsa import RECSAModel
 from paratope.classify.validation import Validation, cross_validate
 from paratope.cli.learn import (
-    batches_for,
     check_columns,
     listed,
     protect_inputs,
@@ -21,14 +21,13 @@ from paratope.cli.learn import (
     refuse,
 )
 from paratope.cli.output import destination, format_of, write_records
-from paratope.cli.process import printable
-from paratope.cli.progress import showing_progress
 from paratope.files.items import ItemFile, cell_texts
 from paratope.files.models import read_model, save
+from paratope.files.scoring import batches_for
 from paratope.immune.bookkeeping import learn_features
 from paratope.immune.frames import Frame, spell
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.errors import InputError, counted, printable, remarks
 from paratope.runtime.parallel import check_jobs
 from paratope.runtime.parameters import generator
 
@@ -47,25 +46,32 @@ def run(arguments: Namespace) -> None:
         model = _saved(train, a)
     else:
         frame, labels = _training_rows(train, a)
-        with showing_progress():
-            if not new:
-                result = _validated(frame, labels, train.extras, a)
-            if new or a.save:
-                model = _model(a, train.extras, listed(a.keep)).fit(frame, labels)
+        if not new:
+            result = _validated(frame, labels, train.extras, a)
+        if new or a.save:
+            model = _model(a, train.extras, listed(a.keep)).fit(frame, labels)
     batches = batches_for(model, new) if new else iter(())
     check_columns(a, None, train, *filter(None, [new]))
     if a.save:
         save(model, a.save)
         remarks.info("saved the model as %s", a.save)
-    with destination(a) as file:
+    predictions: Any = _predictions(model, batches) if new else ()
+    predictions = list(predictions) if a.report else predictions
+    with destination(a) as output:
         if not new:
-            _write_validation(file, format, result)
+            _write_validation(output, format, result)
         elif format == "table":
-            _show_predictions(file, _predictions(model, batches))
+            _show_predictions(output, iter(predictions))
         else:
-            write_records(
-                file, format, ("item", "class", "probability"), _predictions(model, batches)
-            )
+            write_records(output, format, ("item", "class", "probability"), predictions)
+    if a.report:
+        from paratope.report.pages import prediction_page, validation_page
+
+        name = Path(train.name).name
+        if new:
+            prediction_page(name, Path(new.name).name, predictions).write(a.report)
+        else:
+            validation_page(name, a.target, result, _spelled(result)).write(a.report)
 
 
 def learn_classifier(a: Namespace) -> None:
@@ -75,8 +81,7 @@ def learn_classifier(a: Namespace) -> None:
     protect_inputs(a)
     train = ItemFile(a.normal, reading_of(a, a.target))
     frame, labels = _training_rows(train, a)
-    with showing_progress():
-        save(_model(a, train.extras, listed(a.keep)).fit(frame, labels), a.output)
+    save(_model(a, train.extras, listed(a.keep)).fit(frame, labels), a.output)
     remarks.info("saved the model as %s", a.output)
 
 
@@ -189,12 +194,15 @@ def _write_validation(file: BinaryIO, format: str, result: Validation) -> None:
         return
     from paratope.cli.terminal import console_on, plain_table
 
-    titles = ("accuracy", "balanced accuracy", "ROC AUC", "always the majority class")
     names = list(map(printable, counts))
     matrix = (
         [name, *(f"{n:,}" for n in row)] for name, row in zip(names, counts.values(), strict=True)
     )
     with console_on(file) as console:
-        values = (f"{value:.4f}" for _, value in measures)
-        console.print(plain_table(("held out", "value"), zip(titles, values, strict=True)), "")
+        console.print(plain_table(("held out", "value"), _spelled(result).items()), "")
         console.print(plain_table(("actual \\ predicted", *names), matrix))
+
+
+def _spelled(result: Validation) -> dict[str, str]:
+    titles = ("accuracy", "balanced accuracy", "ROC AUC", "always the majority class")
+    return {title: f"{value:.4f}" for title, value in zip(titles, result[:4], strict=True)}

@@ -10,8 +10,6 @@ import numpy as np
 from paratope.cli.learn import check_columns, listed, protect_inputs, reading_of, refuse
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.plots import check_plot, write_plot
-from paratope.cli.process import printable
-from paratope.cli.progress import showing_progress
 from paratope.cluster.ainet import AiNetModel
 from paratope.cluster.ra import RaIsisModel
 from paratope.files import images
@@ -22,7 +20,7 @@ from paratope.files.text import Source
 from paratope.report.hierarchy import plot_hierarchy, ra_graph
 from paratope.report.network import plot_network
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.errors import InputError, counted, printable, remarks
 
 _FOR_HIERARCHIES = ("shapespace", "distance", "threshold", "preprocess")
 _SHOWN_CLUSTERS, _SHOWN_ITEMS = 40, 6
@@ -33,17 +31,16 @@ def run(arguments: Namespace) -> None:
     protect_inputs(a)
     check_plot(a.plot)
     format, paths, first = format_of(a), list(a.inputs), Source(a.inputs[0])
-    with showing_progress():
-        if len(paths) > 1 and first.path.is_file() and is_model(first):
-            model = read_model(first)
-            labels, names, items = _predicted(model, paths[1:], a)
-        else:
-            items, names = _items(paths, a, None)
-            model = _model(items, a).fit(items)
-            if a.level and isinstance(model, RaIsisModel):
-                model.labels_at(a.level)
-                model.level_ = a.level
-            labels = model.labels_
+    if is_saved := len(paths) > 1 and first.path.is_file() and is_model(first):
+        model = read_model(first)
+        labels, names, items = _predicted(model, paths[1:], a)
+    else:
+        items, names = _items(paths, a, None)
+        model = _model(items, a).fit(items)
+        if a.level and isinstance(model, RaIsisModel):
+            model.labels_at(a.level)
+            model.level_ = a.level
+        labels = model.labels_
     if isinstance(model, RaIsisModel):
         sizes = ", ".join(f"{len(level.antibodies_):,}" for level in model.levels_)
         remarks.info(
@@ -57,7 +54,7 @@ def run(arguments: Namespace) -> None:
         else:
             rows = zip(names or range(1, len(labels) + 1), labels.tolist(), strict=True)
             write_records(file, format, ("item", "cluster"), rows)
-    _write_extras(model, items, names, a)
+    _write_extras(model, items, labels, names, a, is_new=not is_saved)
 
 
 def _items(paths: list[str], a: Namespace, model: Any) -> tuple[Any, list[str] | None]:
@@ -125,36 +122,47 @@ def _predicted(model: Any, paths: list[str], a: Namespace) -> tuple[Array, list[
     return model.predict(items, *filter(None, [a.level])), names, items
 
 
-def _write_extras(model: Any, items: Any, names: list[str] | None, a: Namespace) -> None:
+def _write_extras(
+    model: Any, items: Any, labels: Array, names: list[str] | None, a: Namespace, *, is_new: bool
+) -> None:
     if a.save:
         save(model, a.save)
     if a.graph:
         with atomic_write(a.graph) as file:
             file.write(ra_graph(model, names).encode())
+    drawing: Any = None
+    if isinstance(model, AiNetModel):
+        drawing = partial(plot_network, model, items), (8, 7)
+    elif is_new:
+        drawing = partial(plot_hierarchy, model, items), (12, 12)
     if a.plot:
-        if isinstance(model, AiNetModel):
-            write_plot(a.plot, partial(plot_network, model, items), (8, 7))
-        else:
-            write_plot(a.plot, partial(plot_hierarchy, model, items), (12, 12))
+        write_plot(a.plot, *drawing)
+    if a.report:
+        from paratope.report.pages import cluster_page
+
+        facts = {"items": len(labels), "clusters": len(np.unique(labels[labels >= 0]))}
+        source = Path(a.inputs[-1]).name if len(a.inputs) < 3 else counted(len(a.inputs), "file")
+        cluster_page(source, facts, _largest(labels, names), drawing).write(a.report)
+
+
+def _largest(labels: Array, names: list[str] | None) -> list[tuple[str, str, str]]:
+    """The title, the size and the first items of each of the largest clusters."""
+    (clusters, sizes), rows = np.unique(labels, return_counts=True), []
+    for index in np.argsort(-sizes, kind="stable")[:_SHOWN_CLUSTERS]:
+        members = np.flatnonzero(labels == clusters[index])[:_SHOWN_ITEMS]
+        shown = [printable(names[i]) if names else str(i + 1) for i in members]
+        title = str(clusters[index]) if clusters[index] >= 0 else "none"
+        more = ", ..." * int(sizes[index] > len(shown))
+        rows.append((title, f"{sizes[index]:,}", ", ".join(shown) + more))
+    return rows
 
 
 def _show(file: BinaryIO, labels: Array, names: list[str] | None) -> None:
     from paratope.cli.terminal import console_on, plain_table
 
-    clusters, sizes = np.unique(labels, return_counts=True)
-    rows, found = [], int((clusters >= 0).sum())
-    for index in np.argsort(-sizes, kind="stable")[:_SHOWN_CLUSTERS]:
-        members = np.flatnonzero(labels == clusters[index])[:_SHOWN_ITEMS]
-        shown = [printable(names[i]) if names else str(i + 1) for i in members]
-        title = str(clusters[index]) if clusters[index] >= 0 else "none"
-        rows.append(
-            (
-                title,
-                f"{sizes[index]:,}",
-                ", ".join(shown + ["..."] * (sizes[index] > len(shown)).item()),
-            )
-        )
+    rows, clusters = _largest(labels, names), np.unique(labels)
     with console_on(file) as console:
         console.print(plain_table(("cluster", "size", "items"), rows, left=3))
-        more = f" Showing the {len(rows)} largest; -o lists all." * (len(rows) < len(sizes))
-        console.print(f"\n{counted(len(labels), 'item')} in {counted(found, 'cluster')}.{more}")
+        more = f" Showing the {len(rows)} largest; -o lists all." * (len(rows) < len(clusters))
+        found = counted(int((clusters >= 0).sum()), "cluster")
+        console.print(f"\n{counted(len(labels), 'item')} in {found}.{more}")

@@ -3,73 +3,110 @@
 import sys
 from argparse import Namespace
 from collections.abc import Iterable, Iterator
-from typing import Any, BinaryIO, NamedTuple
+from pathlib import Path
+from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
 
-from paratope.cli.learn import batches_for, check_columns, model_of, protect_inputs, reading_of
+from paratope.cli.learn import check_columns, model_of, protect_inputs, reading_of
 from paratope.cli.output import csv_cell, destination, encodable, format_of
+from paratope.detect.findings import Finding
 from paratope.files.items import ItemFile
+from paratope.files.scoring import Scored, Wanted, batches_for, parts_in, scored, scored_files
 from paratope.files.sequences import Batch
-from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError, remarks
+from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.progress import report
+
+#: Tokens on each side of a foreign stretch.
+TERMINAL_CONTEXT, PAGE_CONTEXT = 3, 12
 
 
-class Scored(NamedTuple):
-    items: Any
-    names: list[str] | range
-    scores: Array
-    is_anomalous: Array
+class Tally:
+    """What is kept of the batches that have passed."""
 
-    def take(self, indices: Array) -> Any:
-        return (
-            self.items.take(indices) if isinstance(self.items, Sequences) else self.items[indices]
-        )
+    def __init__(self, top: int, *, keeps_scores: bool) -> None:
+        self.count = self.anomalies = 0
+        self.findings: list[Finding] = []
+        self._top, self._keeps_scores, self._scores = top, keeps_scores, [np.empty(0)]
+
+    def passing(self, batches: Iterable[Scored]) -> Iterator[Scored]:
+        for batch in batches:
+            self.count += len(batch.scores)
+            self.anomalies += int(batch.is_anomalous.sum())
+            self.findings = sorted(self.findings + batch.findings, key=lambda f: -f.score)[
+                : self._top
+            ]
+            self._scores += [batch.scores] * self._keeps_scores
+            yield batch
+
+    @property
+    def scores(self) -> Array:
+        return np.concatenate(self._scores)
 
 
 def run(arguments: Namespace) -> None:
-    protect_inputs(arguments)
-    reading = reading_of(arguments, arguments.labels)
-    normal, new = ItemFile(arguments.normal, reading), ItemFile(arguments.new, reading)
-    model, batches = open_pair(normal, new, arguments, arguments.labels)
-    anomalies = count = 0
-
-    def scored() -> Iterator[Scored]:
-        nonlocal anomalies, count
-        for items, names, _ in batches:
-            scores = model.anomaly_score(items)
-            numbers = range(count + 1, (count := count + len(scores)) + 1)
-            is_anomalous = scores > model.threshold_
-            anomalies += int(is_anomalous.sum())
-            yield Scored(items, names or numbers, scores, is_anomalous)
-
-    format = format_of(arguments)
-    with destination(arguments) as file:
-        if format == "table":
+    a = arguments
+    protect_inputs(a)
+    format, reading = format_of(a), reading_of(a, a.labels)
+    normal, (new, *others) = ItemFile(a.normal, reading), [ItemFile(p, reading) for p in a.inputs]
+    for file in (new, *others):
+        file.check_exists()
+    is_table, is_live = format == "table", new.source.is_live
+    top = None if is_table and is_live else a.top * bool(is_table or a.report)
+    wanted = Wanted(
+        "none" if is_table else a.reasons, top, PAGE_CONTEXT if a.report else TERMINAL_CONTEXT
+    )
+    model = model_of(normal, a)
+    paths = parts_in(model, a.inputs)
+    if is_many := bool(others) or paths != list(a.inputs):
+        a.inputs, name = paths, counted(len(paths), "file")
+        protect_inputs(a)
+        if paths[0] != "-":  # the first stands for all in the checks of the options
+            checked_batches(
+                model, normal, ItemFile(paths[0], reading), a, a.labels, may_be_empty=True
+            )
+        batches = scored_files(model, paths, reading, wanted, a.jobs)
+    else:
+        name = new.name
+        batches = scored(model, checked_batches(model, normal, new, a, a.labels), wanted)
+    if is_live:
+        report(None)
+    tally = Tally(a.top, keeps_scores=bool(a.report))
+    with destination(a) as output:
+        if is_table:
             from paratope.cli import terminal  # loads Rich
 
-            show = terminal.show_live if new.source.is_live else terminal.show_ranking
-            show(file, model, scored(), arguments.top)
+            show = terminal.show_live if is_live else terminal.show_ranking
+            show(output, model, tally.passing(batches), tally)
         else:
-            _write(file, format, model, scored(), arguments.reasons)
-    if count >= 20 and anomalies > 0.9 * count:
+            _write(output, format, tally.passing(batches), is_many)
+    if a.report:
+        from paratope.report.pages import detection_page
+
+        titles = (Path(normal.name).name, Path(name).name)
+        detection_page(*titles, model, tally.scores, tally.findings).write(a.report)
+    if tally.count >= 20 and tally.anomalies > 0.9 * tally.count:
         remedy = "; for a column of names see --ignore, and for events --id and --event"
         remarks.warning(
             "nearly every item is anomalous, so see in the reasons what sets %s apart%s",
-            *(new.name, remedy * hasattr(model, "schema_")),
+            *(name, remedy * hasattr(model, "schema_")),
         )
-    if anomalies and arguments.fail_on_anomaly:
+    if tally.anomalies and a.fail_on_anomaly:
         sys.exit(1)
 
 
-def open_pair(
-    normal: ItemFile, new: ItemFile, arguments: Namespace, label_column: str | None
-) -> tuple[Any, Iterator[Batch]]:
-    new.check_exists()
-    model = model_of(normal, arguments)
-    batches = batches_for(model, new)
+def checked_batches(
+    model: Any,
+    normal: ItemFile,
+    new: ItemFile,
+    arguments: Namespace,
+    label_column: str | None,
+    *,
+    may_be_empty: bool = False,
+) -> Iterator[Batch]:
+    batches = batches_for(model, new, may_be_empty=may_be_empty)
     check_columns(arguments, label_column, normal, new)
     if normal.is_model and hasattr(model, "schema_") and model.schema_.names:
         in_use = new.table.present([column.name for column in model.schema_.columns])
@@ -77,15 +114,14 @@ def open_pair(
             raise InputError(
                 f"{normal.name}: uses the column {clashes[0]!r}; learn again without it"
             )
-    return model, batches
+    return batches
 
 
-def _write(file: BinaryIO, format: str, model: Any, batches: Iterable[Scored], whose: str) -> None:
+def _write(file: BinaryIO, format: str, batches: Iterable[Scored], names_files: bool) -> None:
     if format == "csv":
-        file.write(b"item,score,anomalous,reason\n")
+        file.write(b"item,score,anomalous,reason" + b",file" * names_files + b"\n")
     for batch in batches:
-        wanted = np.flatnonzero((batch.is_anomalous & (whose == "anomalous")) | (whose == "all"))
-        reasons = model.reasons(batch.take(wanted)) if len(wanted) else []
+        wanted, reasons = batch.explained, batch.reasons
         spell = csv_cell if format == "csv" else _json_text
         cells = np.full(len(batch.scores), spell(""), object)
         spelled = {reason: spell(reason) for reason in set(reasons)}
@@ -95,11 +131,14 @@ def _write(file: BinaryIO, format: str, model: Any, batches: Iterable[Scored], w
         scores = orjson.dumps(batch.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
         flags = np.array(["false", "true"], object)[batch.is_anomalous.view(np.int8)]
         rows = zip(names, scores.split(","), flags.tolist(), cells.tolist(), strict=True)
+        source = ("," if format == "csv" else ',"file":') + spell(batch.file) if names_files else ""
         if format == "csv":
-            lines = [f"{name},{score},{flag},{reason}\n" for name, score, flag, reason in rows]
+            lines = [
+                f"{name},{score},{flag},{reason}{source}\n" for name, score, flag, reason in rows
+            ]
         else:
             lines = [
-                f'{{"item":{name},"score":{score},"anomalous":{flag},"reason":{reason}}}\n'
+                f'{{"item":{name},"score":{score},"anomalous":{flag},"reason":{reason}{source}}}\n'
                 for name, score, flag, reason in rows
             ]
         file.write("".join(lines).encode())

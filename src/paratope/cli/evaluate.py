@@ -3,17 +3,20 @@
 from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from functools import partial
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from paratope.cli.detect import open_pair
-from paratope.cli.learn import batches_for, is_file, protect_inputs, reading_of, sequence_batches
+from paratope.cli.detect import PAGE_CONTEXT, checked_batches
+from paratope.cli.learn import is_file, model_of, protect_inputs, reading_of
 from paratope.cli.output import destination, format_of, write_records
-from paratope.cli.progress import showing_progress
+from paratope.detect.findings import Finding, findings_in, taken
 from paratope.detect.sweep import sweep
 from paratope.files.items import ItemFile, Reading
 from paratope.files.labels import anomalies_in, read_labels
+from paratope.files.scoring import batches_for, highest, sequence_batches
 from paratope.files.sequences import Batch
 from paratope.immune.quality import ranking_quality
 from paratope.repertoire.symbols import Sequences
@@ -21,6 +24,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
 from paratope.runtime.parallel import check_jobs
 
+_SHOWN_ITEMS = 20
 _SWEPT_LENGTHS = (4, 6, 8, 10)
 
 
@@ -37,9 +41,22 @@ def run(arguments: Namespace) -> None:
     if arguments.sweep:
         _sweep(normal, new, arguments, reading)
         return
-    model, batches = open_pair(normal, new, arguments, label_column)
+    new.check_exists()
+    model, findings, count = model_of(normal, arguments), list[tuple[int, Finding]](), 0
+    batches = checked_batches(model, normal, new, arguments, label_column)
+
+    def scores_of(batch: Batch) -> Array:
+        nonlocal count
+        scores = model.anomaly_score(batch.items)
+        shown = highest(scores, _SHOWN_ITEMS * bool(arguments.report))
+        names = [batch.names[i] if batch.names else count + i + 1 for i in shown.tolist()]
+        found = findings_in(model, taken(batch.items, shown), names, PAGE_CONTEXT)
+        findings.extend(zip((shown + count).tolist(), found, strict=True))
+        count += len(scores)
+        return scores
+
     scores, is_anomaly = _labelled(
-        batches, lambda file: batches_for(model, file), model.anomaly_score, arguments, reading
+        batches, partial(batches_for, model), scores_of, arguments, reading
     )
     score = np.concatenate(scores)
     alarms = score > model.threshold_
@@ -57,6 +74,16 @@ def run(arguments: Namespace) -> None:
             _show_measures(file, measures)
         else:
             write_records(file, format_of(arguments), list(measures), [list(measures.values())])
+    if arguments.report:
+        from paratope.report.pages import evaluation_page
+
+        marked = [
+            found._replace(name=f"{found.name} ({'an anomaly' if is_anomaly[index] else 'normal'})")
+            for index, found in sorted(findings, key=lambda pair: -pair[1].score)[:_SHOWN_ITEMS]
+        ]
+        facts = {name.strip(): value for name, value in _spelled(measures)}
+        titles = (Path(normal.name).name, Path(new.name).name)
+        evaluation_page(*titles, model, score, is_anomaly, facts, marked).write(arguments.report)
 
 
 def _labelled(
@@ -69,7 +96,7 @@ def _labelled(
     """What `digest` makes of each batch, and for each item whether it is a known anomaly."""
     digests, names, labels, keys, count = [], [], [], [], 0
     for batch in batches:
-        digests.append(digest(batch.items))
+        digests.append(digest(batch))
         names += batch.names or []
         labels += batch.labels or []
         keys += _keys(batch.items) if arguments.anomalies else []
@@ -82,7 +109,7 @@ def _labelled(
         if (distinct := set(known_keys)) <= set(keys):
             remarks.info("all known anomalies are in NEW, so they mark its items")
             return digests, np.array([key in distinct for key in keys])
-        digests += [digest(batch.items) for batch in known]
+        digests += [digest(batch) for batch in known]
         return digests, np.arange(count + len(known_keys)) >= count
     if not reading.labels:
         labels = list(read_labels(arguments.labels, count, names or None, arguments.encoding))
@@ -100,8 +127,13 @@ def _keys(items: Any) -> list[Hashable]:
 def _show_measures(file: BinaryIO, measures: dict[str, Any]) -> None:
     from paratope.cli.terminal import console_on, plain_table
 
+    with console_on(file) as console:
+        console.print(plain_table(("measure", "value"), _spelled(measures)))
+
+
+def _spelled(measures: dict[str, Any]) -> list[tuple[str, str]]:
     m, normals = measures, measures["items"] - measures["anomalies"]
-    rows = [
+    return [
         ("ROC AUC", f"{m['roc_auc']:.4f}"),
         ("average precision", f"{m['average_precision']:.4f}"),
         ("best F1", f"{m['best_f1']:.4f}"),
@@ -112,8 +144,6 @@ def _show_measures(file: BinaryIO, measures: dict[str, Any]) -> None:
         ),
         ("  false alarms", f"{m['false_alarms']:,} of {normals:,} ({m['false_alarm_rate']:.1%})"),
     ]
-    with console_on(file) as console:
-        console.print(plain_table(("measure", "value"), rows))
 
 
 def _sweep(normal: ItemFile, new: ItemFile, arguments: Namespace, reading: Reading) -> None:
@@ -125,16 +155,21 @@ def _sweep(normal: ItemFile, new: ItemFile, arguments: Namespace, reading: Readi
     def batches_of(file: ItemFile) -> Iterable[Batch]:
         return sequence_batches(file, own.symbols(), own.tokens is None)
 
-    batches, is_anomaly = _labelled(batches_of(new), batches_of, lambda x: x, arguments, reading)
+    batches, is_anomaly = _labelled(
+        batches_of(new), batches_of, lambda b: b.items, arguments, reading
+    )
     settings = _settings(own.lengths, arguments.n, arguments.r)
     rows = sweep(own, batches, is_anomaly, settings, arguments.rule, arguments.jobs)
-    with showing_progress():
-        results = list(rows)
+    results = list(rows)
     with destination(arguments) as file:
         if format_of(arguments) == "table":
             _show_sweep(file, results)
         else:
             write_records(file, format_of(arguments), ("rule", "n", "r", "roc_auc"), results)
+    if arguments.report:
+        from paratope.report.pages import sweep_page
+
+        sweep_page(Path(normal.name).name, Path(new.name).name, results).write(arguments.report)
 
 
 def _settings(lengths: Array, n: int | None, r: int | None) -> list[tuple[int, int]]:

@@ -3,18 +3,14 @@
 import os
 import sys
 from argparse import Namespace
-from collections.abc import Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from paratope.files.items import ItemFile, Reading
 from paratope.files.models import read_model, save
-from paratope.files.sequences import Batch
 from paratope.files.tables.layout import TableOptions
-from paratope.repertoire.symbols import Alphabet, encode
 from paratope.runtime.errors import InputError, remarks
-from paratope.runtime.parallel import check_jobs, read_ahead
+from paratope.runtime.parallel import check_jobs
 
 _LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text")
 
@@ -36,7 +32,8 @@ def protect_inputs(arguments: Namespace) -> None:
             stated.get,
             ("normal", "train", "new", "labels", "anomalies", "file", "confirm", "dismiss"),
         ),
-        *stated.get("inputs", ()),
+        *(stated.get("inputs") or ()),
+        *(stated.get("import_memory") or ()),
     ]
     if inputs.count("-") > 1:
         raise InputError("standard input can stand for one file only")
@@ -45,6 +42,9 @@ def protect_inputs(arguments: Namespace) -> None:
     )
     if len(set(map(os.path.realpath, outputs))) < len(outputs):
         raise InputError("two results cannot go to one file")
+    for output in outputs:  # so that a mistyped folder does not wait for the whole job
+        if not os.path.isdir(os.path.dirname(output) or "."):  # noqa: PTH112, PTH120
+            raise InputError(f"{output}: No such file or directory")
     for output in filter(is_file, outputs):
         sources = [os.fstat(sys.stdin.fileno())] if "-" in inputs else []
         sources += [Path(name).stat() for name in inputs if name and is_file(name)]
@@ -121,40 +121,3 @@ def check_columns(arguments: Namespace, label_column: str | None, *files: ItemFi
             raise InputError(f"there is no column {name!r}: the data is not read as a table")
         if not any(table.present([name]) for table in tables):
             tables[-1].find(name)
-
-
-def batches_for(model: Any, new: ItemFile) -> Iterator[Batch]:
-    """The items of `new`, read as the model's own were. The file is open on return."""
-    if hasattr(model, "schema_"):
-        batches = new.rows_for(model.schema_)
-    else:
-        batches = sequence_batches(new, model.alphabet_, model.letters_)
-    first = next(batches, None)
-    if first is None and not new.source.is_live:
-        raise InputError(f"{new.name}: has no items")
-    batches = chain([first] if first else [], batches)
-    return batches if new.source.is_standard_input or model.n_jobs == 1 else read_ahead(batches)
-
-
-def sequence_batches(new: ItemFile, symbols: list[Any], letters: bool) -> Iterator[Batch]:
-    alphabet, known, total = Alphabet(symbols), 0, 0
-
-    def is_stranger() -> bool:
-        if stranger := 5 * known < total:
-            remarks.warning(
-                "%s: only %.0f%% of its symbols occur in the normal data; is it the right file?",
-                *(new.name, 100 * known / total),
-            )
-        return stranger
-
-    is_settled = False
-    for batch in new.sequences_for(symbols, letters):
-        if not is_settled:
-            values = batch.items.values[:: 1 + len(batch.items.values) // 100_000]
-            known += int((encode(alphabet.code_table(batch.items), values) < len(alphabet)).sum())
-            total += len(values)
-            if is_settled := total >= 200:
-                is_stranger()
-        yield batch
-    if not is_settled:
-        is_stranger()

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NoReturn
 
 from paratope.cli.process import as_command
+from paratope.cli.progress import showing_progress
 from paratope.runtime.errors import InputError
 
 
@@ -70,4 +71,5 @@ def main(arguments: Sequence[str] | None = None) -> None:
         options = _parser().parse_args(arguments)
         from paratope.cli.negsel_job import run  # loads NumPy, which the help does not need
 
-        run(options)
+        with showing_progress():
+            run(options)

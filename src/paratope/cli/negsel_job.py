@@ -14,6 +14,7 @@ from paratope.repertoire.symbols import Sequences, Windows
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.parameters import whole_number
+from paratope.runtime.progress import report
 
 _ALPHABETS = {
     "binary": "01",
@@ -27,6 +28,8 @@ _BLANKS = "".join(map(chr, range(33)))  # what Java trims; other Unicode spaces 
 
 
 def run(options: Namespace) -> None:
+    if sys.stdout.isatty() or Source("-").is_live:  # a bar would be in the way
+        report(None)
     if options.exact and options.l:
         raise InputError("--exact prints whole numbers, so it cannot go with -l")
     if options.self == "-":

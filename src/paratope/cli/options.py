@@ -27,11 +27,17 @@ def _columns(*names: str, **settings: Any) -> Any:
 
 Normal = Annotated[str, Argument(metavar="NORMAL", help="Normal data, or a saved model.")]
 New = Annotated[str, Argument(metavar="NEW", help="The items to judge; - for standard input.")]
+ManyNew = Annotated[
+    list[str],
+    Argument(metavar="NEW...", help="Files of items to judge, or a folder; - for standard input."),
+]
+Report = Annotated[str | None, Option(metavar="FILE.html", help="Also write a page with pictures.")]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
 Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Write results here.")]
 Format = Annotated[
     _Format | None, Option(help="By default, a table on a terminal and CSV elsewhere.")
 ]
-Top = Annotated[int, Option(min=1, help="How many items a terminal shows.")]
+Top = Annotated[int, Option(min=1, help="How many items a terminal or a report shows.")]
 Reasons = Annotated[
     Literal["anomalous", "all", "none"], Option(help="Which items get a reason in CSV and JSON.")
 ]

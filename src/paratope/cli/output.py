@@ -10,10 +10,10 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from paratope.cli.process import printable
 from paratope.files.atomic import atomic_write
 from paratope.files.text import naming
-from paratope.runtime.errors import InputError
+from paratope.runtime.errors import InputError, printable
+from paratope.runtime.progress import report
 
 _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
@@ -35,6 +35,8 @@ def destination(arguments: Namespace) -> Iterator[BinaryIO]:
         with atomic_write(arguments.output) as file:
             yield file
     else:
+        if sys.stdout.isatty() and format_of(arguments) != "table":  # results come at any time
+            report(None)
         with naming("standard output"):
             yield sys.stdout.buffer
             sys.stdout.buffer.flush()

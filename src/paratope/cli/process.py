@@ -11,14 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from paratope.runtime.errors import InputError, ParatopeWarning, remarks
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, so that a user's text cannot steer the terminal."""
-    if text.isprintable():
-        return text
-    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
+from paratope.runtime.errors import InputError, ParatopeWarning, printable, remarks
 
 
 class _Remarks(logging.Handler):

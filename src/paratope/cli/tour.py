@@ -8,15 +8,14 @@ from typing import Any, BinaryIO
 from paratope.cli.learn import listed, protect_inputs, reading_of
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.plots import check_plot, write_plot
-from paratope.cli.process import printable, stopping_gently
-from paratope.cli.progress import showing_progress
+from paratope.cli.process import stopping_gently
 from paratope.files.cities import cities_in
 from paratope.files.text import Source
 from paratope.files.tsplib import is_tsplib, tour_text
 from paratope.optimize.tours.cities import Cities
 from paratope.optimize.tours.search import Found, search
 from paratope.report.tour import plot_tour
-from paratope.runtime.errors import counted, remarks
+from paratope.runtime.errors import counted, printable, remarks
 
 _SHOWN_CITIES = 300
 
@@ -36,6 +35,9 @@ def run(arguments: Namespace) -> None:
     )
     order: list[Any] = (found.tour + 1).tolist()
     names = [cities.names[city - 1] for city in order] if cities.names else order
+    stops = list(
+        zip(range(1, len(order) + 1), names, cities.legs(found.tour).tolist(), strict=True)
+    )
     with destination(a) as file:
         if format == "tsplib":
             numbers = names if is_tsplib(source) else order
@@ -43,15 +45,17 @@ def run(arguments: Namespace) -> None:
         elif format == "table":
             _show(file, names)
         else:
-            legs = cities.legs(found.tour).tolist()
-            rows = zip(range(1, len(order) + 1), names, legs, strict=True)
-            write_records(file, format, ("stop", "city", "distance_to_next"), rows)
+            write_records(file, format, ("stop", "city", "distance_to_next"), stops)
     if a.plot:
         write_plot(a.plot, partial(plot_tour, cities, found.tour), (8, 7))
+    if a.report:
+        from paratope.report.pages import tour_page
+
+        tour_page(cities, found, stops).write(a.report)
 
 
 def _searched(cities: Cities, a: Namespace) -> Found:
-    with stopping_gently() as is_stopped, showing_progress():
+    with stopping_gently() as is_stopped:
         return search(
             cities,
             time_limit=a.time_limit,

@@ -9,18 +9,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from paratope.cli.learn import batches_for, is_file, model_of, protect_inputs, reading_of
+from paratope.cli.learn import is_file, model_of, protect_inputs, reading_of
 from paratope.cli.output import write_records
-from paratope.cli.process import printable, stopping_gently
-from paratope.cli.progress import showing_progress
+from paratope.cli.process import stopping_gently
 from paratope.files.atomic import remove_drafts
 from paratope.files.follow import Follower
 from paratope.files.items import ItemFile, Reading
 from paratope.files.models import read_model, save
+from paratope.files.scoring import batches_for
 from paratope.files.stream import Arrivals, ItemStream
 from paratope.files.text import Source, naming
 from paratope.online.monitor import ImmuneMonitor
-from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.errors import InputError, counted, printable, remarks
+from paratope.runtime.progress import report
 
 _COLUMNS = ("item", "name", "line", "score", "response", "late", "cause", "reason")
 _SETTINGS = ("window", "danger_level", "max_memory")
@@ -34,9 +35,8 @@ def run(arguments: Namespace) -> None:
     reading = replace(
         reading, ignore=(*reading.ignore, *filter(None, [a.danger])), is_for_stream=True
     )
-    with showing_progress():
-        monitor = _monitor(a, reading)
-        _instruct(monitor, a, reading)
+    monitor = _monitor(a, reading)
+    _instruct(monitor, a, reading)
     bookmark = monitor.bookmark if isinstance(monitor.bookmark, dict) else {}
     follower = Follower(a.new, a.follow, bookmark.get("place") if a.new != "-" else None)
     stream = ItemStream(follower.name, monitor.detector_, reading, a.danger)
@@ -51,6 +51,7 @@ def run(arguments: Namespace) -> None:
             save(monitor, a.state)
 
     checkpoint()
+    report(None)
     format = a.format or ("table" if sys.stdout.isatty() and not a.output else "jsonl")
     with naming(a.output or "standard output"):
         file: Any = Path(a.output).open("ab") if a.output else sys.stdout.buffer  # noqa: SIM115

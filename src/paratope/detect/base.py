@@ -9,6 +9,9 @@ import numpy as np
 from paratope.immune.model import Model
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, warn
+from paratope.runtime.state import State, array_in
+
+_KEPT_SCORES = 2000
 
 
 @dataclass(frozen=True)
@@ -61,6 +64,17 @@ class Detector(Model):
                 f"expect up to {100 * allowed / (count + 1):.2g}%, and to miss faint anomalies"
             )
         self.threshold_ = float(highest_first[min(allowed, count) - 1])
+        ranks = np.linspace(0, count - 1, min(count, _KEPT_SCORES)).round().astype(int)
+        self.normal_scores_ = highest_first[ranks].astype(np.float64)
+
+    def _calibration(self) -> State:
+        return {"threshold": self.threshold_, "normal_scores": self.normal_scores_}
+
+    def _restore_calibration(self, state: State) -> None:
+        self.threshold_ = float(state["threshold"])
+        self.normal_scores_ = array_in(
+            {"normal_scores": np.empty(0)} | state, "normal_scores", np.float64
+        )
 
 
 def assign_folds(count: int, folds: int, generator: "np.random.Generator") -> Array:

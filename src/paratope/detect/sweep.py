@@ -10,7 +10,7 @@ from paratope.immune.quality import ranking_quality
 from paratope.repertoire.repertoire import RULES, check_matching
 from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import Array
-from paratope.runtime.progress import report
+from paratope.runtime.progress import tracked
 
 
 def sweep(
@@ -23,8 +23,7 @@ def sweep(
 ) -> Iterator[tuple[str, int, int, float]]:
     """The ROC AUC of the paper's scores, for each (n, r) under both rules."""
     normal = distinct_sequences(normal)
-    for done, (n, r) in enumerate(settings):
-        report("sweeping", done / len(settings))
+    for n, r in tracked("sweeping", settings, len(settings)):
         for rule in [only_rule] if only_rule else RULES:
             scorer = WindowScorer(normal, *check_matching(n, r, rule))
             scores = np.concatenate([scorer.score(batch, n_jobs) for batch in batches])

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Any
 from charset_normalizer import from_bytes
 
 from paratope.runtime.errors import InputError
+from paratope.runtime.progress import report
 
 if TYPE_CHECKING:
     from zipfile import ZipFile
@@ -163,10 +164,18 @@ class Source:
             if (start := file.peek(2)).startswith(b"\x1f\x8b"):
                 file = gzip.GzipFile(fileobj=file)
             elif self.is_standard_input:
-                yield from _arriving(file) if start else ()
+                for block in _arriving(file) if start else ():
+                    yield block
+                    self._report(file)
                 return
             while block := file.read(_FILE_BLOCK):
                 yield block
+                self._report(file)
+
+    def _report(self, file: Any) -> None:
+        status = os.fstat(file.fileno())
+        if stat.S_ISREG(status.st_mode) and status.st_size > _STREAM_BLOCK:
+            report(self.name, os.lseek(file.fileno(), 0, os.SEEK_CUR) / status.st_size)
 
 
 def _arriving(stream: Any) -> Iterator[bytes]:

@@ -167,12 +167,12 @@ class Schema:
             )
         return [column.position for column in self.columns]
 
-    def encode(self, frame: Frame, part: slice | None = None) -> Array:
-        positions, rows = self.locate(frame), frame if part is None else frame[part]
-        matrix = np.empty((len(self.columns), rows.rows))
-        for row, column, position in zip(matrix, self.columns, positions, strict=True):
-            row[:] = column.encode(rows.cells(position))
-        return self.finite(matrix, 0 if part is None else part.start)
+    def encode(self, frame: Frame, first_row: int = 0) -> Array:
+        """`first_row` is for messages, if `frame` is a part of a table."""
+        matrix = np.empty((len(self.columns), frame.rows))
+        for row, column, position in zip(matrix, self.columns, self.locate(frame), strict=True):
+            row[:] = column.encode(frame.cells(position))
+        return self.finite(matrix, first_row)
 
     def finite(self, matrix: Array, first_row: int) -> Array:
         if (too_large := abs(matrix) > LARGEST).any():

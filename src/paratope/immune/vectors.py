@@ -46,7 +46,9 @@ class Vectors:
 
     def __call__(self, frame: Frame, part: slice | None = None) -> Array:
         """One point a row."""
-        return self.of_matrix(self.schema.encode(frame, part))
+        return self.of_matrix(
+            self.schema.encode(frame[part], part.start) if part else self.schema.encode(frame)
+        )
 
     def of_matrix(self, matrix: Array) -> Array:
         points = self.axes.plain(matrix)

@@ -22,3 +22,10 @@ def warn(message: str) -> None:
 def counted(count: int, noun: str) -> str:
     """Spell a count with its noun: "1 line", "2,000 lines"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, so that a user's text cannot steer the terminal."""
+    if text.isprintable():
+        return text
+    return "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)

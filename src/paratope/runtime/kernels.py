@@ -9,11 +9,15 @@ narrow array in `int()` before doing arithmetic with it.
 import threading
 import zlib
 from collections.abc import Callable, Iterable
+from functools import cache
 from pathlib import Path
+from pkgutil import resolve_name
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar
 
 import numpy as np
+
+from paratope.runtime.errors import remarks
 
 Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
@@ -95,6 +99,10 @@ class kernel(Generic[Arguments, Result]):
         """For another kernel to call."""
         return self._function(*arguments, **named)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process has the kernel by its name."""
+        return resolve_name, (f"{self._function.__module__}:{self._function.__name__}",)
+
     def _compile(self) -> Callable[Arguments, Result]:
         with _compiling:
             self._compiled = self._compiled or _twin(self._function)
@@ -126,9 +134,28 @@ def _files_of(function: Any) -> set[str]:
     return {function.__code__.co_filename}.union(*map(_files_of, callees))
 
 
+@cache
+def _remark_on_compiling() -> None:
+    from numba.core import event
+
+    @cache
+    def remark() -> None:
+        remarks.info("compiling for this machine, which takes some seconds on the first run")
+
+    class Listener(event.Listener):  # told of compiling, and not of loading from the cache
+        def on_start(self, _: Any) -> None:
+            remark()
+
+        def on_end(self, _: Any) -> None:
+            pass
+
+    event.register("numba:compile", Listener())
+
+
 def _twin(function: Any) -> Any:
     import numba
 
+    _remark_on_compiling()
     namespace = function.__globals__ | {"lanes": range}
     for name, callee in _callees_of(function).items():
         if callee not in _compiled_callees:

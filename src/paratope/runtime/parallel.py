@@ -1,15 +1,22 @@
-"""Chunked work, shared out by joblib.
+"""Chunked work, shared out to threads, or to wherever joblib's active backend says.
 
 Kernels are serial and release the GIL, so threads are enough. Numba's own `prange` is not used:
 it aborts the process under threads or after a fork, depending on its threading layer.
 """
 
+import copy
+import os
+import sys
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import copy_context
+from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
 from paratope.runtime.errors import InputError
+from paratope.runtime.progress import tracked
 
 Part = TypeVar("Part")
 Result = TypeVar("Result")
@@ -27,29 +34,41 @@ def check_jobs(n_jobs: Any) -> None:
 
 
 def share_out(
-    work: Callable[[Part], Result], parts: Sequence[Part], n_jobs: int | None
+    work: Callable[[Part], Result], parts: Sequence[Part], n_jobs: int | None, stage: str = ""
 ) -> list[Result]:
-    """``[work(part) for part in parts]``, on `n_jobs` threads."""
-    if len(parts) <= 2 or n_jobs == 1:  # too little work to repay starting a pool
-        return [work(part) for part in parts]
-    from joblib import Parallel, delayed
+    """``[work(part) for part in parts]``, by `n_jobs` workers. A `stage` gets its progress."""
+    results = shared_out(work, parts, n_jobs)
+    return list(tracked(stage, results, len(parts)) if stage else results)
 
-    pool = Parallel(n_jobs=n_jobs, prefer="threads", pre_dispatch="all")
-    return pool(delayed(work)(part) for part in parts)
+
+def shared_out(
+    work: Callable[[Part], Result], parts: Sequence[Part], n_jobs: int | None
+) -> Iterator[Result]:
+    """The results in order, of which only a few for each worker are made before they are taken."""
+    backend = _chosen_backend()
+    if hasattr(backend, "client") and n_jobs != 1:
+        client = backend.client
+        # As a task's result, `work` goes to each worker once, and is made again if they all die.
+        shared = client.submit(copy.copy, _Parcel(work), pure=False)
+        submit = partial(client.submit, _apply, shared, pure=False)
+        yield from _in_order(submit, map(_Parcel, parts), 4 * max(backend.effective_n_jobs(-1), 1))
+    elif len(parts) < 2 or n_jobs == 1:
+        yield from map(work, parts)
+    elif backend is not None:
+        from joblib import Parallel, delayed
+
+        yield from Parallel(n_jobs)(map(delayed(work), parts))
+    else:
+        with _threads(n_jobs) as pool:
+            yield from _in_order(partial(pool.submit, work), parts, 8 * _count(n_jobs))
 
 
 @contextmanager
 def thread_pool(n_jobs: int | None) -> Iterator[Callable[..., Iterable[Any]]]:
-    """A `map` for rounds of work that take milliseconds, which joblib would spend asleep."""
-    if n_jobs in (None, 1):
-        yield map
-        return
-    from concurrent.futures import ThreadPoolExecutor
-
-    from joblib import effective_n_jobs
-
-    with ThreadPoolExecutor(effective_n_jobs(n_jobs)) as pool:
-        yield pool.map
+    """A `map` on this machine, for rounds of work that take milliseconds or change their
+    arguments."""
+    with _threads(n_jobs) as pool:
+        yield map if _count(n_jobs) == 1 else pool.map
 
 
 def read_ahead(parts: Iterator[Part]) -> Iterator[Part]:
@@ -57,10 +76,60 @@ def read_ahead(parts: Iterator[Part]) -> Iterator[Part]:
     from concurrent.futures import ThreadPoolExecutor
 
     pool = ThreadPoolExecutor(1)
+    advance = partial(copy_context().run, lambda: next(parts, None))
     try:
-        coming = pool.submit(next, parts, None)
+        coming = pool.submit(advance)
         while (part := coming.result()) is not None:
-            coming = pool.submit(next, parts, None)
+            coming = pool.submit(advance)
             yield part
     finally:
         pool.shutdown(wait=False)
+
+
+def _chosen_backend() -> Any:
+    """That of `joblib.parallel_config`. joblib is slow to load, and without it there is none."""
+    if "joblib.parallel" not in sys.modules:
+        return None
+    from joblib.parallel import ThreadingBackend, get_active_backend
+
+    backend, n_jobs = get_active_backend(prefer="threads")
+    return None if isinstance(backend, ThreadingBackend) and n_jobs in (None, 1) else backend
+
+
+def _count(n_jobs: int | None) -> int:
+    if n_jobs is None or n_jobs > 0:
+        return n_jobs or 1
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return max((cores or 1) + 1 + n_jobs, 1)
+
+
+@contextmanager
+def _threads(n_jobs: int | None) -> Iterator[Any]:
+    from concurrent.futures import ThreadPoolExecutor
+
+    pool = ThreadPoolExecutor(_count(n_jobs))
+    try:
+        yield pool
+    finally:
+        pool.shutdown(wait=False, cancel_futures=True)
+
+
+def _in_order(submit: Callable[[Any], Any], parts: Iterable[Any], ahead: int) -> Iterator[Any]:
+    futures: deque[Any] = deque()
+    for part in parts:
+        futures.append(submit(part))
+        if len(futures) > ahead:
+            yield futures.popleft().result()
+    while futures:
+        yield futures.popleft().result()
+
+
+class _Parcel:
+    """Dask would search a list or a tuple for tasks."""
+
+    def __init__(self, content: Any) -> None:
+        self.content = content
+
+
+def _apply(work: _Parcel, part: _Parcel) -> Any:
+    return work.content(part.content)

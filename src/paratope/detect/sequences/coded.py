@@ -23,10 +23,15 @@ class Coded(NamedTuple):
         return len(self.offsets) - 1
 
 
-def coded(sequences: Sequences, code_table: Array, part: slice) -> Coded:
+def piece(sequences: Sequences, part: slice) -> Coded:
+    """Still in the values of `sequences`."""
     offsets = sequences.offsets[part.start : part.stop + 1]
-    values = sequences.values[offsets[0] : offsets[-1]]
-    return Coded(encode(code_table, values), offsets - offsets[0])
+    return Coded(sequences.values[offsets[0] : offsets[-1]], offsets - offsets[0])
+
+
+def coded(sequences: Sequences, code_table: Array, part: slice) -> Coded:
+    values, offsets = piece(sequences, part)
+    return Coded(encode(code_table, values), offsets)
 
 
 def parts_of(offsets: Array, symbols: int = 1 << 18) -> list[slice]:

@@ -115,14 +115,17 @@ class SequenceModel(Detector):
     def _state(self) -> State:
         self._check_fitted()
         normal, windows = self._profile.normal, self._windows
-        return self._profile.state() | {
-            "threshold": self.threshold_,
-            "letters": self.letters_,
-            "alphabet": self._profile.alphabet.state(),
-            "normal.codes": normal.values,
-            "normal.offsets": normal.offsets,
-            "windows": [windows.n, windows.r, windows.rule] if windows else None,
-        }
+        return (
+            self._profile.state()
+            | self._calibration()
+            | {
+                "letters": self.letters_,
+                "alphabet": self._profile.alphabet.state(),
+                "normal.codes": normal.values,
+                "normal.offsets": normal.offsets,
+                "windows": [windows.n, windows.r, windows.rule] if windows else None,
+            }
+        )
 
     def _restore(self, state: State) -> None:
         alphabet = Alphabet.restored(state["alphabet"]).symbols
@@ -133,4 +136,5 @@ class SequenceModel(Detector):
         normal, windows = Sequences(codes, offsets, alphabet), state["windows"]
         self._profile = Profile.restored(state, normal)
         self._windows = WindowScorer(normal, *check_matching(*windows)) if windows else None
-        self.threshold_, self.letters_ = float(state["threshold"]), bool(state["letters"])
+        self.letters_ = bool(state["letters"])
+        self._restore_calibration(state)

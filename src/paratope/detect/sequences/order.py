@@ -75,7 +75,7 @@ class Order:
             costs = costs_of(np.flatnonzero(fold != number) if folds > 1 else items)
             return items, _surprises(costs, nodes, starts, items, trie.max_depth)
 
-        items, surprises = zip(*share_out(held_out, range(folds), n_jobs), strict=True)
+        items, surprises = zip(*share_out(held_out, range(folds), n_jobs, "learning"), strict=True)
         order, surprise = np.concatenate(items), np.concatenate(surprises)
         drift = max(float(surprise.mean(dtype=np.float64) + surprise.std(dtype=np.float64)), 1.0)
         measurements = np.empty((2, normal.items))

@@ -1,17 +1,17 @@
 """What normal sequences are like, in five views, and how far a sequence is from that."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Self
 
 import numpy as np
 
 from paratope.detect.evidence import Evidence, separation
-from paratope.detect.sequences.coded import Coded, coded, parts_of
+from paratope.detect.sequences.coded import Coded, parts_of, piece
 from paratope.detect.sequences.composition import Composition, coordinates_of
 from paratope.detect.sequences.order import Order
 from paratope.detect.sequences.scoring import SCORE, Views, room_for, score_sequences
-from paratope.repertoire.symbols import Alphabet, Sequences
+from paratope.repertoire.symbols import Alphabet, Sequences, encode
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import expect_steps
 from paratope.runtime.parallel import share_out
@@ -60,11 +60,11 @@ class Profile:
     def score(self, sequences: Sequences, n_jobs: int | None) -> Array:
         table = self.alphabet.code_table(sequences)
         expect_steps(10 * len(sequences.values) + 60 * len(sequences))
+        parts = [piece(sequences, span) for span in parts_of(sequences.offsets)]
+        return np.concatenate(share_out(partial(self._scores, table), parts, n_jobs))
 
-        def score_part(part: slice) -> Array:
-            return self.judge(coded(sequences, table, part))[0][:, SCORE].copy()
-
-        return np.concatenate(share_out(score_part, parts_of(sequences.offsets), n_jobs))
+    def _scores(self, code_table: Array, part: Coded) -> Array:
+        return self.judge(part._replace(codes=encode(code_table, part.codes)))[0][:, SCORE].copy()
 
     def judge(self, batch: Coded) -> tuple[Array, Array]:
         """See `score_sequences`."""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Collection
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,8 +12,10 @@ from paratope.detect.evidence import Evidence
 from paratope.detect.tables.explain import RowExplanation, findings
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import VIEWS, Profile
+from paratope.detect.tables.scoring import Verdict
 from paratope.immune.bookkeeping import learn_features
 from paratope.immune.encoding import HasSchema, Schema
+from paratope.immune.frames import Frame
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import expect_steps
 from paratope.runtime.parallel import check_jobs, chunks, share_out
@@ -66,13 +69,11 @@ class TableModel(Detector, HasSchema):
         self._check_fitted()
         frame, axes = self._frame(X), len(self._profile.axes)
         expect_steps(frame.rows * (1500 + 30 * axes))
-
-        def score(part: slice) -> Array:
-            rows = np.ascontiguousarray(self.schema_.encode(frame, part).T)
-            return self._profile.judge(self._verdict, rows)[:, 0].copy()
-
-        parts = chunks(frame.rows, min(max((1 << 18) // axes, 2048), 16_384))
-        return np.concatenate(share_out(score, parts, self.n_jobs))
+        spans = chunks(frame.rows, min(max((1 << 18) // axes, 2048), 16_384))
+        parts = [(frame[span] if len(spans) > 1 else frame, span.start) for span in spans]
+        return np.concatenate(
+            share_out(partial(_scores, self._profile, self._verdict), parts, self.n_jobs)
+        )
 
     def explain(self, X: Any) -> list[RowExplanation]:
         """For each row: its score, a reason in words, and the columns responsible."""
@@ -130,7 +131,7 @@ class TableModel(Detector, HasSchema):
             | prefixed("normal", self._normal.state())
             | prefixed("evidence", self._evidence.state())
             | {"schema": self.schema_.state(), "left_out": self.left_out_}
-            | {"threshold": self.threshold_}
+            | self._calibration()
         )
 
     def _restore(self, state: State) -> None:
@@ -138,4 +139,10 @@ class TableModel(Detector, HasSchema):
         self._normal = NormalRows.restored(part_of(state, "normal"), schema)
         self._profile = Profile.restored(state, schema)
         self._evidence = Evidence.restored(part_of(state, "evidence"), len(VIEWS) + 1)
-        self.left_out_, self.threshold_ = dict(state["left_out"]), float(state["threshold"])
+        self.left_out_ = dict(state["left_out"])
+        self._restore_calibration(state)
+
+
+def _scores(profile: Profile, verdict: Verdict, part: tuple[Frame, int]) -> Array:
+    rows = np.ascontiguousarray(profile.schema.encode(*part).T)
+    return profile.judge(verdict, rows)[:, 0].copy()

@@ -18,6 +18,7 @@ from paratope.files.tables.rows import Rows, check_width
 from paratope.files.text import Source, check_unpacked_size, lines_of
 from paratope.immune.frames import spell
 from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.progress import report
 
 _CELLS_PER_BATCH = 1 << 22
 _MAX_NESTING = 16
@@ -83,6 +84,7 @@ def parquet_rows(source: Source) -> Iterator[Rows]:
         for low in range(0, max(count, 1), step):
             frame = _flat(table.slice(low, step).collect(), source.name)
             yield Rows(frame, source.name, np.arange(frame.height) + low + 1, "row")
+            report(source.name, (low + frame.height) / max(count, 1))
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
         raise InputError(f"{source.name}: a damaged Parquet file ({error})") from None
 
