@@ -12,33 +12,22 @@ import pytest
 from PIL import Image
 
 MARKUP = '"><script>document.title="run"</script><img src=http://localhost:1/x>$\\frac$'
-TAGS = set(
-    [
-        "html",
-        "head",
-        "meta",
-        "link",
-        "title",
-        "style",
-        "body",
-        "h1",
-        "h2",
-        "p",
-        "dl",
-        "div",
-        "dt",
-        "dd",
-        "img",
-        "table",
-        "tbody",
-        "tr",
-        "th",
-        "td",
-        "code",
-        "mark",
-        "span",
-    ]
-)
+TAGS = {
+    "html",
+    "head",
+    "meta",
+    "link",
+    "title",
+    "style",
+    "body",
+    "h1",
+    "h2",
+    "p",
+    "dl",
+    "div",
+    "dt",
+}
+TAGS |= {"dd", "img", "table", "tbody", "tr", "th", "td", "code", "mark", "span"}
 RNG = np.random.default_rng(0)
 
 

@@ -25,6 +25,7 @@ class Evidence:
 
     @classmethod
     def of(cls, held_out: Array, least_spread: Array, weight: Array) -> Self:
+        held_out = np.ascontiguousarray(held_out)  # the layout decides the order of the sums
         # Capped, so that a few wild items among the normal ones do not blind a view.
         cap = np.quantile(
             held_out,

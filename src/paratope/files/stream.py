@@ -10,8 +10,8 @@ from paratope.files.items import Reading
 from paratope.files.kinds import TIMESTAMP
 from paratope.files.records import Record, RecordReader
 from paratope.files.sequences import Spelling
-from paratope.immune.encoding import positional_name
-from paratope.immune.frames import NUMBER, as_float
+from paratope.immune.encoding import Column, positional_name
+from paratope.immune.frames import NUMBER, as_float, spell
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
 
@@ -110,10 +110,7 @@ class ItemStream:
         cells = zip(*(record.values for record in records), strict=True)
         try:
             frame = pl.DataFrame(
-                [
-                    _texts(column.name, values)
-                    for column, values in zip(columns, cells, strict=False)
-                ]
+                [_cells(column, values) for column, values in zip(columns, cells, strict=False)]
             )
             rows = Rows(frame, "", places, separator=self.reader.separator)
             frame = self._typer.typed(rows, {column.name: column.kind for column in columns})
@@ -137,16 +134,16 @@ class ItemStream:
         return [record for kept, _ in halves for record in kept], whole
 
 
-def _texts(name: str, values: tuple[Any, ...]) -> Any:
+def _cells(column: Column, values: tuple[Any, ...]) -> Any:
     import polars as pl
 
-    kinds = set(map(type, values)) - {type(None)}
+    name, kinds = column.name, set(map(type, values)) - {type(None)}
     if kinds & {list, dict}:
         raise InputError(f"the field {name!r} holds more than one value")
-    if kinds <= {float}:
+    if kinds <= {float} and column.kind == NUMBER:
         return pl.Series(name, values, pl.Float64)
     return pl.Series(
         name,
-        values if kinds == {str} else [None if v is None else str(v) for v in values],
+        values if kinds == {str} else [spell(value) for value in values],
         pl.String,
     )
