@@ -21,6 +21,7 @@ SECTIONS = (
     "tours",
     "streams",
     "commands",
+    "wide",
 )
 PAGE = ROOT / "docs" / "benchmarks.md"
 

@@ -16,6 +16,7 @@ from pathlib import Path
 
 WORKER = """
 import os, random
+random.seed(0)
 phases = [("usual", 300), ("cache", 400), ("shell", 12), ("usual", 100), ("quiet shell", 3)]
 for habit, jobs in phases:
     for _ in range(jobs):

@@ -30,7 +30,8 @@ def plot_scores(detector: Any, scores: Any, labels: Any = None, ax: Any = None) 
             ("new, anomalies", scores[is_anomaly], _ALARM),
         ]
     normal = getattr(detector, "normal_scores_", np.empty(0))
-    edges = np.histogram_bin_edges(np.concatenate([scores, normal, [threshold]]), 60)
+    bins = int(np.clip(2 * np.sqrt(len(scores)), 25, 60))
+    edges = np.histogram_bin_edges(np.concatenate([scores, normal, [threshold]]), bins)
     for name, values, colour in [("normal data, held out", normal, _NORMAL), *groups]:
         if len(values):
             shares = np.histogram(values, edges)[0] / len(values)

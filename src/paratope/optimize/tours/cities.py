@@ -1,13 +1,13 @@
 """Cities, as a matrix of distances or as points."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from paratope.optimize.tours import moves
-from paratope.runtime.arrays import Array, distinct_rows
+from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import chunks
 from paratope.runtime.parameters import choice, number_array
@@ -74,26 +74,6 @@ class Cities:
     def length(self, tour: Any) -> float:
         """Of a tour, given as the cities' positions, counting from 0."""
         return float(self.legs(tour).sum())
-
-    def arranged(self) -> tuple["Cities", Array]:
-        """Each place once, with close places in close rows; and the row of each city."""
-        if self.metric == moves.MATRIX:
-            return self, np.arange(len(self.rows))
-        from scipy.spatial import KDTree
-
-        first, inverse = distinct_rows(self.rows + 0.0)  # which makes -0.0 equal to 0.0
-        order = KDTree(self.rows[first], leafsize=4).indices
-        return Cities(self.rows[first[order]], self.metric), np.argsort(order)[inverse]
-
-    def nearest_among(self, sample: Array, count: int) -> Callable[[slice], Array]:
-        """A function that gives, for each of a range of cities, the nearest `count` of `sample`."""
-        count = min(count, len(sample))
-        if self.metric == moves.MATRIX:
-            return lambda part: sample[self.rows[part, sample].argpartition(count - 1)[:, :count]]
-        from scipy.spatial import KDTree
-
-        tree = KDTree(self.rows[sample])
-        return lambda part: sample[tree.query(self.rows[part], range(1, count + 1))[1]]
 
 
 def from_matrix(distances: Any) -> Cities:

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from paratope.optimize.tours import moves
 from paratope.optimize.tours.cities import Cities
@@ -86,7 +87,7 @@ def _edges(cities: Cities) -> tuple[Array, Array, Array]:
     count, finders = len(cities), list[Callable[[slice], Array]]()
     sample = np.random.default_rng(0).permutation(count)
     while len(sample):
-        finders.append(cities.nearest_among(sample, _FROM_EACH_SAMPLE if finders else _NEAREST))
+        finders.append(_nearest_among(cities, sample, _FROM_EACH_SAMPLE if finders else _NEAREST))
         sample = sample[: len(sample) // _THINNING]
     chosen = np.full((count, _CONSIDERED), -1)
     for part in chunks(count, 1 << (8 if cities.metric == moves.MATRIX else 14)):
@@ -97,6 +98,16 @@ def _edges(cities: Cities) -> tuple[Array, Array, Array]:
     keys = np.sort(np.concatenate([owners * count + others, others * count + owners]))
     owners, others = np.divmod(keys[np.diff(keys, prepend=-1) > 0], count)
     return owners, others, cities.between(owners, others)
+
+
+def _nearest_among(cities: Cities, sample: Array, count: int) -> Callable[[slice], Array]:
+    """A function that gives, for each of a range of cities, the nearest `count` of `sample`."""
+    count = min(count, len(sample))
+    if cities.metric == moves.MATRIX:
+        return lambda part: sample[cities.rows[part, sample].argpartition(count - 1)[:, :count]]
+
+    tree = KDTree(cities.rows[sample])
+    return lambda part: sample[tree.query(cities.rows[part], range(1, count + 1))[1]]
 
 
 @helper

@@ -7,11 +7,13 @@ from itertools import permutations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from paratope.immune.recsa import generations
 from paratope.optimize.tours.cities import Cities, from_points
+from paratope.optimize.tours.moves import MATRIX
 from paratope.optimize.tours.problem import HYPERMUTATION_SHARES, Tours
-from paratope.runtime.arrays import Array
+from paratope.runtime.arrays import Array, distinct_rows
 from paratope.runtime.parallel import check_jobs, thread_pool
 from paratope.runtime.parameters import Seed, choice, distance, generator, whole_number
 from paratope.runtime.progress import report
@@ -48,7 +50,7 @@ def search(
     most = (
         np.inf if max_generations is None else whole_number("max_generations", max_generations, 1)
     )
-    places, place_of = cities.arranged()
+    places, place_of = _arranged(cities)
     count, generation, improved = len(places), 0, 0
 
     def found(message: str = "the search goes on") -> Found:
@@ -91,3 +93,13 @@ def _load_kernels() -> None:
     draws = np.random.default_rng(0)
     problem = Tours(from_points(draws.random((8, 2)), "euclidean"), "both", draws, map)
     problem.varied(problem.random(2), np.ones(2, bool))
+
+
+def _arranged(cities: Cities) -> tuple[Cities, Array]:
+    """Each place once, with close places in close rows; and the row of each city."""
+    if cities.metric == MATRIX:
+        return cities, np.arange(len(cities.rows))
+
+    first, inverse = distinct_rows(cities.rows + 0.0)  # which makes -0.0 equal to 0.0
+    order = KDTree(cities.rows[first], leafsize=4).indices
+    return Cities(cities.rows[first[order]], cities.metric), np.argsort(order)[inverse]
