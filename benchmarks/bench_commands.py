@@ -1,8 +1,10 @@
-"""`paratope detect`, start-up included, beside short scikit-learn scripts that write scores."""
+"""The commands, start-up included, beside short scikit-learn scripts that write scores."""
 
+import os
 import sys
 
 from bench_tables import FOLDER, correlated_rows
+from bench_wide import rows
 from harness import DATA, PROGRAMS, ROOT, command, cost, isolated, ratio, table
 
 SEQUENCE_SCRIPT = """
@@ -20,12 +22,36 @@ normal, new = (polars.read_csv(f, infer_schema_length=9999).to_numpy() for f in 
 print(*IsolationForest(n_jobs=-1).fit(normal).score_samples(new).tolist(), sep="\\n")
 """
 
+CLASSIFY_SCRIPT = """
+import sys, polars
+from sklearn.ensemble import RandomForestClassifier
+train = new = polars.read_csv(sys.argv[1])
+forest = RandomForestClassifier(n_jobs=-1).fit(train.drop("label").to_numpy(), train["label"])
+print(*forest.predict(new.drop("label").to_numpy()).tolist(), sep="\\n")
+"""
+CLUSTER_SCRIPT = """
+import sys, polars, genieclust
+rows = polars.read_csv(sys.argv[1]).drop("label").to_numpy()
+print(*genieclust.Genie(3).fit_predict(rows).tolist(), sep="\\n")
+"""
+EVALUATE_SCRIPT = """
+import sys, polars
+from sklearn import ensemble, metrics
+new = polars.read_csv(sys.argv[1])
+forest = ensemble.IsolationForest(n_jobs=-1).fit(rows := new.drop("label").to_numpy())
+print(metrics.roc_auc_score(new["label"] > 0, -forest.score_samples(rows)))
+"""
+SIZES = (500, 10_000, 100_000)
+
 
 def write_inputs(folder):
     import polars as pl
 
     for name, count, seed in (("normal.csv", 100_000, 1), ("new.csv", 1_000_000, 2)):
         pl.DataFrame(correlated_rows(count, seed).round(4), orient="row").write_csv(folder / name)
+    for size in SIZES:
+        X, y = rows(size)
+        pl.DataFrame(X.round(4)).with_columns(label=y).write_csv(folder / f"{size}.csv")
     (folder / "hdfs.txt").write_text((DATA / "sequences/hdfs/normal.txt").read_text() * 74)
 
 
@@ -40,10 +66,71 @@ def tables(setting):
         "a table of 768 rows": (FOLDER / "pima.csv", FOLDER / "pima.csv"),
         "a table of a million rows": (folder / "normal.csv", folder / "new.csv"),
     }
-    rows = []
+    paratope, lines = PROGRAMS / "paratope", []
+
+    def compare(name, arguments, script, files):
+        ours, peer = (
+            command([paratope, *arguments]),
+            command([sys.executable, "-c", script, *files], repeats=2),
+        )
+        lines.append([name, cost(ours), cost(peer), ratio(peer.value, ours.value)])
+        return ours, peer
+
+    alone = []
     for name, files in jobs.items():
         script = TABLE_SCRIPT if files[0].suffix == ".csv" else SEQUENCE_SCRIPT
-        ours = command([PROGRAMS / "paratope", "detect", *files])
-        peer = command([sys.executable, "-c", script, *files])
-        rows.append([name, cost(ours), cost(peer), ratio(peer.value, ours.value)])
-    return [table(["input", "`paratope detect`", "the script", "ratio"], rows)]
+        ours, peer = compare(f"`detect`, {name}", ["detect", *files], script, files)
+        if "million" in name:
+            one = command([paratope, "detect", *files, "-j", 1], repeats=2)
+            alone.append(
+                [f"`detect -j 1`, {name}", cost(one), "all cores", ratio(one.value, ours.value)]
+            )
+        else:
+            os.environ["NUMBA_CACHE_DIR"] = str(folder / f"cache {name}")
+            first = command([paratope, "detect", *files], repeats=1)
+            del os.environ["NUMBA_CACHE_DIR"]
+            alone.append(
+                [
+                    f"the first `detect`, {name}",
+                    cost(first),
+                    "the script",
+                    ratio(first.value, peer.value),
+                ]
+            )
+    page = command([paratope, "detect", *files, "--report", folder / "page.html"], repeats=2)
+    alone.append(
+        [f"`detect --report`, {name}", cost(page), "no report", ratio(page.value, ours.value)]
+    )
+    for size in SIZES:
+        path = folder / f"{size}.csv"
+        compare(
+            f"`evaluate`, {size:,} rows",
+            ["evaluate", path, path, "--labels", "label"],
+            EVALUATE_SCRIPT,
+            [path],
+        )
+        compare(
+            f"`classify`, {size:,} rows",
+            ["classify", path, path, "--target", "label"],
+            CLASSIFY_SCRIPT,
+            [path],
+        )
+        compare(
+            f"`cluster`, {size:,} rows",
+            ["cluster", path, "-k", 3, "--ignore", "label"],
+            CLUSTER_SCRIPT,
+            [path],
+        )
+    helping, loading = (
+        command([paratope, "--help"], repeats=9),
+        command([sys.executable, "-c", "import numpy"], repeats=9),
+    )
+    alone.append(
+        ["`--help`", cost(helping), "importing NumPy", ratio(helping.value, loading.value)]
+    )
+    return [
+        table(
+            ["job", "paratope", "the script", "ratio"], sorted(lines, key=lambda line: line[0][:4])
+        ),
+        table(["job", "takes", "against", "times as long"], alone),
+    ]

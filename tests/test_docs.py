@@ -27,7 +27,7 @@ def test_links_lead_somewhere(page):
     for name, anchor in re.findall(r"\]\(([\w/.-]+\.md)(?:#([\w-]+))?\)", page.read_text()):
         headings = re.findall(r"(?m)^#+ (.*)", (page.parent / name).read_text())
         assert not anchor or anchor in [
-            h.lower().replace("'", "").replace(" ", "-") for h in headings
+            re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings
         ]
 
 

@@ -91,6 +91,7 @@ def test_latitude_and_longitude_are_on_the_globe(write):
         ("a.csv", "x,y\n1,2\n3,\n", "line 3: column 'y' has no value"),
         ("a.csv", "x,y\n1,2\n3,n\n", "line 3: column 'y' must hold numbers"),
         ("a.csv", "a,b,c\n1,2,3\n5,4,1\n", "--columns"),
+        ("a.csv", "id,x\n1,2\n3,5\n", "--columns"),
         ("a.csv", "x,y\n", "has no cities"),
     ],
 )

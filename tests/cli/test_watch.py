@@ -56,6 +56,20 @@ def test_a_title_above_the_header_is_one_malformed_line(watch):
     assert "1 item, 1 alarm, 1 malformed line" in finished.err
 
 
+def test_a_field_that_never_comes_is_named(watch, tmp_path):
+    stream = [json.dumps({"cpu": float("nan"), "WAIT %": 0, "risk": 0})] * 25
+    finished, _ = watch(stream, "--danger", "failed", "--ignore", "risk", "-o", tmp_path / "a.csv")
+    assert finished.err.count("first 20 objects has 'wait', 'failed', which counts as missing") == 1
+    assert "25 items" in finished.err
+    assert (tmp_path / "a.csv").read_text().startswith("item,name,line,")
+
+
+def test_without_a_header_a_signal_that_normal_lacks_comes_last(watch):
+    normal = [line.rpartition(",")[0] for line in NORMAL]
+    (alarm,) = watch([f"{ODD},0", f"{ODD},1"], "--danger", "risk", "--window", 0, normal=normal)[1]
+    assert alarm["item"] == 2
+
+
 def test_malformed_lines_are_reported_counted_and_not_learnt(watch, tmp_path, monkeypatch):
     monkeypatch.setattr(follow, "MAX_STREAM_LINE", 100)
     monkeypatch.setattr(follow, "_BLOCK", 64)

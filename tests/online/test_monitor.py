@@ -106,6 +106,20 @@ def test_false_alarms_make_no_memory(world):
     assert monitor.n_annihilated_ > 0
 
 
+@pytest.mark.parametrize("when", [0, 30, 100, 149])
+def test_one_stray_error_does_not_brand_drift(world, when):
+    monitor, items = world
+    monitor.observe(items("drift", 1000), np.arange(1000) == when)
+    assert monitor.observe(items("drift", 500)).alarm.mean() < 0.05
+
+
+def test_a_dismissal_does_not_cover_what_is_more_foreign():
+    draw = np.random.default_rng(0)
+    monitor = ImmuneMonitor(TableDetector()).fit(draw.normal(size=(1000, 3)))
+    monitor.dismiss(draw.normal((0, 5, 0), size=(20, 3)))
+    assert monitor.observe(draw.normal((0, 10, 0), size=(200, 3)), danger=1).alarm.mean() > 0.95
+
+
 def test_the_life_cycle(world):
     monitor, items = world
     attack, calm = items("attack", 1), monitor.observe(normal := items("normal", 99)).foreign
@@ -119,7 +133,7 @@ def test_the_life_cycle(world):
     assert stages(joined(attack, attack, attack), 1) == ["immature"]
     assert stages(normal, 0) == ["mature"]
     assert stages(normal, 1) == []  # danger came and went without it
-    assert stages(joined(*[attack] * 9, normal), [1] + [0] * 108) == ["memory"]
+    assert stages(joined(*[attack] * 9, normal), [1] * 3 + [0] * 106) == ["memory"]
 
 
 @settings(max_examples=20)

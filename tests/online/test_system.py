@@ -101,6 +101,8 @@ def test_bad_input():
         (ImmuneSystem(affinity="cosine"), WORDS, "needs numbers"),
         (ImmuneSystem(), ["ab", "abc"], "3 symbols, not 2"),
         (ImmuneSystem(), [[1, np.nan]], "finite"),
+        (ImmuneSystem(select=lambda e: None), POINTS, "select returned nothing"),
+        (ImmuneSystem(expose=lambda e: [99]), POINTS, "expose must return indices"),
         (ImmuneSystem(), [], "no antigens"),
     ]:
         with pytest.raises(InputError, match=message):

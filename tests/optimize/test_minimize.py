@@ -124,6 +124,17 @@ def test_opt_ainet_takes_no_valley_floor_or_plateau_for_an_optimum(function):
     assert result.xl == pytest.approx(np.ones((1, 2)))
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("whole", [True, [True, False, True]])
+def test_opt_ainet_on_whole_numbers_lists_only_optima(seed, whole):
+    def two_bowls(x):
+        return np.minimum(bowl(x - 1), 1 + bowl(x - 14))
+
+    options = {"integrality": whole, "vectorized": True, "random_state": seed}
+    result = minimize(two_bowls, [(0, 20)] * 3, method="opt-ainet", **options)
+    assert result.xl == pytest.approx(np.array([[2] * 3, [15] * 3]), abs=1e-4)
+
+
 @every_form
 def test_a_search_goes_on_as_if_it_had_never_stopped(form, tmp_path):
     options = {"x0": [3, 3, 3], "integrality": [1, 0, 0], "random_state": 4, **form}

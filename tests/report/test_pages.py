@@ -119,11 +119,12 @@ def test_a_page_does_not_grow_with_the_items(run, write, tmp_path):
     normal, sizes = write("normal.txt", [f"{n:b}" for n in range(4096, 4400)]), []
     for count in (2000, 200_000):
         new = write("new.txt", [f"{n % 4096 + 4096:b}" for n in range(count)])
-        run("paratope", "detect", normal, new, "--reasons", "none", "--report", tmp_path / "p")
-        sizes.append((tmp_path / "p").stat().st_size)
+        run("paratope", "detect", normal, new, "--reasons", "none", "--report", tmp_path / "p.html")
+        sizes.append((tmp_path / "p.html").stat().st_size)
     assert sizes[1] < 1.2 * sizes[0]
 
 
 def test_a_report_never_replaces_an_input(run, jobs):
     arguments = jobs["rows"][0]
     assert run("paratope", *arguments, "--report", arguments[1]).refused("is an input")
+    assert run("paratope", *arguments, "--report", jobs["tour"][0][1]).refused("name of a page")

@@ -52,6 +52,13 @@ def protect_inputs(arguments: Namespace) -> None:
             os.path.samestat(Path(output).stat(), s) for s in sources
         ):
             raise InputError(f"{output}: is an input, so it cannot take the output")
+    # Taken for a flag, --report would swallow the name of a data file, and replace that.
+    if (
+        (page := stated.get("report"))
+        and is_file(page)
+        and not page.lower().endswith((".html", ".htm"))
+    ):
+        raise InputError(f"{page}: --report takes the name of a page, such as report.html")
 
 
 def is_file(name: str) -> bool:

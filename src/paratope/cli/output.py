@@ -6,6 +6,7 @@ from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
+from pathlib import Path
 from typing import Any, BinaryIO
 
 import orjson
@@ -19,14 +20,15 @@ _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
-def format_of(arguments: Namespace) -> str:
+def format_of(arguments: Namespace, usual: str = "csv") -> str:
     if arguments.format:
         return str(arguments.format)
     if arguments.output:
         if arguments.output.lower().endswith((".xlsx", ".xls", ".parquet", ".gz")):
             raise InputError(f"{arguments.output}: results are CSV or JSON Lines; name the file so")
-        return "jsonl" if arguments.output.lower().endswith((".jsonl", ".ndjson")) else "csv"
-    return "table" if sys.stdout.isatty() else "csv"
+        named = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
+        return named.get(Path(arguments.output).suffix.lower(), usual)
+    return "table" if sys.stdout.isatty() else usual
 
 
 @contextmanager

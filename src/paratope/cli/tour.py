@@ -2,7 +2,6 @@
 
 from argparse import Namespace
 from functools import partial
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from paratope.cli.learn import listed, protect_inputs, reading_of
@@ -24,9 +23,7 @@ def run(arguments: Namespace) -> None:
     a = arguments
     protect_inputs(a)
     check_plot(a.plot)
-    format, source = format_of(a), Source(a.file, a.encoding)
-    if format == "csv" and not a.format and Path(a.output or "").suffix.lower() != ".csv":
-        format = "tsplib"
+    format, source = format_of(a, "tsplib"), Source(a.file, a.encoding)
     cities = cities_in(source, reading_of(a, None).table, listed(a.columns), a.metric, a.id)
     found = _searched(cities, a)
     remarks.info(

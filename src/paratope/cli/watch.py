@@ -1,6 +1,8 @@
 """`paratope watch`: a monitor on a stream, with its alarms as they come and its state kept safe."""
 
+import shutil
 import sys
+import textwrap
 import time
 from argparse import Namespace
 from collections import deque
@@ -10,7 +12,7 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from paratope.cli.learn import is_file, model_of, protect_inputs, reading_of
-from paratope.cli.output import write_records
+from paratope.cli.output import format_of, write_records
 from paratope.cli.process import stopping_gently
 from paratope.files.atomic import remove_drafts
 from paratope.files.follow import Follower
@@ -24,6 +26,7 @@ from paratope.runtime.errors import InputError, counted, printable, remarks
 from paratope.runtime.progress import report
 
 _COLUMNS = ("item", "name", "line", "score", "response", "late", "cause", "reason")
+_WHY_COLUMN = 32
 _SETTINGS = ("window", "danger_level", "max_memory")
 
 
@@ -38,6 +41,7 @@ def run(arguments: Namespace) -> None:
     monitor = _monitor(a, reading)
     _instruct(monitor, a, reading)
     bookmark = monitor.bookmark if isinstance(monitor.bookmark, dict) else {}
+    a.danger = a.danger or bookmark.get("danger")
     follower = Follower(a.new, a.follow, bookmark.get("place") if a.new != "-" else None)
     stream = ItemStream(follower.name, monitor.detector_, reading, a.danger)
     if follower.place and bookmark.get("header"):
@@ -47,12 +51,16 @@ def run(arguments: Namespace) -> None:
 
     def checkpoint() -> None:
         if a.state:
-            monitor.bookmark = {"place": follower.place, "header": stream.reader.header}
+            monitor.bookmark = {
+                "place": follower.place,
+                "header": stream.reader.header,
+                "danger": a.danger,
+            }
             save(monitor, a.state)
 
     checkpoint()
     report(None)
-    format = a.format or ("table" if sys.stdout.isatty() and not a.output else "jsonl")
+    format = format_of(a, "jsonl")
     with naming(a.output or "standard output"):
         file: Any = Path(a.output).open("ab") if a.output else sys.stdout.buffer  # noqa: SIM115
         try:
@@ -175,4 +183,7 @@ class _Alarms:
         if self._file.isatty():
             kind = f"\x1b[1;{31 if response == 'secondary' else 33}m{kind}\x1b[0m"
         why = printable(f"{cause}: {reason}")
+        if self._file.isatty():
+            width = max(shutil.get_terminal_size().columns - _WHY_COLUMN, 30)
+            why = f"\n{' ' * _WHY_COLUMN}".join(textwrap.wrap(why, width))
         return f"{printable(name or str(item)):>10} {score:7.2f}  {kind} {why}\n"

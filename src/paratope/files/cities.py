@@ -12,6 +12,7 @@ from paratope.files.items import cell_texts
 from paratope.files.kinds import table_format
 from paratope.files.tables.layout import TableOptions, split_sample
 from paratope.files.text import PathLike, Source
+from paratope.immune.encoding import name_words
 from paratope.optimize.tours.cities import Cities, from_points
 from paratope.runtime.errors import InputError, counted, remarks
 
@@ -38,7 +39,8 @@ def read_cities(
     metric
         For a table, as in `solve_tsp`. By default it follows from the names of the columns.
     id
-        The column that names the cities; by default, the only other one.
+        The column that names the cities; by default, the only other one, or the first with distinct
+        words.
     """
     return cities_in(Source(path), TableOptions(), columns, metric, id)
 
@@ -81,7 +83,11 @@ def cities_in(
         *(file.name, counted(len(cities), "row"), ", ".join(map(repr, axes)), metric),
     )
     others = [name for name in frame.columns if name not in axes and frame[name].count()]
-    id = id or (others[0] if len(others) == 1 else None)
+    worded = [name for name in others if rows.frame[name].cast(str).str.contains(r"\p{L}").all()]
+    others = (
+        others if len(others) == 1 else [n for n in worded if not frame[n].is_duplicated().any()]
+    )
+    id = id or next(iter(others), None)
     names = cell_texts(rows.frame[id]) if id else None
     return replace(cities, names=names, title=file.path.stem)
 
@@ -97,6 +103,7 @@ def _named_axes(names: Sequence[str], choices: Sequence[Sequence[str]] = _AXES) 
 
 def _only_axes(name: str, frame: "pl.DataFrame") -> list[str]:
     axes = [column.name for column in frame if column.dtype.is_numeric()]
+    axes = [axis for axis in axes if "id" not in name_words(axis)]
     if len(axes) == 3 and (np.diff(frame[axes[0]].to_numpy()) == 1).all():  # row numbers
         return axes[1:]
     if len(axes) != 2:

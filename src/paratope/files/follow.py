@@ -88,7 +88,10 @@ class Follower:
         """Ends when the file is replaced or emptied, or at its end if it is not followed."""
         offset, line, checksum = self.place or (0, 1, 0)
         if not _is_same(file, offset, checksum):
-            remarks.info("%s: is not the file that was read before; reading all of it", self.name)
+            remarks.warning(
+                "%s: is not the file that was read before, whose rest after line %d is not seen",
+                *(self.name, line - 1),
+            )
             offset, line, checksum = 0, 1, 0
         splitter, is_replaced = _Splitter(line), False
         while _is_same(file, offset, checksum):

@@ -2,6 +2,7 @@
 
 import codecs
 import csv
+import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -11,6 +12,19 @@ from paratope.files.follow import MAX_STREAM_LINE, Lines
 from paratope.files.tables.layout import SEPARATORS, is_value
 from paratope.immune.encoding import name_key
 from paratope.runtime.errors import InputError, counted, remarks
+
+_TELLING_RECORDS = 20
+_NOT_A_NUMBER = re.compile(r"(?<=[:\[,])\s*NaN(?=\s*[,\]}])")  # as Python writes it
+
+
+def remark_on_absent(source: str, fields: Sequence[str], records: int) -> None:
+    """An object may leave out what it has no value for, but if many do, the name is likely
+    wrong."""
+    if fields and records >= _TELLING_RECORDS:
+        remarks.warning(
+            "%s: none of the first %s has %s, which counts as missing; is it named otherwise?",
+            *(source, counted(records, "object"), ", ".join(map(repr, fields))),
+        )
 
 
 class Malformed(Exception):
@@ -40,6 +54,7 @@ class RecordReader:
         #: The line that names the columns, to be given to `read_header` after a restart.
         self.header: str | None = None
         self._needed, self._wanted, self._positions = needed, [*needed, *optional], positions
+        self._objects, self._absent = 0, self._wanted
         self._keys = list(map(name_key, self._wanted))
         self._separators = [separator] if separator else [*SEPARATORS, " "]
         self.separator, self._width, self._places = "", 0, list[int | None]()
@@ -105,11 +120,18 @@ class RecordReader:
         if self.read_header(text):
             return None
         for separator in [] if self._width else self._separators:
-            if len(cells := _cells(text, separator, strict=False)) == len(self._positions):
-                self._lay_out(separator, list(map(name_key, self._positions)))
+            cells, keys = (
+                _cells(text, separator, strict=False),
+                list(map(name_key, self._positions)),
+            )
+            keys += [key for key in self._keys if key not in keys] * (len(cells) > len(keys) > 0)
+            if len(cells) == len(keys):  # what NORMAL lacks, such as the signal, comes last
+                self._lay_out(separator, keys)
                 break
         if not self._width:
-            raise Malformed(f"not a JSON object, nor a header with {self._needed[0]!r}")
+            raise Malformed(
+                f"not a JSON object, a header with {self._needed[0]!r}, or a row like NORMAL's"
+            )
         if len(cells) != self._width:
             raise Malformed(f"{counted(len(cells), 'cell')}, but there are {self._width} columns")
         return [None if place is None else cells[place] for place in self._places]
@@ -120,9 +142,13 @@ class RecordReader:
 
     def _fields(self, text: str) -> list[Any]:
         try:
-            record = orjson.loads(text)
+            record = orjson.loads(_NOT_A_NUMBER.sub("null", text) if "NaN" in text else text)
         except orjson.JSONDecodeError as error:
             raise Malformed(f"not JSON ({error.msg})") from None
+        if self._objects < _TELLING_RECORDS:
+            self._objects += 1
+            self._absent = [n for n in self._absent if name_key(n) not in _flat(record, "", 16)]
+            remark_on_absent(self.name, self._absent, self._objects)
         try:
             return [record[name] for name in self._wanted]
         except KeyError:

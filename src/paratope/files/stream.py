@@ -123,7 +123,10 @@ class ItemStream:
             return records, frame
         except InputError as error:
             if len(records) == 1:
-                self.reader.reject(places[0], str(error).removeprefix(f", line {places[0]}: "))
+                self.reader.reject(
+                    places[0],
+                    str(error).removeprefix(f", line {places[0]}: ").replace(" in row 1;", ";"),
+                )
                 return [], None
         halves = [
             self._rows(half)

@@ -15,21 +15,26 @@ from paratope.runtime.kernels import helper, kernel, lanes, routine
 FREE, IMMATURE, MATURE, MEMORY, TOLERANT = range(5)
 #: The columns of `Cells.facts`. MET counts epitopes; SQUARE is the centre's squared length, and
 #: SPREAD their mean squared distance from it. BORN, SEEN and EXPOSURE are readings of the clock.
-STAGE, STIMULATION, MET, SQUARE, SPREAD, BORN, SEEN, EXPOSURE, ORIGIN = range(9)
+#: DOSE counts the danger signals near a young cell's items; a tolerant one has a CEILING of scores.
+STAGE, STIMULATION, MET, SQUARE, SPREAD, BORN, SEEN, EXPOSURE, ORIGIN, DOSE, CEILING = range(11)
 #: The origin of a cell that no item of the stream founded.
 CONFIRMED, IMPORTED = -1, -2
 #: The places of `Cells.clock`: the item in hand, the items so far that had danger near, the cells
 #: in use, those annihilated, and what `stream` keeps.
 NOW, EXPOSED, TOP, ANNIHILATED, LAST_DANGER, RECOGNISED, EXCESS, CLEARED, WAIT, GAP = range(10)
+#: When the two signals of danger before the last one came, and when a young cell last met an item.
+EARLIER_DANGER, EARLIEST_DANGER, STIRRED = range(10, 13)
 #: The places of `Cells.rules`.
 WINDOW, DANGER_LEVEL, THRESHOLD, CHANCE, KINSHIP = range(5)
 
 YOUNG_CELLS, SAMPLES = 32, 32
 NO_ITEM = np.iinfo(np.int64).min
 
-_PROMOTION = 5.0
+#: The stimulation that makes a memory cell, and the dose: one stray error must not.
+_PROMOTION, _LEAST_DOSE = 5.0, 3
 _YOUTH, _HALF_LIFE = 5000, 100_000  # items
 _LONGEST_MEAN = 500
+_LENIENCE = 0.25
 
 
 class Cells(NamedTuple):
@@ -44,8 +49,8 @@ class Cells(NamedTuple):
 
 
 def no_cells(size: int, max_memory: int, window: int, danger_level: float, innate: Any) -> Cells:
-    count, clock = max_memory + YOUNG_CELLS, np.zeros(10)
-    clock[LAST_DANGER] = -2 * window - 1
+    count, clock = max_memory + YOUNG_CELLS, np.zeros(13)
+    clock[[LAST_DANGER, EARLIER_DANGER, EARLIEST_DANGER, STIRRED]] = -2 * window - 1
     # Normal items are foreign at the false alarm rate; only what passes twice that means anything.
     # The more axes, the less likely are two epitopes to point the same way by chance.
     rules = np.array(
@@ -58,7 +63,7 @@ def no_cells(size: int, max_memory: int, window: int, danger_level: float, innat
         ]
     )
     centres, samples = np.zeros((size, count), np.float32), np.full((count, SAMPLES), NO_ITEM)
-    return Cells(centres, np.zeros((count, 9)), samples, clock, rules)
+    return Cells(centres, np.zeros((count, 11)), samples, clock, rules)
 
 
 @helper
@@ -95,7 +100,8 @@ def age(cells: Cells) -> None:
         if FREE < facts[cell, STAGE] < MEMORY:
             facts[cell, STIMULATION] -= rules[CHANCE] * (clock[EXPOSED] - facts[cell, EXPOSURE])
             facts[cell, EXPOSURE], years = clock[EXPOSED], clock[NOW] - facts[cell, BORN]
-            if years > rules[WINDOW] and facts[cell, STIMULATION] >= _PROMOTION:
+            is_proven = facts[cell, STIMULATION] >= _PROMOTION and facts[cell, DOSE] >= _LEAST_DOSE
+            if years > rules[WINDOW] and is_proven:
                 _make_room(facts, clock, True)
                 facts[cell, STAGE] = MEMORY
             elif facts[cell, STIMULATION] <= 0 or years > rules[WINDOW] + _YOUTH:
@@ -176,7 +182,9 @@ def born(cells: Cells, stage: int, origin: int) -> int:
 
 
 @kernel
-def teach(cells: Cells, epitopes: Array, items: Array, stage: int, origin: int) -> None:
+def teach(
+    cells: Cells, epitopes: Array, scores: Array, items: Array, stage: int, origin: int
+) -> None:
     """Lasting cells of this `stage` for these epitopes. An imported cell takes them all; otherwise
     the user has spoken, and cells of the other lasting stage that match are annihilated."""
     dots, cell = np.empty(len(cells.facts), np.float32), -1
@@ -197,6 +205,7 @@ def teach(cells: Cells, epitopes: Array, items: Array, stage: int, origin: int) 
             cell = born(cells, stage, origin)
             stimulate(cells, cell, epitopes[row], items[row])
         cells.facts[cell, STIMULATION] += 1000  # a user's word outlasts most else
+        cells.facts[cell, CEILING] = max(cells.facts[cell, CEILING], scores[row] + _LENIENCE)
 
 
 @kernel

@@ -72,6 +72,8 @@ class ImmuneMonitor(Model):
     ----------
     detector_
         The fitted detector, which stays as it is: the innate self.
+    threshold_
+        That detector's; an item with a higher score is foreign, unless it is tolerated.
     n_items_, n_lessons_, n_annihilated_
         The items seen, the times that self was learnt anew, and the cells that have died.
     cells_
@@ -158,7 +160,8 @@ class ImmuneMonitor(Model):
         return self
 
     def dismiss(self, items: Any) -> Self:
-        """These alarms were false. Cells that match them die, and their like will be tolerated."""
+        """These alarms were false. Cells that match them die, and their like is tolerated, even
+        with danger, if it is no more foreign than they are."""
         self._teach(items, life.TOLERANT, life.CONFIRMED)
         return self
 
@@ -179,6 +182,11 @@ class ImmuneMonitor(Model):
             items = other._sense.unpacked(other._archive.get(numbers[numbers != life.NO_ITEM]))
             self._teach(items, life.MEMORY, life.IMPORTED)
         return self
+
+    @property
+    def threshold_(self) -> float:
+        self._check_fitted()
+        return self._threshold
 
     @property
     def cells_(self) -> list[Cell]:
@@ -296,7 +304,7 @@ class ImmuneMonitor(Model):
         It is tested against memory in turn: if it would tolerate an attack, it is learnt again
         without anything like one, and failing that, not at all.
         """
-        batch, foreign, epitopes = self._examined(self._archive.get(numbers))
+        foreign, epitopes, _ = self._examined(batch := self._archive.get(numbers))
         if is_revision:
             self._taught, self._acquired = numbers[:0], None
         is_new = ~self._is_acquired(self._sense.taken(batch, foreign))
@@ -324,21 +332,22 @@ class ImmuneMonitor(Model):
             return np.zeros(len(batch), bool)
         return self._judge_acquired(batch)[0] <= self._acquired.threshold_
 
-    def _examined(self, batch: Any) -> tuple[Any, Array, Array]:
+    def _examined(self, batch: Any) -> tuple[Array, Array, Array]:
+        """The foreign items, their epitopes and their scores."""
         scores, evidence = self._judge(batch)
         foreign = np.flatnonzero(scores > self._threshold)
-        return batch, foreign, self._sense.epitopes(batch, evidence, foreign)
+        return foreign, self._sense.epitopes(batch, evidence, foreign), scores[foreign]
 
     def _teach(self, items: Any, stage: int, origin: int) -> None:
         self._aged()
-        batch, foreign, epitopes = self._examined(self._sense.packed(items))
+        foreign, epitopes, scores = self._examined(batch := self._sense.packed(items))
         if origin != life.IMPORTED and stage == life.MEMORY and len(foreign) < len(batch):
             own = counted(len(batch) - len(foreign), "item")
             warn(f"{own} cannot be confirmed, being like the normal data that was learnt")
         numbers = self._given - 1 - np.arange(len(foreign))  # negative, since not of the stream
         self._given -= len(foreign)
         self._archive.add(numbers, self._sense.taken(batch, foreign))
-        life.teach.for_steps(0)(self._cells, epitopes, numbers, stage, origin)
+        life.teach.for_steps(0)(self._cells, epitopes, scores, numbers, stage, origin)
 
     def _aged(self) -> life.Cells:
         """The cells as of now. A copy, so that looking at them changes no later result."""

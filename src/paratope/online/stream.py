@@ -5,9 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.online.cells import (
+    CEILING,
     CHANCE,
     CLEARED,
     DANGER_LEVEL,
+    DOSE,
+    EARLIER_DANGER,
+    EARLIEST_DANGER,
     EXCESS,
     EXPOSED,
     GAP,
@@ -22,8 +26,10 @@ from paratope.online.cells import (
     SEEN,
     STAGE,
     STIMULATION,
+    STIRRED,
     THRESHOLD,
     TOLERANT,
+    TOP,
     WAIT,
     WINDOW,
     Cells,
@@ -64,7 +70,20 @@ def nothing_recent(window: int, size: int) -> Recent:
 @routine
 def _costimulate(cells: Cells, epitope: Array, dots: Array, item: int) -> None:
     cell = best_match(cells, epitope, dots, IMMATURE, MATURE, True)
-    stimulate(cells, born(cells, IMMATURE, item) if cell < 0 else cell, epitope, item)
+    if cell < 0:
+        cell = born(cells, IMMATURE, item)
+        for signal in (LAST_DANGER, EARLIER_DANGER, EARLIEST_DANGER):
+            cells.facts[cell, DOSE] += (
+                0 < cells.clock[NOW] - cells.clock[signal] <= cells.rules[WINDOW]
+            )
+    stimulate(cells, cell, epitope, item)
+    cells.clock[STIRRED] = cells.clock[NOW]
+
+
+@routine
+def _add_dose(facts: Array, top: int, since: float) -> None:
+    for cell in range(top):
+        facts[cell, DOSE] += facts[cell, STAGE] < MEMORY and facts[cell, SEEN] >= since
 
 
 @routine
@@ -142,6 +161,10 @@ def respond(
                     age(cells)
                     _costimulate(cells, recent.epitopes[slot], dots, item)
                 waiting[slot, 0] = _NOTHING
+            clock[EARLIEST_DANGER], clock[EARLIER_DANGER] = (
+                clock[EARLIER_DANGER],
+                clock[LAST_DANGER],
+            )
             clock[LAST_DANGER] = now
         is_endangered, is_safe = now - clock[LAST_DANGER] <= window, signal >= 0
         clock[EXPOSED] += is_endangered
@@ -151,6 +174,12 @@ def respond(
             epitope = epitopes[row]
             age(cells)
             cell = best_match(cells, epitope, dots, MEMORY, TOLERANT, False)
+            if (
+                cell >= 0
+                and facts[cell, STAGE] == TOLERANT
+                and scores[index] > facts[cell, CEILING]
+            ):
+                cell = best_match(cells, epitope, dots, MEMORY, MEMORY, False)
             if cell >= 0 and facts[cell, STAGE] == MEMORY:
                 answer, cause, waiting[slot, 0] = SECONDARY, facts[cell, ORIGIN], _NOTHING
             clock[RECOGNISED] += ((answer == SECONDARY) - clock[RECOGNISED]) / 20
@@ -167,6 +196,8 @@ def respond(
                 waiting[slot, 1] = scores[index]
                 for axis in range(len(epitope)):
                     recent.epitopes[slot, axis] = epitope[axis]
+        if clock[LAST_DANGER] == now and now - clock[STIRRED] <= window:
+            _add_dose(facts, int(clock[TOP]), now - window)
         answers[index, 0], answers[index, 1] = answer, cause
         # While memory answers most of what is foreign, the rest is likely the same attack.
         slot, is_due = (now + 1) % (window + 1), False

@@ -133,7 +133,7 @@ class ImmuneSystem(Model):
         expect_steps(100 * len(antigens) * self.n_cells)
         self._choose_affinities(float(np.linalg.norm(e.high - e.low)) or 1.0)
         self._choose_thresholds(antigens, e.generator)
-        e.add(steps["initialise"](e))
+        e.add(_returned("initialise", steps["initialise"](e)))
         e.cells, e.stimulation = antigens[:0], np.empty(0)
         e.settle()
         while not (is_over := steps["stop"](e)) and e.epoch < self.max_epochs:
@@ -180,14 +180,14 @@ class ImmuneSystem(Model):
             is_last,
             np.arange(len(e.cells)),
         )
-        e.exposed = everyone[steps["expose"](e)]
+        e.exposed = _indices("expose", steps["expose"](e), everyone)
         e.affinities = self._table(self._affinity, e.antigen[None], e.cells[e.exposed])[0]
         by_cell = np.zeros(len(e.cells))
         by_cell[e.exposed] = e.affinities
-        e.selected = everyone[steps["select"](e)]
+        e.selected = _indices("select", steps["select"](e), everyone)
         e.affinities, e.links = by_cell[e.selected], self._links(e.cells[e.selected])
         steps["adapt"](e)
-        e.stimulation[e.selected] += steps["stimulate"](e)
+        e.stimulation[e.selected] += _returned("stimulate", steps["stimulate"](e))
         e.settle()
         if len(e.cells) > MAX_CELLS:
             raise InputError(f"the cells have grown past the limit of {MAX_CELLS:,}")
@@ -313,3 +313,18 @@ class ImmuneSystem(Model):
         self.history_, self._length = array_in(state, "history", np.float64), self._cells.shape[1]
         self._choose_affinities(diameter)
         self._link()
+
+
+def _returned(step: str, result: Any) -> Any:
+    if result is None:
+        raise InputError(f"the function given as {step} returned nothing")
+    return result
+
+
+def _indices(step: str, result: Any, everyone: Array) -> Array:
+    try:
+        return np.ravel(everyone[_returned(step, result)])
+    except IndexError as error:
+        raise InputError(
+            f"the function given as {step} must return indices of cells ({error})"
+        ) from None

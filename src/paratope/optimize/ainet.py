@@ -4,13 +4,14 @@ import numpy as np
 
 from paratope.immune.suppression import thinned
 from paratope.optimize.clonalg import mutated_clones, take_best_clones
-from paratope.optimize.lineages import AGE, BEST, CALM, VALUE, WIDTH, Lineages, usual_clones
-from paratope.optimize.strategy import WORST, Setting, Strategy, fitness_of
+from paratope.optimize.lineages import AGE, BEST, CALM, MARK, VALUE, WIDTH, Lineages, usual_clones
+from paratope.optimize.strategy import WORST, Setting, Strategy, best_of_own, fitness_of
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, part_of, prefixed
 
 #: The steps below which a cell counts as an optimum, and below which it is left alone.
 _SETTLED, _PRECISE, _BEST_PRECISE = 1e-4, 1e-8, 1e-13
+_MOST_PROBED = 500
 _MOST_NUMBERS = 1 << 24  # in the covariances of one wave of new cells
 
 
@@ -49,6 +50,9 @@ class AdaptiveNetwork(_Network):
         size = setting.box.dimensions
         self._clones = setting.clones or usual_clones(size)
         self._lineages = Lineages(setting.box.grain)
+        whole = np.flatnonzero(setting.box.grain)[:_MOST_PROBED]
+        steps = (np.arange(size) == whole[:, None]) * setting.box.grain
+        self._probes = np.vstack([steps, -steps])
         self._most_joining = max(_MOST_NUMBERS // int(np.prod(self._lineages.shapes.shape[1:])), 1)
         # Roberts's low-discrepancy sequence misses fewer basins than random points do.
         root = 2.0
@@ -61,14 +65,20 @@ class AdaptiveNetwork(_Network):
         self._join(setting.population or max(40 // size, 2))
 
     def ask(self) -> Array:
+        if len(probed := self._unprobed()):
+            cells = self._box.unit(self._box.points(self._lineages.vectors[probed, BEST]))
+            return np.clip(cells[:, None] + self._probes, 0, 1).reshape(-1, cells.shape[1])
         return self._lineages.clones(self._unsettled(), self._clones, self._generator)
 
     def tell(self, points: Array, values: Array) -> None:
-        self._lineages.select(points, values, 2 * self._radius, WORST)
+        if len(probed := self._unprobed()):
+            self._move_on(probed, points, values)
+        else:
+            self._lineages.select(points, values, 2 * self._radius, WORST)
         self.generation += 1
         if self.generation % 2 == 0 or not len(self._unsettled()):
             self._suppress()
-        while not len(self._unsettled()):
+        while not (len(self._unsettled()) or len(self._unprobed())):
             count = len(self._lineages.numbers)
             self.has_converged = self.idle_waves >= 3 and count == self.count
             self.idle_waves = self.idle_waves + 1 if count == self.count else 0
@@ -77,7 +87,10 @@ class AdaptiveNetwork(_Network):
                 self._join(max(self._population, count))
 
     def _optima(self) -> tuple[Array, Array]:
-        is_settled = self._lineages.numbers[:, WIDTH] < _SETTLED
+        numbers = self._lineages.numbers
+        is_settled = (numbers[:, WIDTH] < _SETTLED) & (
+            (numbers[:, MARK] > 0) | (not len(self._probes))
+        )
         return self._lineages.vectors[is_settled, BEST], self._lineages.numbers[is_settled, VALUE]
 
     def state(self) -> State:
@@ -93,12 +106,30 @@ class AdaptiveNetwork(_Network):
         enough[numbers[:, VALUE].argmin()] = _BEST_PRECISE
         return np.flatnonzero(numbers[:, WIDTH] >= enough)
 
+    def _unprobed(self) -> Array:
+        """A cell can settle without having tried the next whole numbers, so those are probed."""
+        numbers = self._lineages.numbers
+        is_due = (numbers[:, WIDTH] < _SETTLED) & (numbers[:, MARK] == 0) & bool(len(self._probes))
+        return np.flatnonzero(is_due)[: 1 + _MOST_NUMBERS // (1 + self._probes.size)]
+
+    def _move_on(self, probed: Array, points: Array, values: Array) -> None:
+        """A cell with a better neighbour starts again from there, and one on a plateau dies."""
+        lineages, best = self._lineages, best_of_own(values, len(probed))
+        own = lineages.numbers[probed, VALUE]
+        is_beaten = values[best] < own
+        is_level = (values.reshape(len(probed), -1) == own[:, None]).all(axis=1)
+        lineages.numbers[probed, MARK] = 1
+        is_lost = is_beaten | (is_level & (probed != lineages.numbers[:, VALUE].argmin()))
+        lineages.keep(np.delete(np.arange(len(lineages.numbers)), probed[is_lost]))
+        lineages.add(points[best[is_beaten]], self._radius)
+
     def _suppress(self) -> None:
         lineages = self._lineages
         values, is_over = lineages.numbers[:, VALUE], lineages.numbers[:, WIDTH] == 0
         kept = self._survivors(lineages.vectors[:, BEST], values)
         # A cell whose values never changed has seen only a plateau.
         is_lost = is_over & (lineages.numbers[:, CALM] >= lineages.numbers[:, AGE] - 1)
+        is_lost &= not len(self._probes)  # probes will tell
         is_lost[kept[0]] = False
         lineages.keep(kept[~is_lost[kept]])
 

@@ -23,6 +23,8 @@ BLOCK = 100
 # clones, and RECORD of all. CALM and STALE count generations with no change, and with no record.
 CENTRE, SIZE_PATH, SHAPE_PATH, BEST = range(4)
 SIZE, RECORD, VALUE, WIDTH, AGE, CALM, STALE = range(7)
+#: One more number, for the owner of the lineages.
+MARK = 7
 
 _MARGIN = 0.02
 _CALM_GENERATIONS = 10
@@ -35,7 +37,7 @@ class Lineages:
         size = len(grain)
         # Steps on a whole number stay wide enough to reach the next one.
         self._floors = grain / 5
-        self.vectors, self.numbers = np.empty((0, 4, size)), np.empty((0, 7))
+        self.vectors, self.numbers = np.empty((0, 4, size)), np.empty((0, 8))
         #: The upper triangles of the covariance and of its factor, a block of columns in each row.
         self.shapes = np.empty((0, 2, size, min(size, BLOCK)))
         #: Of the clones that are out: whose they are, their normal draws, and their steps.
@@ -44,7 +46,7 @@ class Lineages:
 
     def add(self, centres: Array, step: float) -> None:
         count, size = centres.shape
-        vectors, numbers = np.zeros((count, 4, size)), np.zeros((count, 7))
+        vectors, numbers = np.zeros((count, 4, size)), np.zeros((count, 8))
         vectors[:, BEST] = centres
         vectors[:, CENTRE] = _unfolded(centres)
         numbers[:, [SIZE, WIDTH]], numbers[:, [RECORD, VALUE]] = step, WORST
@@ -84,7 +86,7 @@ class Lineages:
     def restore(self, state: State) -> None:
         self.vectors = array_in(state, "vectors", np.float64, (None, *self.vectors.shape[1:]))
         count, _, size = self.vectors.shape
-        self.numbers = array_in(state, "numbers", np.float64, (count, 7))
+        self.numbers = array_in(state, "numbers", np.float64, (count, 8))
         self.shapes = array_in(state, "shapes", np.float64, (count, *self.shapes.shape[1:]))
         self.active = array_in(state, "active", np.int64, below=count)
         self.draws = array_in(state, "draws", np.float64, (len(self.active), None, size))

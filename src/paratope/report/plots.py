@@ -19,7 +19,8 @@ _MOST_CLASSES, _LONGEST_NAME = 40, 24
 def plot_scores(detector: Any, scores: Any, labels: Any = None, ax: Any = None) -> Any:
     """Histograms of `scores` and of the `detector`'s held-out normal scores, with its threshold.
 
-    With `labels`, which are true for an anomaly, the two kinds are drawn apart. Returns the axes.
+    `scores` are those of `anomaly_score`, or of a monitor, and not `score_samples`. With `labels`,
+    which are true for an anomaly, the two kinds are drawn apart. Returns the axes.
     """
     scores, threshold, ax = _scores(scores), detector.threshold_, axes_or_new(ax, (8, 3.6))
     groups = [("new items", scores, _NEW)]
@@ -29,7 +30,7 @@ def plot_scores(detector: Any, scores: Any, labels: Any = None, ax: Any = None) 
             ("new, normal", scores[~is_anomaly], _NEW),
             ("new, anomalies", scores[is_anomaly], _ALARM),
         ]
-    normal = getattr(detector, "normal_scores_", np.empty(0))
+    normal = getattr(getattr(detector, "detector_", detector), "normal_scores_", np.empty(0))
     bins = int(np.clip(2 * np.sqrt(len(scores)), 25, 60))
     edges = np.histogram_bin_edges(np.concatenate([scores, normal, [threshold]]), bins)
     for name, values, colour in [("normal data, held out", normal, _NORMAL), *groups]:
@@ -49,8 +50,10 @@ def plot_scores(detector: Any, scores: Any, labels: Any = None, ax: Any = None) 
 
 
 def plot_timeline(detector: Any, scores: Any, ax: Any = None) -> Any:
-    """`scores` in their order, with the threshold; of many, the highest of each run. Returns the
-    axes."""
+    """`scores`, as for `plot_scores`, in their order and with the threshold.
+
+    Of many, it draws the highest of each run. Returns the axes.
+    """
     scores, ax = _scores(scores), axes_or_new(ax, (8, 2.6))
     starts = np.arange(0, len(scores), step := -(-len(scores) // _MOST_POINTS))
     tops = np.maximum.reduceat(scores, starts)

@@ -18,6 +18,7 @@ def plot_tour(cities: Any, tour: Any, ax: Any = None) -> Any:
     Cities that have only distances are placed by classical scaling. Returns the Matplotlib axes.
     """
     cities = cities if isinstance(cities, Cities) else from_points(cities, "euclidean")
+    tour = getattr(tour, "x", tour)  # a whole result of `solve_tsp`
     length, ax = cities.length(tour), axes_or_new(ax, (8, 7))
     points = _scaled(cities.rows) if cities.map is None else cities.map
     ax.plot(*points[np.append(tour, tour[0])].T, linewidth=min(1.4, 50 / np.sqrt(len(tour))))

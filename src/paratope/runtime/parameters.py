@@ -15,8 +15,9 @@ Seed: TypeAlias = "int | np.random.Generator | np.random.RandomState | None"
 def whole_number(name: str, value: Any, low: int, high: int | None = None) -> int:
     is_whole = isinstance(value, Integral) and not isinstance(value, bool)
     if not is_whole or value < low or (high is not None and value > high):
+        hint = ", which is a float" * isinstance(value, float)
         span = f"of at least {low}" if high is None else f"from {low} to {high:,}"
-        raise InputError(f"{name} must be a whole number {span}, not {value!r}")
+        raise InputError(f"{name} must be a whole number {span}, not {value!r}{hint}")
     return int(value)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 import polars as pl
 
 from paratope.files.kinds import table_format
+from paratope.files.records import remark_on_absent
 from paratope.files.tables import formats
 from paratope.files.tables.columns import ColumnTyper
 from paratope.files.tables.delimited import delimited_rows
@@ -157,6 +158,8 @@ class TableFile:
             if self._format == "json":  # objects may leave out what they have no value for
                 present = self.present([column.name for column in schema.columns])
                 if 2 * len(present) >= len(schema.columns):
+                    absent = [c.name for c in schema.columns if not self.present([c.name])]
+                    remark_on_absent(name, absent, self._first.frame.height)
                     return {
                         c.position: (self.present([c.name]) or [c.name])[0] for c in schema.columns
                     }

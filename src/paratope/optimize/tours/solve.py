@@ -1,6 +1,7 @@
 """`solve_tsp`, in the manner of SciPy's optimisers."""
 
 from collections.abc import Callable
+from os import PathLike
 from typing import Any
 
 from scipy.optimize import OptimizeResult
@@ -64,6 +65,8 @@ def solve_tsp(
     """
     if (distances is None) == (coordinates is None):
         raise InputError("give either distances or coordinates")
+    if isinstance(distances, str | PathLike):
+        raise InputError(f"expected distances, not a path; use read_cities({str(distances)!r})")
     if coordinates is not None:
         cities = from_points(coordinates, "euclidean" if metric is None else metric)
     elif metric is not None:
