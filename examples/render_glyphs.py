@@ -17,7 +17,7 @@ LETTERS = "ABCDEFGHJKLMNPRSTUVWXYZ2345678"
 def render(folder: Path) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     for name in FONTS:
-        font = ImageFont.truetype(Path(matplotlib.get_data_path(), "fonts/ttf", f"{name}.ttf"), 28)
+        font = ImageFont.truetype(f"{matplotlib.get_data_path()}/fonts/ttf/{name}.ttf", 28)
         for letter in LETTERS:
             image = Image.new("L", (32, 32), "white")
             ImageDraw.Draw(image).text((16, 16), letter, "black", font, anchor="mm")
