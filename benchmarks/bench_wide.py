@@ -11,7 +11,7 @@ from typing import NamedTuple
 from harness import best_time, figure, isolated, ratio, table
 
 
-def named(path, **parameters):
+def named(path, /, **parameters):
     module, _, name = path.rpartition(".")
     return getattr(import_module(module or "paratope"), name)(**parameters)
 
@@ -23,7 +23,7 @@ def rows(count):
     X, y = make_classification(
         count, 12, n_informative=6, n_classes=3, class_sep=1.5, random_state=5
     )
-    return minmax_scale(X), y
+    return minmax_scale(X).clip(0, 1), y
 
 
 def blobs(count):
@@ -204,7 +204,14 @@ def timed(name, is_ours):
         seconds.append(
             best_time(partial(work, *data, -1), (4, 3, 2)[place] if is_ours else (3, 1, 1)[place])
         )
-    return seconds + [best_time(lambda: work(*data, 1), 1)] * is_ours if seconds else []
+    return seconds
+
+
+def on_one_core(name):
+    """Pinned before any library loads, so that BLAS and polars keep to one core too."""
+    os.sched_setaffinity(0, [min(os.sched_getaffinity(0))])
+    warnings.simplefilter("ignore")
+    return best_time(partial(JOBS[name].ours, *JOBS[name].data(JOBS[name].sizes[2]), -1), 2)
 
 
 def first_call(name):
@@ -217,7 +224,7 @@ def first_call(name):
 
 def row(name):
     job, ours, peer = JOBS[name], isolated(timed, name, True), isolated(timed, name, False)
-    *seconds, on_one = ours.value
+    seconds, on_one = ours.value, isolated(on_one_core, name).value
     ratios = [f", {ratio(theirs, own)}" for theirs, own in zip(peer.value, seconds, strict=False)]
     cells = [
         f"{size:,}: {figure(own)} s{r}"

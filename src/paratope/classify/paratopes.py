@@ -1,5 +1,6 @@
 """Antibodies that are weights and a threshold, and their evolution by RECSA."""
 
+import math
 from dataclasses import dataclass
 from itertools import islice
 
@@ -8,6 +9,7 @@ import numpy as np
 from paratope.classify.base import Samples
 from paratope.immune import recsa
 from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import expect_steps, kernel, lanes
 
 _EVOLVED_ROWS = 3000
 _SHRINKAGE = 0.5
@@ -50,38 +52,66 @@ class Paratopes:
 
     def affinity(self, antibodies: Array) -> Array:
         """The share of samples answered rightly (equation 7), or a smooth stand-in from 0 to 1."""
-        margins = responses(antibodies @ self.inputs.T, self.is_slab)
-        margins *= self.targets
-        if self.counts:
-            return (margins > 0) @ self.weights / len(self.targets)
-        margins -= 1
-        shortfalls = np.square(np.minimum(margins, 0, out=margins), out=margins) @ self.weights
-        penalties = _SHRINKAGE * np.square(antibodies[:, :-1]).sum(axis=1)
-        return 1 / (1 + (shortfalls + penalties).astype(np.float64) / len(self.targets))
+        affinities, sums = np.empty(len(antibodies)), self.inputs @ antibodies.T
+        run = _affinities.for_steps(sums.size)
+        run(antibodies, sums, self.targets, self.weights, self.is_slab, self.counts, affinities)
+        return affinities
 
     def varied(self, clones: Array, by_hypermutation: Array) -> Array:
-        count, size = clones.shape
-        rows, (chance, scale, where, run) = (
-            np.arange(count)[:, None],
-            self.generator.random((4, count, 1)),
-        )
-        # Hypermutation moves the threshold and some weights. Its steps are of every size up to
-        # `step`, since no one size both explores and converges.
-        steps = self.generator.uniform(-1, 1, clones.shape) * self.step * 0.01**scale
-        moves = self.generator.random(clones.shape) < (size**chance) / size
-        moves[:, -1] = True
+        draws = self.generator.random((len(clones), 2 * clones.shape[1] + 2), np.float32)
+        _vary.for_steps(2 * clones.size)(clones, by_hypermutation, draws, self.step)
+        return clones
+
+
+@kernel
+def _affinities(
+    antibodies: Array,
+    sums: Array,
+    targets: Array,
+    weights: Array,
+    is_slab: bool,
+    counts: bool,
+    affinities: Array,
+) -> None:
+    width, one, zero = len(antibodies), np.float32(1), np.float32(0)
+    totals = np.zeros(width, np.float32)
+    for row in range(len(sums)):
+        target, weight = targets[row], weights[row]
+        for lane in lanes(width):
+            margin = target * (np.abs(sums[row, lane]) - one if is_slab else sums[row, lane])
+            shortfall = np.minimum(margin - one, zero)
+            totals[lane] += weight * (np.float32(margin > 0) if counts else shortfall * shortfall)
+    for clone in range(width):
+        total = np.float64(totals[clone])
+        for axis in range(0 if counts else antibodies.shape[1] - 1):
+            total += _SHRINKAGE * np.float64(antibodies[clone, axis] * antibodies[clone, axis])
+        affinities[clone] = total / len(sums) if counts else 1 / (1 + total / len(sums))
+
+
+@kernel
+def _vary(clones: Array, by_hypermutation: Array, draws: Array, step: float) -> None:
+    size = clones.shape[1]
+    for clone in range(len(clones)):
+        chance, scale = np.float64(draws[clone, -1]), np.float64(draws[clone, -2])
+        if by_hypermutation[clone]:
+            # It moves the threshold and some weights. Its steps are of every size up to `step`,
+            # since no one size both explores and converges.
+            share, reach = math.exp((chance - 1) * math.log(size)), step * math.exp(-4.6 * scale)
+            for axis in range(size):
+                moves = np.float64(draws[clone, size + axis]) < share or axis == size - 1
+                clones[clone, axis] += np.float32(
+                    moves * reach * (2 * np.float64(draws[clone, axis]) - 1)
+                )
+            continue
         # Receptor editing exchanges two equal runs of weights.
-        places = np.tile(np.arange(size), (count, 1))
-        length = np.minimum(1 + (run**3 * (size - 1) / 2).astype(int), (size - 1) // 2)
-        first = (where * (size - 2 * length)).astype(int)
-        gap = length + (chance * (size - 2 * length - first)).astype(int)
-        in_first, in_second = (
-            (places >= low) & (places < low + length) for low in (first, first + gap)
-        )
-        edited = clones[rows, places + gap * in_first - gap * in_second]
-        return np.where(by_hypermutation[:, None], clones + steps * moves, edited).astype(
-            np.float32
-        )
+        length = min(1 + int(scale * scale * scale * (size - 1) / 2), (size - 1) // 2)
+        first = int(np.float64(draws[clone, 0]) * (size - 2 * length))
+        gap = length + int(chance * (size - 2 * length - first))
+        for axis in range(first, first + length):
+            clones[clone, axis], clones[clone, axis + gap] = (
+                clones[clone, axis + gap],
+                clones[clone, axis],
+            )
 
 
 def evolve_antibody(
@@ -95,6 +125,7 @@ def evolve_antibody(
 ) -> Array:
     """A row for each paratope: its weights, and then its threshold."""
     samples = _enough_of_each(samples)
+    expect_steps(30 * generations * len(samples.labels))
     inputs, antibody = with_threshold_input(samples.points), []
     # Centred inputs let a weight change without the threshold having to follow.
     centre = np.append(samples.points.mean(axis=0), np.float32(0))

@@ -73,7 +73,7 @@ class AiNetModel(Model, HasSchema):
                 f"(n_samples={len(points)}) gave only {counted(len(cells), 'cell')}"
             )
         report("cutting the network", 0)
-        network = tree.linked(antigens, cells)
+        network = tree.linked(antigens, cells, self.n_jobs)
         self._vectors, self._cells, self.parents_ = (
             vectors,
             cells,

@@ -24,9 +24,9 @@ class Network(NamedTuple):
     sizes: Array
 
 
-def linked(antigens: Array, cells: Array) -> Network:
+def linked(antigens: Array, cells: Array, n_jobs: int | None) -> Network:
     """An antigen links its nearest cell to those that are nearly as near."""
-    distances, numbers = Metric("euclidean").nearest(antigens, cells, _NEIGHBOURS)
+    distances, numbers = Metric("euclidean", n_jobs=n_jobs).nearest(antigens, cells, _NEIGHBOURS)
     squares = distances.astype(np.float64) ** 2
     scale = squares[:, min(_SCALE_NEIGHBOUR, len(cells) - 1), None] + 1e-60
     weights = np.exp(-2 * (squares[:, 1:] - squares[:, :1]) / scale)

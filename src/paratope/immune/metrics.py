@@ -1,7 +1,8 @@
 """Distances between points that are rows, and searches that hold no table of all pairs."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from paratope.runtime.parallel import chunks, share_out
 DISTANCES = ("euclidean", "manhattan", "hamming", "frequency_filter")
 
 _EUCLIDEAN, _MANHATTAN, _HAMMING = range(3)
-_ENTRIES_PER_PART = 1 << 22
+_ENTRIES_PER_PART = 1 << 20
 _BLOCK = 64
 _AXES_FOR_BLAS = 16
 
@@ -39,12 +40,18 @@ class Metric(NamedTuple):
 
     def nearest(self, items: Array, cells: Array, k: int) -> tuple[Array, Array]:
         """Distances and numbers of each item's `k` nearest cells, nearest first."""
-        numbers = np.empty((len(items), min(k, len(cells))), np.int64)
-        for part, keys in self._rough_tables(items, cells):
-            _smallest.for_steps(keys.size / 3)(keys, numbers[part])
-        distances = self.between(items, np.arange(len(items))[:, None], cells, numbers)
-        order = np.argsort(distances, axis=1, kind="stable")
-        return np.take_along_axis(distances, order, 1), np.take_along_axis(numbers, order, 1)
+        items, cells = self._seen(items), self._seen(cells)
+
+        def nearest_in(part: slice, keys: Array) -> tuple[Array, Array]:
+            numbers = smallest(keys, k)
+            distances = self.between(
+                items, np.arange(part.start, part.stop)[:, None], cells, numbers
+            )
+            order = np.argsort(distances, axis=1, kind="stable")
+            return np.take_along_axis(distances, order, 1), np.take_along_axis(numbers, order, 1)
+
+        distances, numbers = zip(*self._from_rough_tables(items, cells, nearest_in), strict=True)
+        return np.concatenate(distances), np.concatenate(numbers)
 
     def within(self, items: Array, cells: Array, radii: Array) -> tuple[Array, Array, Array]:
         """Each item and cell that are at most that cell's radius apart, and their distance."""
@@ -54,10 +61,11 @@ class Metric(NamedTuple):
             float(_squares(points - cells.mean(axis=0)).max()) for points in (items, cells)
         )
         limits = radii**2 + slack if self._uses_blas(cells) else radii
-        found = [
-            np.flatnonzero(keys <= limits) + part.start * len(cells)
-            for part, keys in self._rough_tables(items, cells)
-        ]
+        found = self._from_rough_tables(
+            items,
+            cells,
+            lambda part, keys: np.flatnonzero(keys <= limits) + part.start * len(cells),
+        )
         rows, columns = np.divmod(np.concatenate(found), len(cells))
         distances = self.between(items, rows, cells, columns)
         is_near = distances <= radii[columns]
@@ -82,26 +90,34 @@ class Metric(NamedTuple):
         )
         return result
 
-    def _rough_tables(self, items: Array, cells: Array) -> Iterator[tuple[slice, Array]]:
-        """Parts of the table; from BLAS they are squared, and only fit to pick candidates."""
+    def _from_rough_tables(
+        self, items: Array, cells: Array, digest: Callable[[slice, Array], Any]
+    ) -> list[Any]:
+        """Of each part of the table; from BLAS they are squared, and only fit to pick
+        candidates."""
         items, cells = self._seen(items), self._seen(cells)
-        parts = chunks(len(items), _ENTRIES_PER_PART // len(cells))
-        if self._uses_blas(cells):
-            middle = cells.mean(axis=0)
-            # Two more axes make the product add both squared lengths by itself.
-            cells = cells - middle
-            cells = np.vstack([cells.T, np.ones(len(cells), np.float32), _squares(cells)])
-            for part in chunks(len(items), max((1 << 19) // cells.shape[1], len(cells) // 2)):
-                rows = items[part] - middle
-                ones = np.ones(len(rows), np.float32)
-                yield part, np.column_stack([-2 * rows, _squares(rows), ones]) @ cells
-            return
-        columns = np.ascontiguousarray(cells.T)
-        for group in chunks(len(parts), 8):
-            tables = share_out(
-                lambda part: self._table(items[part], columns), parts[group], self.n_jobs
+        if not self._uses_blas(cells):
+            columns, parts = (
+                np.ascontiguousarray(cells.T),
+                chunks(len(items), _ENTRIES_PER_PART // len(cells)),
             )
-            yield from zip(parts[group], tables, strict=True)
+            return share_out(
+                lambda part: digest(part, self._table(items[part], columns)), parts, self.n_jobs
+            )
+        middle = cells.mean(axis=0)
+        # Two more axes make the product add both squared lengths by itself.
+        cells = cells - middle
+        cells = np.vstack([cells.T, np.ones(len(cells), np.float32), _squares(cells)])
+
+        def digested(part: slice) -> Any:
+            rows = items[part] - middle
+            ones = np.ones(len(rows), np.float32)
+            return digest(part, np.column_stack([-2 * rows, _squares(rows), ones]) @ cells)
+
+        parts = chunks(len(items), max((1 << 19) // cells.shape[1], len(cells) // 2))
+        # Where BLAS brings threads of its own, more would only contend with them.
+        is_serial = os.environ.get("OPENBLAS_NUM_THREADS") == "1"
+        return share_out(digested, parts, self.n_jobs if is_serial else 1)
 
 
 def _squares(points: Array) -> Array:
@@ -156,25 +172,50 @@ def _pairs(
         result[pair] = np.sqrt(total) if code == _EUCLIDEAN else total
 
 
+@helper
+def _bound(row: Array, k: int, least: Array) -> float:
+    """A value that at least `k` keys do not pass, and seldom many more: the k-th of lanes'
+    minima."""
+    if len(row) < 2 * _BLOCK or 2 * k > _BLOCK:
+        return np.inf
+    for lane in lanes(_BLOCK):
+        least[lane] = row[lane]
+    for low in range(_BLOCK, len(row) - _BLOCK + 1, _BLOCK):
+        block = row[low:]
+        for lane in lanes(_BLOCK):
+            least[lane] = np.minimum(least[lane], block[lane])
+    bound = np.inf
+    for lane in range(_BLOCK):
+        value, within = least[lane], np.int32(0)
+        for other in range(_BLOCK):
+            within = np.int32(within + np.int32(least[other] <= value))
+        bound = min(bound, value if within >= k else np.inf)
+    return bound
+
+
 @kernel
 def _smallest(keys: Array, numbers: Array) -> None:
     """The places of each row's smallest keys; of equal ones, the first."""
     k = numbers.shape[1]
-    best = np.empty(k, np.float32)
+    best, least = np.empty(k, np.float32), np.empty(_BLOCK, np.float32)
+    places = np.empty(keys.shape[1] + 1, np.int64)
     for row in range(len(keys)):
+        bound, count = np.float32(_bound(keys[row], k, least)), 0
         for low in range(0, keys.shape[1], _BLOCK):
-            block = keys[row, low : low + _BLOCK]
-            worst, better = best[k - 1], 0
-            for lane in range(len(block)):  # most blocks have no candidate, and this has no branch
-                better += int(block[lane] < worst)
-            for place in range(low, low + len(block) if better or low < k else 0):
-                key = keys[row, place]
-                if place < k or key < best[k - 1]:
-                    rank = min(place, k - 1)
-                    while rank and key < best[rank - 1]:
-                        best[rank], numbers[row, rank] = best[rank - 1], numbers[row, rank - 1]
-                        rank -= 1
-                    best[rank], numbers[row, rank] = key, place
+            block, candidates = keys[row, low : low + _BLOCK], 0
+            for lane in range(len(block)):  # neither loop has a branch to mispredict
+                candidates += int(not block[lane] > bound)
+            for lane in range(len(block) if candidates else 0):
+                places[count] = low + lane
+                count += int(not block[lane] > bound)
+        for turn in range(count):
+            key = keys[row, places[turn]]
+            if turn < k or key < best[k - 1]:
+                rank = min(turn, k - 1)
+                while rank and key < best[rank - 1]:
+                    best[rank], numbers[row, rank] = best[rank - 1], numbers[row, rank - 1]
+                    rank -= 1
+                best[rank], numbers[row, rank] = key, places[turn]
 
 
 def smallest(keys: Array, k: int) -> Array:
