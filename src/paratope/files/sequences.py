@@ -12,6 +12,7 @@ import numpy as np
 
 from paratope.files.kinds import STRACE_LINE, TIMESTAMP, is_log, token_separators, trace_kind
 from paratope.files.text import MAX_BYTES, Source, files_below, lines_of
+from paratope.files.tokens import token_lines
 from paratope.repertoire.symbols import Item, Sequences
 from paratope.runtime.arrays import offsets_of
 from paratope.runtime.errors import InputError, counted, remarks
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
     from paratope.files.tables.rows import Rows
 
 
+_LARGE_TEXT = 1 << 21  # which repays compiling
 _LETTERS_PER_PIECE = 1 << 14
 _PIECE = re.compile(rf"(?s).{{1,{_LETTERS_PER_PIECE}}}\S*")
 
@@ -80,11 +82,14 @@ def line_batches(source: Source, spelling: Spelling, whole: bool) -> Iterator[Ba
         remarks.info("%s: left out the timestamp of each line", source.name)
     edges = None if spelling.separators is None else " \t" + spelling.separators
     for text in [source.text()] if whole else source.texts():
-        lines = lines_of(TIMESTAMP.sub("", text) if has_times else text)
-        filled = [kept for line in lines if (kept := line.strip(edges))]
-        blank += len(lines) - len(filled)
-        if filled:
-            yield Batch(spelling.pack(filled))
+        text = TIMESTAMP.sub("", text) if has_times else text
+        if spelling.separators is not None and len(text) > _LARGE_TEXT and text.isascii():
+            items = token_lines(text, spelling.separators)
+        else:
+            items = spelling.pack([kept for line in lines_of(text) if (kept := line.strip(edges))])
+        blank += text.count("\n") - len(items)
+        if len(items):
+            yield Batch(items)
     if blank:
         remarks.info("%s: skipped %s", source.name, counted(blank, "blank line"))
 
