@@ -180,7 +180,7 @@ JOBS = {
     "RaIsis": Job(bitmaps, (100, 1000, 10_000), fitting("RaIsis", None), "Ward", ward),
     "ClonalgRecognizer": Job(bitmaps, (10, 100, 1000), fitting("ClonalgRecognizer")),
     "ImmuneSystem": Job(
-        blobs, (100, 500, 5000), fitting("ImmuneSystem", stop="epochs", max_epochs=5)
+        blobs, (100, 500, 5000), fitting("ImmuneSystem", stop="passes", max_passes=5)
     ),
     "DendriticCells": Job(rows, USUAL, dendritic),
     "minimize": Job(blobs, (900, 18_000, 180_000), minimising, "differential evolution", evolving),

@@ -7,9 +7,11 @@ import json
 import os
 import random
 import warnings
+from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from PIL import Image
@@ -18,9 +20,11 @@ import paratope
 from paratope import InputError
 from paratope.files import models
 from paratope.files.follow import Lines
+from paratope.files.images import read_array
 from paratope.files.items import ItemFile, Reading
 from paratope.files.labels import read_labels
 from paratope.files.stream import ItemStream
+from paratope.files.text import Source
 
 COPIES = 40 * int(os.environ.get("PARATOPE_FUZZ", 1))
 SAMPLES = Path(__file__).parent / "models"
@@ -76,6 +80,11 @@ FILES = {
     "a.jsonl": (FRAME.write_ndjson().encode(), items),
     "a.json": (FRAME.write_json().encode(), items),
     "a.parquet": (written(FRAME.write_parquet), items),
+    "a.xlsx": (written(partial(pd.DataFrame(FRAME.to_dicts()).to_excel, engine="openpyxl")), items),
+    "a.npy": (
+        written(lambda file: np.save(file, np.eye(3))),
+        lambda path: read_array(Source(path)),
+    ),
     "a.arff": (
         b"@relation r\n@attribute 'x y' real\n@attribute k {a,b}\n@data\n1,a\n?,'b'\n",
         items,

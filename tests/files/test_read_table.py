@@ -199,3 +199,13 @@ def test_points_between_semicolons_need_proof(write):
         read_table(write("table", "a;b\n1.001;1\n989;2\n"))
     assert read_table(write("table", "a;b\n1.001;0.5\n989;2\n")).row(0) == (1.001, 0.5)
     assert read_table(write("table", "44,7\n49\n45,25\n"), decimal="comma").row(0) == (44.7,)
+
+
+def test_a_workbook_with_a_cell_far_out_is_refused_at_once(tmp_path):
+    from openpyxl import Workbook
+
+    book = Workbook()
+    book.active["A1"], book.active["XFD1048576"] = "a", 1
+    book.save(tmp_path / "far.xlsx")
+    with pytest.raises(InputError, match="reaches to cell XFD1048576"):
+        read_table(tmp_path / "far.xlsx")

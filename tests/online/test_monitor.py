@@ -234,8 +234,8 @@ def test_memory_stays_bounded_when_every_item_brings_a_new_symbol(monkeypatch):
     monitor = ImmuneMonitor(SequenceDetector()).fit(streams.sequences(0)("normal", 200))
     for low in range(0, 20_000, 100):
         monitor.observe([["call0", n] for n in range(low, low + 100)])
-    assert len(monitor._sense.vocabulary) < 1000
-    assert sum(map(len, monitor._archive._batches)) < 1000
+    assert len(monitor._selves.sense.vocabulary) < 1000
+    assert sum(map(len, monitor._selves.archive._batches)) < 1000
 
 
 def test_every_form_of_a_row_is_the_same_row():

@@ -61,7 +61,7 @@ def test_a_network_links_the_cells_of_each_group():
 @pytest.mark.parametrize("X", [POINTS[:12], WORDS[:12], POINTS[:1]], ids=["points", "words", "one"])
 def test_every_combination_of_steps_runs_and_repeats(X, tmp_path):
     for names in list(product(*STEPS.values()))[::5]:
-        steps = dict(zip(STEPS, names, strict=True)) | {"n_cells": 6, "max_epochs": 2}
+        steps = dict(zip(STEPS, names, strict=True)) | {"n_cells": 6, "max_passes": 2}
         system = ImmuneSystem(**steps).fit(X)
         save(ImmuneSystem(**steps).fit(X), tmp_path / "m")
         twin = pickle.loads(pickle.dumps(load(tmp_path / "m")))
@@ -77,7 +77,7 @@ def test_a_users_steps_come_in_the_order_of_the_algorithm(tmp_path):
 
     system = ImmuneSystem(
         initialise=step(1, lambda e: [[0.0], [5.0], [9.0]]),
-        stop=step(2, lambda e: e.epoch == 1),
+        stop=step(2, lambda e: e.passes == 1),
         expose=step(3, lambda e: [1, 2]),
         affinity=step(4, lambda a, b: 1 / (1 + cdist(a, b))),
         select=step(5, lambda e: e.exposed[::-1]),
@@ -108,4 +108,4 @@ def test_bad_input():
         with pytest.raises(InputError, match=message):
             system.fit(X)
     with pytest.warns(ParatopeWarning, match="still match self"):
-        ImmuneSystem(adapt="negative", threshold=0, max_epochs=2).fit(POINTS)
+        ImmuneSystem(adapt="negative", threshold=0, max_passes=2).fit(POINTS)

@@ -11,6 +11,7 @@ from scipy.spatial.distance import cdist
 
 from paratope import InputError, read_cities, read_tour, solve_tsp
 from paratope.optimize.tours import moves, neighbours
+from paratope.optimize.tours.borrowing import borrow
 from paratope.optimize.tours.cities import METRICS, from_matrix, from_points
 from paratope.optimize.tours.problem import Tours
 
@@ -75,7 +76,7 @@ def test_borrowing_joins_the_good_regions_of_two_tours(both_engines):
     cities = from_points(np.column_stack([np.cos(angles), np.sin(angles)]), "euclidean")
     tour, donor = np.arange(20), np.arange(20)
     tour[3:7], donor[12:16] = [6, 5, 4, 3], [15, 14, 13, 12]
-    before, gain = cities.length(tour), moves.borrow.for_steps(1)(*cities.space, tour, donor, 1e-9)
+    before, gain = cities.length(tour), borrow.for_steps(1)(*cities.space, tour, donor, 1e-9)
     assert before - gain == pytest.approx(cities.length(tour)) == cities.length(np.arange(20))
 
 

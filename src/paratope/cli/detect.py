@@ -17,7 +17,6 @@ from paratope.files.scoring import Scored, Wanted, batches_for, parts_in, scored
 from paratope.files.sequences import Batch
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
-from paratope.runtime.parallel import read_ahead
 from paratope.runtime.progress import report
 
 #: Tokens on each side of a foreign stretch.
@@ -72,8 +71,6 @@ def run(arguments: Namespace) -> None:
     else:
         name = new.name
         batches = scored(model, checked_batches(model, normal, new, a, a.labels), wanted)
-        if not (new.source.is_standard_input or a.jobs == 1):  # scores while results are spelled
-            batches = read_ahead(batches)
     if is_live:
         report(None)
     tally = Tally(a.top, keeps_scores=bool(a.report))

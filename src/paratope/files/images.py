@@ -3,7 +3,6 @@
 import io
 import os
 import warnings
-import zipfile
 from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
@@ -133,7 +132,7 @@ def read_array(source: Source) -> Array:
             if len(members) > 1:
                 remarks.info("%s: read its largest array, %s", source.name, largest)
             array = np.asarray(array[largest])
-    except (ValueError, EOFError, OSError, MemoryError, zipfile.BadZipFile) as error:
+    except Exception as error:  # NumPy's header parser, zipfile and zlib each have their own
         raise InputError(f"{source.name}: not an array file that can be read ({error})") from None
     if array.dtype.kind not in "biuf" or array.ndim < 2 or not array.size:
         raise InputError(

@@ -39,7 +39,7 @@ class Encounter:
         Of the exposed cells in step 5, and of the selected ones after it.
     links
         Between the selected cells: the network affinity of each linked pair, and else 0.
-    epoch, ends_epoch, history
+    passes, ends_pass, history
         The passes that are done, whether this antigen ends one, and for each the mean of the
         highest affinity.
     turnover
@@ -59,8 +59,8 @@ class Encounter:
     affinities: Array = field(default_factory=_nothing)
     links: Array = field(default_factory=_nothing)
     index: int = 0
-    epoch: int = 0
-    ends_epoch: bool = False
+    passes: int = 0
+    ends_pass: bool = False
     turnover: int = 0
     history: list[float] = field(default_factory=list)
 

@@ -1,7 +1,6 @@
 """`ImmuneMonitor`: a detector that learns drift, and remembers attacks."""
 
 import copy
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, Self
@@ -13,14 +12,10 @@ from paratope.detect.tables.model import TableModel
 from paratope.immune.model import Model, parameters_of
 from paratope.online import cells as life
 from paratope.online import stream
-from paratope.online.archive import Archive
 from paratope.online.observation import Observation
-from paratope.online.row_sense import RowSense
-from paratope.online.senses import Sense
-from paratope.online.sequence_sense import SequenceSense
-from paratope.online.vocabulary import Vocabulary
+from paratope.online.selves import Selves
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError, ParatopeWarning, counted, warn
+from paratope.runtime.errors import InputError, counted, warn
 from paratope.runtime.kernels import expect_steps
 from paratope.runtime.parallel import chunks, thread_pool
 from paratope.runtime.parameters import number_array, share, whole_number
@@ -30,8 +25,6 @@ MAX_WINDOW, MAX_MEMORY = 100_000, 10_000
 
 _STAGES = ("", "immature", "mature", "memory", "tolerant")
 _NO_EXCESSES = np.empty(0)
-_OLDER_ITEMS = 800
-_MOST_LOST = 0.2  # of the samples of a memory cell
 _MOST_DEFERRED, _MOST_ARCHIVED, _MOST_SYMBOLS = 1024, 1 << 15, 1 << 16
 _NO_ALARM, _NO_ANSWER = np.broadcast_to(False, 1), np.broadcast_to(stream.SELF, (1, 2))
 
@@ -113,16 +106,18 @@ class ImmuneMonitor(Model):
         each, or one for all. None, NaN and values outside that range mean that there is no signal.
         """
         self._check_fitted()
-        batch = self._sense.packed(items)
+        batch = self._selves.sense.packed(items)
         signals, first = number_array("danger", danger), self.n_items_
         if len(batch) == 1 == signals.size:
             # An item that is self changes no answer until a foreign one comes, so it can wait.
-            judged, signal = self._judge(batch), signals.item()
+            judged, signal = self._selves.judge(batch), signals.item()
             is_calm = signal < self.danger_level or first - self._last_foreign > self.window
             if judged[0].item() <= self._threshold and is_calm and not (signal < 0 or signal > 1):
                 self._deferred.append((batch, signal))
                 self.n_items_ += 1
-                answer = Observation(judged[0], _NO_ALARM, _NO_ANSWER, first, batch, self._sense)
+                answer = Observation(
+                    judged[0], _NO_ALARM, _NO_ANSWER, first, batch, self._selves.sense
+                )
                 if len(self._deferred) >= _MOST_DEFERRED:
                     self._catch_up()
                     self._tidy()
@@ -135,17 +130,17 @@ class ImmuneMonitor(Model):
         for part, (innate_scores, evidence) in parts:
             span = slice(self.n_items_ - first, self.n_items_ - first + len(part))
             foreign = (innate_scores > self._threshold).nonzero()[0]
-            epitopes = self._sense.epitopes(part, evidence, foreign)
+            epitopes = self._selves.sense.epitopes(part, evidence, foreign)
             self._catch_up()
             scores[span] = innate_scores
             late += self._respond(
                 part, foreign, epitopes, signals[span], scores[span], answers[span]
             )
             self.n_items_ += len(part)
-            if self._archive.added > _MOST_ARCHIVED:
-                self._archive.keep_only(self._wanted())
+            if self._selves.archive.added > _MOST_ARCHIVED:
+                self._selves.archive.keep_only(self._wanted())
         answer = Observation(
-            scores, answers[:, 0] >= stream.UNSIGNALLED, answers, first, batch, self._sense
+            scores, answers[:, 0] >= stream.UNSIGNALLED, answers, first, batch, self._selves.sense
         )
         answer._late = tuple(late)
         self._tidy()
@@ -155,8 +150,7 @@ class ImmuneMonitor(Model):
         """Active immunity: these alarms were real. Their like will alarm whatever the signal
         says."""
         self._teach(items, life.MEMORY, life.CONFIRMED)
-        if self._acquired is not None:  # in case they had become self
-            self._learn(self._taught, is_revision=True)
+        self._selves.revise(self._cells)  # in case they had become self
         return self
 
     def dismiss(self, items: Any) -> Self:
@@ -174,12 +168,14 @@ class ImmuneMonitor(Model):
             raise InputError(f"memory comes from an ImmuneMonitor, not a {type(other).__name__}")
         self._check_fitted()
         cells = other._aged()
-        if type(other._sense) is not type(self._sense):
+        if type(other._selves.sense) is not type(self._selves.sense):
             raise InputError("one monitor watches rows, and the other sequences")
         memory = np.flatnonzero(cells.facts[:, life.STAGE] == life.MEMORY)
         memory = memory[np.argsort(cells.facts[memory, life.STIMULATION], kind="stable")]
         for numbers in cells.samples[memory[-self.max_memory :]]:
-            items = other._sense.unpacked(other._archive.get(numbers[numbers != life.NO_ITEM]))
+            items = other._selves.sense.unpacked(
+                other._selves.archive.get(numbers[numbers != life.NO_ITEM])
+            )
             self._teach(items, life.MEMORY, life.IMPORTED)
         return self
 
@@ -225,32 +221,25 @@ class ImmuneMonitor(Model):
         most = whole_number("max_memory", self.max_memory, 1, MAX_MEMORY)
         level = 1.0 if self.danger_level == 1 else share("danger_level", self.danger_level)
         expect_steps(np.inf)  # a stream is long, and must not stall midway to compile
-        self._acquired: Any = None
         self._run: Any = None
-        self._see_with(innate)
-        self._threshold, size = float(innate.threshold_), self._sense.epitope_size
+        self._selves, self._most_symbols = (
+            Selves(innate, None, np.empty(0, np.int64)),
+            _MOST_SYMBOLS,
+        )
+        self._threshold, size = float(innate.threshold_), self._selves.sense.epitope_size
         self._cells = life.no_cells(size, most, window, level, innate)
         self._recent = stream.nothing_recent(window, size)
         self._deferred: list[tuple[Any, float]] = []
-        #: The numbers of the items that the acquired self was learnt from.
-        self._taught = np.empty(0, np.int64)
         self._last_foreign, self._lessons, self._given = -window - 1, 0, 0
         self.detector_, self.n_items_ = innate, 0
         return self
 
-    def _see_with(self, innate: Any) -> None:
-        kind: Any = RowSense if isinstance(innate, TableModel) else SequenceSense
-        self._sense: Sense = kind(innate, Vocabulary())
-        self._archive, self._judge = Archive(self._sense), self._sense.judge(innate)
-        self._judge_acquired = self._acquired and self._sense.judge(self._acquired)
-        self._most_symbols = _MOST_SYMBOLS
-
     def _judged_parts(self, batch: Any) -> Iterator[tuple[Any, tuple[Array, Any]]]:
         def judged(span: slice) -> tuple[Any, tuple[Array, Any]]:
-            part = self._sense.taken(batch, np.arange(span.start, span.stop))
-            return part, self._judge(part)
+            part = self._selves.sense.taken(batch, np.arange(span.start, span.stop))
+            return part, self._selves.judge(part)
 
-        spans = self._sense.parts(batch)
+        spans = self._selves.sense.parts(batch)
         yield judged(spans[0])  # which also brings the judge up to date, before threads share it
         with thread_pool(self.detector_.n_jobs if len(spans) > 2 else 1) as mapped:
             for group in chunks(len(spans) - 1, 32):
@@ -260,8 +249,11 @@ class ImmuneMonitor(Model):
         if self._deferred:
             batches, signals = zip(*self._deferred, strict=True)
             count, self._deferred = len(batches), []
-            epitopes = np.empty((0, self._sense.epitope_size), np.float32)
-            answers, batch = np.empty((count, 2), np.int64), self._sense.joined(list(batches))
+            epitopes = np.empty((0, self._selves.sense.epitope_size), np.float32)
+            answers, batch = (
+                np.empty((count, 2), np.int64),
+                self._selves.sense.joined(list(batches)),
+            )
             self._respond(
                 batch, np.empty(0, int), epitopes, np.array(signals), np.zeros(count), answers
             )
@@ -277,76 +269,38 @@ class ImmuneMonitor(Model):
     ) -> list[tuple[Array, Any]]:
         """Fills `answers`, and lowers the `scores` of what has become self. Returns late alarms."""
         first, done, found = int(self._cells.clock[life.NOW]), 0, []
-        self._archive.add(np.arange(first, first + len(batch)), batch)
+        self._selves.archive.add(np.arange(first, first + len(batch)), batch)
         late, excesses = np.empty((len(batch) + self.window, 3)), _NO_EXCESSES
         self._last_foreign = first + foreign.item(-1) if len(foreign) else self._last_foreign
         while done < len(batch):
-            if self._acquired is not None and len(foreign):
-                others = batch if len(foreign) == len(batch) else self._sense.taken(batch, foreign)
-                excesses = self._judge_acquired(others)[0] - self._acquired.threshold_
+            if self._selves.acquired is not None and len(foreign):
+                others = (
+                    batch
+                    if len(foreign) == len(batch)
+                    else self._selves.sense.taken(batch, foreign)
+                )
+                excesses = self._selves.excesses(others)
             arguments = (self._cells, self._recent, done, signals, foreign, epitopes, excesses)
             self._run = self._run or stream.respond.for_types_of(*arguments, scores, answers, late)
             done, count, is_due = self._run(*arguments, scores, answers, late)
             if count:
-                found.append((late[:count].copy(), self._archive.get(late[:count, 0].astype(int))))
+                found.append(
+                    (late[:count].copy(), self._selves.archive.get(late[:count, 0].astype(int)))
+                )
             if is_due:
                 lesson = self._recent.lesson[: int(self._cells.clock[life.CLEARED])]
-                older = np.setdiff1d(self._taught, lesson)
-                older = older[
-                    np.linspace(0, len(older) - 1, min(len(older), _OLDER_ITEMS), dtype=int)
-                ]
-                self._learn(np.union1d(older, lesson))
+                self._lessons += self._selves.learn(lesson, self._cells)
         return found
-
-    def _learn(self, numbers: Array, *, is_revision: bool = False) -> None:
-        """The acquired self is a second detector, of these items but for any that memory knows.
-
-        It is tested against memory in turn: if it would tolerate an attack, it is learnt again
-        without anything like one, and failing that, not at all.
-        """
-        foreign, epitopes, _ = self._examined(batch := self._archive.get(numbers))
-        if is_revision:
-            self._taught, self._acquired = numbers[:0], None
-        is_new = ~self._is_acquired(self._sense.taken(batch, foreign))
-        samples = self._cells.samples[self._cells.facts[:, life.STAGE] == life.MEMORY]
-        owners = np.nonzero(samples != life.NO_ITEM)[0]
-        attacks = self._archive.get(samples[samples != life.NO_ITEM])
-        was_tolerated, is_attack = self._is_acquired(attacks), np.empty(len(foreign), bool)
-        for is_loose in (False, True):
-            life.remembered.for_steps(0)(self._cells, epitopes, is_loose, is_attack)
-            kept = np.delete(np.arange(len(numbers)), foreign[is_attack & is_new])
-            if len(kept) < stream.FIRST_GAP // 2:
-                return
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ParatopeWarning)  # of few distinct items
-                detector = self._sense.learnt(self._sense.taken(batch, kept))
-            judge = self._sense.judge(detector)
-            is_lost = (judge(attacks)[0] <= detector.threshold_) & ~was_tolerated
-            if (np.bincount(owners, is_lost) <= _MOST_LOST * np.bincount(owners)).all():
-                self._taught, self._acquired, self._judge_acquired = numbers[kept], detector, judge
-                self._lessons += 1
-                return
-
-    def _is_acquired(self, batch: Any) -> Array:
-        if self._acquired is None:
-            return np.zeros(len(batch), bool)
-        return self._judge_acquired(batch)[0] <= self._acquired.threshold_
-
-    def _examined(self, batch: Any) -> tuple[Array, Array, Array]:
-        """The foreign items, their epitopes and their scores."""
-        scores, evidence = self._judge(batch)
-        foreign = np.flatnonzero(scores > self._threshold)
-        return foreign, self._sense.epitopes(batch, evidence, foreign), scores[foreign]
 
     def _teach(self, items: Any, stage: int, origin: int) -> None:
         self._aged()
-        foreign, epitopes, scores = self._examined(batch := self._sense.packed(items))
+        foreign, epitopes, scores = self._selves.examined(batch := self._selves.sense.packed(items))
         if origin != life.IMPORTED and stage == life.MEMORY and len(foreign) < len(batch):
             own = counted(len(batch) - len(foreign), "item")
             warn(f"{own} cannot be confirmed, being like the normal data that was learnt")
         numbers = self._given - 1 - np.arange(len(foreign))  # negative, since not of the stream
         self._given -= len(foreign)
-        self._archive.add(numbers, self._sense.taken(batch, foreign))
+        self._selves.archive.add(numbers, self._selves.sense.taken(batch, foreign))
         life.teach.for_steps(0)(self._cells, epitopes, scores, numbers, stage, origin)
 
     def _aged(self) -> life.Cells:
@@ -363,18 +317,18 @@ class ImmuneMonitor(Model):
         lesson = self._recent.lesson[: int(cells.clock[life.CLEARED])]
         window = np.arange(max(now - self.window, 0), now)
         return np.unique(
-            np.concatenate([samples[samples != life.NO_ITEM], lesson, window, self._taught])
+            np.concatenate([samples[samples != life.NO_ITEM], lesson, window, self._selves.taught])
         )
 
     def _tidy(self) -> None:
         """Drops the items that nothing refers to, and the symbols that only they had."""
-        if len(self._sense.vocabulary) > self._most_symbols:
-            kept = self._archive.state(self._wanted())
-            self._see_with(self.detector_)
-            self._archive.restore(kept)
-            self._most_symbols += 2 * len(self._sense.vocabulary)
-        elif self._archive.added > _MOST_ARCHIVED:
-            self._archive.keep_only(self._wanted())
+        if len(self._selves.sense.vocabulary) > self._most_symbols:
+            kept = self._selves.archive.state(self._wanted())
+            self._selves = Selves(self.detector_, self._selves.acquired, self._selves.taught)
+            self._selves.archive.restore(kept)
+            self._most_symbols = _MOST_SYMBOLS + 2 * len(self._selves.sense.vocabulary)
+        elif self._selves.archive.added > _MOST_ARCHIVED:
+            self._selves.archive.keep_only(self._wanted())
 
     def _state(self) -> State:
         self._aged()
@@ -385,9 +339,9 @@ class ImmuneMonitor(Model):
         return (
             {name: array.copy() for name, array in arrays.items()}
             | prefixed("innate", self.detector_._state())
-            | prefixed("acquired", self._acquired._state() if self._acquired else {})
-            | prefixed("archive", self._archive.state(self._wanted()))
-            | {"taught": self._taught, "counts": [self._lessons, self._given]}
+            | prefixed("acquired", self._selves.acquired._state() if self._selves.acquired else {})
+            | prefixed("archive", self._selves.archive.state(self._wanted()))
+            | {"taught": self._selves.taught, "counts": [self._lessons, self._given]}
             | {"bookmark": self.bookmark}
         )
 
@@ -395,13 +349,14 @@ class ImmuneMonitor(Model):
         innate = self._unfitted()
         innate._restore(part_of(state, "innate"))
         self._begin(innate)
-        if acquired := part_of(state, "acquired"):
-            self._acquired = self._unfitted()
-            self._acquired._restore(acquired)
+        acquired = None
+        if saved := part_of(state, "acquired"):
+            acquired = self._unfitted()
+            acquired._restore(saved)
             if isinstance(innate, TableModel):
-                kinds = ([c.kind for c in d.schema_.columns] for d in (innate, self._acquired))
+                kinds = ([c.kind for c in d.schema_.columns] for d in (innate, acquired))
                 require(next(kinds) == next(kinds), "the columns")
-            self._judge_acquired = self._sense.judge(self._acquired)
+        self._selves = Selves(innate, acquired, array_in(state, "taught", np.int64))
         for prefix, arrays in (("cells", self._cells[:-1]), ("recent", self._recent)):
             names = life.Cells._fields if prefix == "cells" else stream.Recent._fields
             for name, array in zip(names, arrays, strict=False):
@@ -412,11 +367,11 @@ class ImmuneMonitor(Model):
             min(clock[life.NOW], clock[life.CLEARED], facts[:, life.MET].min()) >= 0, "the counts"
         )
         require(np.isin(facts[:, life.STAGE], range(len(_STAGES))).all(), "the stages")
-        self._taught, self.bookmark = array_in(state, "taught", np.int64), state["bookmark"]
+        self.bookmark = state["bookmark"]
         self._lessons, self._given = map(int, state["counts"])
         self.n_items_ = self._last_foreign = int(clock[life.NOW])
-        self._archive.restore(part_of(state, "archive"))
-        self._archive.keep_only(self._wanted())
+        self._selves.archive.restore(part_of(state, "archive"))
+        self._selves.archive.keep_only(self._wanted())
 
 
 def _rebuilt(parameters: dict[str, Any], state: State | None) -> ImmuneMonitor:

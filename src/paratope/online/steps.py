@@ -56,7 +56,7 @@ def _cross_section(e: Encounter) -> Array:
 
 
 def _has_converged(e: Encounter) -> bool:
-    return e.epoch > 1 and not e.turnover and abs(e.history[-1] - e.history[-2]) < _STALL
+    return e.passes > 1 and not e.turnover and abs(e.history[-1] - e.history[-2]) < _STALL
 
 
 def _some(e: Encounter, odds: Array) -> Array:
@@ -76,7 +76,7 @@ def _replace(e: Encounter, indices: Array) -> None:
 
 
 def _positive(e: Encounter) -> None:
-    if e.ends_epoch:
+    if e.ends_pass:
         _replace(e, _idle(e))
 
 
@@ -114,7 +114,7 @@ def _network(e: Encounter) -> None:
         return
     best = e.affinities.argmax()
     pulls = _NEIGHBOUR_PULL * e.links[best] + 2 * _NEIGHBOUR_PULL * (e.selected == e.selected[best])
-    pulls, cells = pulls / (1 + e.epoch) ** 2, e.cells[e.selected]
+    pulls, cells = pulls / (1 + e.passes) ** 2, e.cells[e.selected]
     if e.symbols:
         is_copied = e.generator.random(cells.shape) < pulls[:, None]
         e.cells[e.selected] = np.where(is_copied, e.antigen, cells)
@@ -129,7 +129,7 @@ def _network(e: Encounter) -> None:
 #: By parameter, the choices of each step but for the two affinities.
 STEPS: dict[str, dict[str, Callable[[Encounter], Any]]] = {
     "initialise": {"random": lambda e: e.random_cells(e.system.n_cells), "sample": _cross_section},
-    "stop": {"converged": _has_converged, "epochs": lambda e: e.epoch >= e.system.max_epochs},
+    "stop": {"converged": _has_converged, "passes": lambda e: e.passes >= e.system.max_passes},
     "expose": {
         "all": lambda e: np.arange(len(e.cells)),
         "random": lambda e: _some(e, np.ones(1)),

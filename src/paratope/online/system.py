@@ -42,7 +42,7 @@ class ImmuneSystem(Model):
         the training set.
     stop
         Step 2, whether to stop before a pass: when it has ``"converged"``, with no cell added or
-        removed and no change in affinity, or only after all ``"epochs"``.
+        removed and no change in affinity, or only after all ``"passes"``.
     expose
         Step 3, the indices of the cells S: ``"all"``, or `n_exposed` that are ``"random"`` or drawn
         by how ``"stimulated"`` they are.
@@ -72,7 +72,7 @@ class ImmuneSystem(Model):
         The affinity of a match. By default, that within which 19 in 20 antigens have another.
     network_threshold
         The affinity of a link. By default, twice as far from 1 as `threshold`.
-    max_epochs
+    max_passes
         The most passes over the antigens.
     random_state
         For all random choices.
@@ -106,7 +106,7 @@ class ImmuneSystem(Model):
         n_clones: int = 10,
         threshold: float | None = None,
         network_threshold: float | None = None,
-        max_epochs: int = 100,
+        max_passes: int = 100,
         random_state: Seed = 0,
     ) -> None:
         self.initialise = initialise
@@ -123,7 +123,7 @@ class ImmuneSystem(Model):
         self.n_clones = n_clones
         self.threshold = threshold
         self.network_threshold = network_threshold
-        self.max_epochs = max_epochs
+        self.max_passes = max_passes
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
@@ -136,7 +136,7 @@ class ImmuneSystem(Model):
         e.add(_returned("initialise", steps["initialise"](e)))
         e.cells, e.stimulation = antigens[:0], np.empty(0)
         e.settle()
-        while not (is_over := steps["stop"](e)) and e.epoch < self.max_epochs:
+        while not (is_over := steps["stop"](e)) and e.passes < self.max_passes:
             e.stimulation, e.turnover, order = (
                 e.stimulation / 2,
                 0,
@@ -144,10 +144,10 @@ class ImmuneSystem(Model):
             )
             highest = [self._meet(e, steps, index, index == order[-1]) for index in order.tolist()]
             e.history.append(float(np.mean(highest)))
-            e.epoch += 1
-            report("adapting", e.epoch / self.max_epochs)
+            e.passes += 1
+            report("adapting", e.passes / self.max_passes)
         if not is_over and self.adapt == "negative" and e.turnover:
-            warn(f"after {self.max_epochs:,} passes, some cells still match self; raise threshold")
+            warn(f"after {self.max_passes:,} passes, some cells still match self; raise threshold")
         self._cells, self.stimulation_, self.history_ = e.cells, e.stimulation, np.array(e.history)
         self._link()
         return self
@@ -174,7 +174,7 @@ class ImmuneSystem(Model):
 
     def _meet(self, e: Encounter, steps: dict[str, Any], index: int, is_last: bool) -> float:
         """Steps 3 to 8. Returns the highest affinity."""
-        e.index, e.antigen, e.ends_epoch, everyone = (
+        e.index, e.antigen, e.ends_pass, everyone = (
             index,
             e.antigens[index],
             is_last,
@@ -198,7 +198,7 @@ class ImmuneSystem(Model):
         for name in (
             "n_selected",
             "n_clones",
-            "max_epochs",
+            "max_passes",
             *["n_exposed"] * (self.n_exposed is not None),
         ):
             whole_number(name, getattr(self, name), 1, 1_000_000)

@@ -18,8 +18,8 @@ _MOST_NUMBERS = 1 << 24  # in the covariances of one wave of new cells
 class _Network(Strategy):
     def __init__(self, setting: Setting, usual_radius: float) -> None:
         super().__init__(setting)
-        self._population = setting.population or 20
-        self._radius = setting.suppression_radius or usual_radius
+        self._population = setting.population_size or 20
+        self._radius = setting.suppression_threshold or usual_radius
         #: The number of cells after the last suppression that ended a wave.
         self.count = 0
 
@@ -48,7 +48,7 @@ class AdaptiveNetwork(_Network):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting, 0.01)
         size = setting.box.dimensions
-        self._clones = setting.clones or usual_clones(size)
+        self._clones = setting.n_clones or usual_clones(size)
         self._lineages = Lineages(setting.box.grain)
         whole = np.flatnonzero(setting.box.grain)[:_MOST_PROBED]
         steps = (np.arange(size) == whole[:, None]) * setting.box.grain
@@ -62,7 +62,7 @@ class AdaptiveNetwork(_Network):
         self.last_joined = (self._random(1, with_start=True)[0] - self._stride) % 1
         self.idle_waves = self.generation = 0
         # In many dimensions one cell is dear, so the first wave is small.
-        self._join(setting.population or max(40 // size, 2))
+        self._join(setting.population_size or max(40 // size, 2))
 
     def ask(self) -> Array:
         if len(probed := self._unprobed()):
@@ -147,7 +147,7 @@ class TextbookNetwork(_Network):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting, 0.05)
-        self._clones = setting.clones or 10
+        self._clones = setting.n_clones or 10
         self.cells, self.values = self._random(self._population, with_start=True), np.empty(0)
         #: The cells that the last suppression left.
         self.memory, self.memory_values = self.cells[:0], self.values

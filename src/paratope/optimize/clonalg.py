@@ -33,8 +33,8 @@ class AdaptiveClonalg(Strategy):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         size = setting.box.dimensions
-        self._usual = setting.clones or usual_clones(size)
-        self._founders = setting.population or min(10 + 5 * size, 100)
+        self._usual = setting.n_clones or usual_clones(size)
+        self._founders = setting.population_size or min(10 + 5 * size, 100)
         self._lineages = Lineages(setting.box.grain)
         self.memory, self.memory_value = self._random(1, with_start=True)[0], WORST
         #: The memory cell's value before this lineage, and how many lineages have reached it.
@@ -144,8 +144,8 @@ class TextbookClonalg(Strategy):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        self._clones = setting.clones or 10
-        self.antibodies = self._random(setting.population or 20, with_start=True)
+        self._clones = setting.n_clones or 10
+        self.antibodies = self._random(setting.population_size or 20, with_start=True)
         self.values = np.empty(0)
         self._redrawn = len(self.antibodies) // 10
 

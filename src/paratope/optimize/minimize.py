@@ -19,9 +19,9 @@ def minimize(
     max_evaluations: int | None = None,
     vectorized: bool = False,
     callback: Callable[..., Any] | None = None,
-    population: int | None = None,
-    clones: int | None = None,
-    suppression_radius: float | None = None,
+    population_size: int | None = None,
+    n_clones: int | None = None,
+    suppression_threshold: float | None = None,
     n_jobs: int | None = None,
     random_state: Seed = None,
 ) -> Any:
@@ -54,12 +54,12 @@ def minimize(
         Called after each generation, as ``callback(intermediate_result)`` if its parameter has that
         name, and else as ``callback(x)``. It stops the search by returning True or by raising
         `StopIteration`.
-    population
+    population_size
         N: the antibodies, first cells or elite pools. With adaptive clonalg, the random antibodies
         of which the best founds a narrow lineage.
-    clones
+    n_clones
         Of each antibody in a generation; with recsa, Q. Adaptive clonalg starts with so many.
-    suppression_radius
+    suppression_threshold
         With opt-ainet, optima this close count as one, where each variable's range is 1. It is 0.01
         by default, and 0.05 with textbook steps.
     n_jobs
@@ -86,9 +86,9 @@ def minimize(
         steps=steps,
         x0=x0,
         integrality=integrality,
-        population=population,
-        clones=clones,
-        suppression_radius=suppression_radius,
+        population_size=population_size,
+        n_clones=n_clones,
+        suppression_threshold=suppression_threshold,
         random_state=random_state,
     )
     return optimizer.run(

@@ -61,9 +61,9 @@ class Optimizer(Model):
         steps: str = "adaptive",
         x0: Any = None,
         integrality: Any = None,
-        population: int | None = None,
-        clones: int | None = None,
-        suppression_radius: float | None = None,
+        population_size: int | None = None,
+        n_clones: int | None = None,
+        suppression_threshold: float | None = None,
         random_state: Seed = None,
     ) -> None:
         forms = _STRATEGIES[choice("method", method, _STRATEGIES)]
@@ -72,13 +72,15 @@ class Optimizer(Model):
         self.bounds, self.integrality = box.limits, box.is_whole
         self.method, self.steps, self.random_state = method, steps, random_state
         self.x0 = None if x0 is None else box.checked(x0)
-        self.population, self.clones = population, clones
-        self.suppression_radius = suppression_radius
+        self.population_size, self.n_clones = population_size, n_clones
+        self.suppression_threshold = suppression_threshold
         self._check_sizes(4 if form in (AdaptiveClonalg, AdaptiveNetwork) else 1)
         # A stream of our own, of the one kind that a model file holds.
         self._generator = np.random.default_rng(generator(random_state).integers(2**63))
         start = None if self.x0 is None else box.unit(self.x0)
-        setting = Setting(box, self._generator, start, population, clones, suppression_radius)
+        setting = Setting(
+            box, self._generator, start, population_size, n_clones, suppression_threshold
+        )
         self._strategy = form(setting)
         self.evaluations = self._generation = 0
         self._best, self._best_value = np.full(len(box.limits), np.nan), np.nan
@@ -181,16 +183,16 @@ class Optimizer(Model):
         return result
 
     def _check_sizes(self, least_clones: int) -> None:
-        if self.population is not None:
-            whole_number("population", self.population, 1)
-        if self.clones is not None:
-            whole_number("clones", self.clones, least_clones)
-        if (self.population or 20) * (self.clones or 10) * len(self.bounds) > _MOST_NUMBERS:
-            raise InputError(f"population x clones x variables is past {_MOST_NUMBERS:,}")
-        if self.suppression_radius is not None:
-            share("suppression_radius", self.suppression_radius)
+        if self.population_size is not None:
+            whole_number("population_size", self.population_size, 1)
+        if self.n_clones is not None:
+            whole_number("n_clones", self.n_clones, least_clones)
+        if (self.population_size or 20) * (self.n_clones or 10) * len(self.bounds) > _MOST_NUMBERS:
+            raise InputError(f"population_size x n_clones x variables is past {_MOST_NUMBERS:,}")
+        if self.suppression_threshold is not None:
+            share("suppression_threshold", self.suppression_threshold)
             if self.method != "opt-ainet":
-                raise InputError("suppression_radius applies to the method opt-ainet")
+                raise InputError("suppression_threshold applies to the method opt-ainet")
 
     def _state(self) -> State:
         return prefixed("search", self._strategy.state()) | {

@@ -21,8 +21,8 @@ class TextbookRECSA(Strategy):
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
-        pools = max(setting.population or 20, 2)
-        rules = Rules(2 * pools, pools, setting.clones or 5, 0, 0, 0.1, self._REPLACEMENT_PERIOD)
+        pools = max(setting.population_size or 20, 2)
+        rules = Rules(2 * pools, pools, setting.n_clones or 5, 0, 0, 0.1, self._REPLACEMENT_PERIOD)
         self._pools = Pools(self, rules, setting.generator)
         self.asked = np.empty((0, 0))
 

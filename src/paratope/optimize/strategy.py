@@ -18,9 +18,9 @@ class Setting(NamedTuple):
     #: In the unit cube.
     start: Array | None
     #: None leaves each to the method.
-    population: int | None
-    clones: int | None
-    suppression_radius: float | None
+    population_size: int | None
+    n_clones: int | None
+    suppression_threshold: float | None
 
 
 class Strategy:

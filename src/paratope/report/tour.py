@@ -4,8 +4,11 @@ from typing import Any
 
 import numpy as np
 
-from paratope.optimize.tours import moves
 from paratope.optimize.tours.cities import Cities, from_points
+from paratope.optimize.tours.distances import (
+    GEO,
+    GREAT_CIRCLE,
+)
 from paratope.report.figures import axes_or_new
 from paratope.runtime.arrays import Array
 
@@ -30,7 +33,7 @@ def plot_tour(cities: Any, tour: Any, ax: Any = None) -> Any:
     ):
         ax.annotate(name[:30], point, (3, 3), textcoords="offset points", size=8, parse_math=False)
     aspect = 1.0
-    if cities.metric in (moves.GEO, moves.GREAT_CIRCLE):
+    if cities.metric in (GEO, GREAT_CIRCLE):
         ax.set(xlabel="longitude", ylabel="latitude")
         aspect = 1 / max(np.cos(np.radians(points[:, 1].mean())), 0.2)
     ax.set_aspect(aspect, "datalim")

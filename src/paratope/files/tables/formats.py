@@ -5,7 +5,9 @@ import io
 import json
 import re
 import zipfile
+import zlib
 from collections.abc import Collection, Iterable, Iterator
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,7 @@ from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.progress import report
 
 _CELLS_PER_BATCH = 1 << 22
+_MAX_SHEET_CELLS = 100_000_000
 _MAX_NESTING = 16
 # Python writes NaN and Infinity into JSON. As text, they are treated as they are in CSV.
 _JSON = json.JSONDecoder(parse_constant={"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}.get)
@@ -50,6 +53,7 @@ def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:
         if source.head.startswith(b"PK"):
             with zipfile.ZipFile(content) as archive:
                 check_unpacked_size(archive, source.name)
+                _check_extent(archive, source.name)
             content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
         names = [
@@ -66,9 +70,31 @@ def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:
                 if len(names) > 1:
                     remarks.info("%s: read the sheet %r (--sheet picks another)", source.name, name)
                 return cells
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (
+        CalamineError,
+        zipfile.BadZipFile,
+        zlib.error,
+        NotImplementedError,
+        EOFError,
+        RuntimeError,
+    ) as error:
         raise InputError(f"{source.name}: not a workbook, or a damaged one ({error})") from None
     return []
+
+
+def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
+    """calamine makes room for the whole rectangle of a sheet, and aborts if it cannot."""
+    for member in (member for member in archive.namelist() if member.startswith("xl/worksheets/")):
+        with archive.open(member) as sheet:
+            corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
+        width = (
+            reduce(lambda total, letter: 26 * total + letter - 64, corner[1], 0) if corner else 0
+        )
+        if corner and width * int(corner[2]) > _MAX_SHEET_CELLS:
+            raise InputError(
+                f"{name}: a sheet reaches to cell {(corner[1] + corner[2]).decode()}, past the "
+                f"limit of {_MAX_SHEET_CELLS:,} cells; delete what lies outside the table"
+            )
 
 
 def parquet_rows(source: Source) -> Iterator[Rows]:

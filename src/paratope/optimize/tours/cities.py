@@ -6,7 +6,16 @@ from typing import Any
 
 import numpy as np
 
-from paratope.optimize.tours import moves
+from paratope.optimize.tours.distances import (
+    ATT,
+    CEILING,
+    EUCLIDEAN,
+    GEO,
+    GREAT_CIRCLE,
+    MATRIX,
+    ROUNDED,
+    measure,
+)
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import chunks
@@ -15,12 +24,12 @@ from paratope.runtime.parameters import choice, number_array
 MAX_CITIES = 1_000_000
 MAX_MATRIX_CITIES = 20_000
 METRICS = {
-    "euclidean": moves.EUCLIDEAN,
-    "great-circle": moves.GREAT_CIRCLE,
-    "EUC_2D": moves.ROUNDED,
-    "CEIL_2D": moves.CEILING,
-    "ATT": moves.ATT,
-    "GEO": moves.GEO,
+    "euclidean": EUCLIDEAN,
+    "great-circle": GREAT_CIRCLE,
+    "EUC_2D": ROUNDED,
+    "CEIL_2D": CEILING,
+    "ATT": ATT,
+    "GEO": GEO,
 }
 
 _LARGEST = 1e150
@@ -60,7 +69,7 @@ class Cities:
 
     def between(self, starts: Array, ends: Array) -> Array:
         lengths = np.empty(len(starts))
-        moves.measure.for_steps(5 * len(starts))(*self.space, starts, ends, lengths)
+        measure.for_steps(5 * len(starts))(*self.space, starts, ends, lengths)
         return lengths
 
     def legs(self, tour: Any) -> Array:
@@ -96,7 +105,7 @@ def from_matrix(distances: Any) -> Cities:
                 f"distances must be symmetric, but {matrix[a, b]:.9g} is in {_place(a, b)} and "
                 f"{matrix[b, a]:.9g} in {_place(b, a)}"
             )
-    return Cities(matrix, moves.MATRIX)
+    return Cities(matrix, MATRIX)
 
 
 def from_points(coordinates: Any, metric: str) -> Cities:
@@ -107,11 +116,11 @@ def from_points(coordinates: Any, metric: str) -> Cities:
     check_count(len(points), MAX_CITIES)
     if not (is_sound := (np.abs(points) < _LARGEST).all(axis=1)).all():
         raise InputError(f"the coordinates of city {is_sound.argmin() + 1:,} are not finite")
-    if code not in (moves.GEO, moves.GREAT_CIRCLE):
+    if code not in (GEO, GREAT_CIRCLE):
         return Cities(points, code, np.pad(points, ((0, 0), (0, 1)))[:, :2])
     if points.shape[1] != 2:
         raise InputError(f"the metric {metric} needs a latitude and a longitude for each city")
-    if code == moves.GEO:  # degrees and minutes as DDD.MM, and TSPLIB's own pi
+    if code == GEO:  # degrees and minutes as DDD.MM, and TSPLIB's own pi
         degrees = np.trunc(points)
         latitude, longitude = (3.141592 * (degrees + 5 * (points - degrees) / 3) / 180).T
     elif (is_beyond := np.abs(points[:, 0]) > 90).any():

@@ -9,21 +9,18 @@ import math
 
 import numpy as np
 
+from paratope.optimize.tours.distances import distance
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper, kernel, routine
-
-MATRIX, EUCLIDEAN, GREAT_CIRCLE, ROUNDED, CEILING, ATT, GEO = range(7)
 
 NEIGHBOURS = 5
 #: Uniform numbers for one random move: 5 for its cuts, then one to accept it and one for its reach.
 DRAWS = 7
 
-_ALWAYS_KEPT, _BEHIND = 6, 0.6
 _WALK = 16
 _FAR_SHARE, _FARTHEST = 0.05, 500
 _DEPTH = 12
 _BREADTH = (5, 3, 2)  # of the first steps of a chain; later ones are greedy
-_EARTH_KM, _TSPLIB_EARTH_KM = 6371.0088, 6378.388
 # Of a random move, as places in `cuts`: the last city before each cut, then the first after each.
 _REVERSALS = ((0, 4, 1, 5), (4, 5, 2, 6), (5, 6, 3, 7), (0, 1, 6, 7))
 # At the end of `queue`: its first city and its length, the work done, and the places that changed.
@@ -31,61 +28,8 @@ _HEAD, _LENGTH, _WORK, _CHANGED_FROM, _CHANGED_TO = -1, -2, -3, -4, -5
 
 
 @helper
-def _distance(rows: Array, metric: int, a: int, b: int) -> float:
-    if metric == MATRIX:
-        return rows[min(a, b), max(a, b)]  # one half, in case the other was rounded otherwise
-    square = 0.0
-    for axis in range(rows.shape[1]):
-        square += (rows[a, axis] - rows[b, axis]) * (rows[a, axis] - rows[b, axis])
-    if metric == EUCLIDEAN:
-        return math.sqrt(square)
-    if metric == ROUNDED:
-        return np.floor(math.sqrt(square) + 0.5)
-    if metric in (CEILING, ATT):
-        return np.ceil(math.sqrt(square / 10 if metric == ATT else square))
-    angle = 2 * math.asin(min(math.sqrt(square) / 2, 1.0))
-    return np.floor(_TSPLIB_EARTH_KM * angle + 1) if metric == GEO else _EARTH_KM * angle
-
-
-@helper
 def _cost(rows: Array, metric: int, costs: Array, a: int, b: int) -> float:
-    return _distance(rows, metric, a, b) + costs[a, -1] + costs[b, -1]
-
-
-@kernel
-def measure(rows: Array, metric: int, starts: Array, ends: Array, lengths: Array) -> None:
-    for edge in range(len(starts)):
-        lengths[edge] = _distance(rows, metric, starts[edge], ends[edge])
-
-
-@kernel
-def spread_out(rows: Array, metric: int, first: int, offered: Array, chosen: Array) -> None:
-    """For each city from `first` on, the nearest few that are offered, and then those that do not
-    lie behind one already chosen."""
-    distances = np.empty(offered.shape[1])
-    for row in range(len(offered)):
-        for slot in range(len(distances)):
-            city, other = first + row, offered[row, slot]
-            distances[slot] = np.inf if other == city else _distance(rows, metric, city, other)
-        count = 0
-        while count < chosen.shape[1]:
-            best = 0
-            for slot in range(len(distances)):
-                best = slot if distances[slot] < distances[best] else best
-            other, gap = offered[row, best], distances[best]
-            if gap == np.inf:
-                break
-            chosen[row, count] = other
-            count += 1
-            for slot in range(len(distances)):
-                if offered[row, slot] == other:
-                    distances[slot] = np.inf
-                elif distances[slot] < np.inf and count >= _ALWAYS_KEPT:
-                    for known in range(0 if count == _ALWAYS_KEPT else count - 1, count):
-                        detour = _distance(rows, metric, chosen[row, known], offered[row, slot])
-                        if detour < _BEHIND * distances[slot]:
-                            distances[slot] = np.inf
-                            break
+    return distance(rows, metric, a, b) + costs[a, -1] + costs[b, -1]
 
 
 @kernel
@@ -107,7 +51,7 @@ def nearest_first(rows: Array, metric: int, near: Array, start: int, tour: Array
             other = city
             for _ in range(min(count - place - 1, 500)):
                 other = links[way, other]
-                gap = _distance(rows, metric, city, other)
+                gap = distance(rows, metric, city, other)
                 if gap < least:
                     best, least = other, gap
         city = best
@@ -301,7 +245,7 @@ def _disturb(
             start, longest = places[city] + 1, -1.0
             for place in range(start, start + 1 + bits % min(len(tour) // 3, _FARTHEST)):
                 last = _at(tour, place)
-                gap = _distance(rows, metric, last, _at(tour, places[last] + 1))
+                gap = distance(rows, metric, last, _at(tour, places[last] + 1))
                 if gap > longest:
                     city, longest = last, gap
         slot = cut
@@ -316,12 +260,8 @@ def _disturb(
     gain = 0.0
     for reversal in range(4 if by_hypermutation else 3):
         a, b, c, d = _REVERSALS[reversal]
-        gain += _distance(rows, metric, cuts[a], cuts[b]) + _distance(
-            rows, metric, cuts[c], cuts[d]
-        )
-        gain -= _distance(rows, metric, cuts[a], cuts[c]) + _distance(
-            rows, metric, cuts[b], cuts[d]
-        )
+        gain += distance(rows, metric, cuts[a], cuts[b]) + distance(rows, metric, cuts[c], cuts[d])
+        gain -= distance(rows, metric, cuts[a], cuts[c]) + distance(rows, metric, cuts[b], cuts[d])
         _reverse(tour, places, queue, is_awake, cuts[a], cuts[b], cuts[c], cuts[d])
     return gain
 
@@ -436,57 +376,3 @@ def mature(
     if total < best_total:
         _copy(best, tour)
     return best_total
-
-
-@helper
-def _root(parents: Array, city: int) -> int:
-    while parents[city] != city:
-        parents[city] = parents[parents[city]]
-        city = parents[city]
-    return city
-
-
-@routine
-def _walk(links: Array, regions: Array, is_taken: Array, tour: Array) -> bool:
-    """Follow the donor's links in regions that are taken, and ours elsewhere. Is it one tour?"""
-    before, city = -1, 0
-    for place in range(len(tour)):
-        if place and city == 0:
-            return False
-        tour[place], source = city, int(is_taken[regions[city]])
-        first, second = links[source, city, 0], links[source, city, 1]
-        before, city = city, int(second if first == before else first)
-    return True
-
-
-@kernel
-def borrow(rows: Array, metric: int, tour: Array, donor: Array, least_gain: float) -> float:
-    """Take over each region in which `donor` differs and is shorter; return the gain.
-
-    A region is a connected set of the edges that only one tour has, as in partition crossover
-    (Whitley, Hains and Howe 2009).
-    """
-    count = len(tour)
-    links, regions = np.empty((2, count, 2), np.int64), np.empty(count, np.int64)
-    for place in range(count):
-        regions[place] = place
-        links[0, tour[place], 0], links[0, tour[place - 1], 1] = tour[place - 1], tour[place]
-        links[1, donor[place], 0], links[1, donor[place - 1], 1] = donor[place - 1], donor[place]
-    shares, gains, is_taken = np.zeros(count), np.zeros(count), np.zeros(count, np.bool_)
-    for source in range(2):
-        for city in range(count):
-            other = links[source, city, 1]
-            if other != links[1 - source, city, 0] and other != links[1 - source, city, 1]:
-                regions[_root(regions, city)] = _root(regions, other)
-                shares[city] += (1 - 2 * source) * _distance(rows, metric, city, other)
-    for city in range(count):
-        regions[city] = _root(regions, city)
-        gains[regions[city]] += shares[city]
-    total = 0.0
-    for region in range(count):
-        if gains[region] > least_gain:
-            is_taken[region] = True
-            is_taken[region] = _walk(links, regions, is_taken, tour)
-            total += gains[region] if is_taken[region] else 0.0
-    _walk(links, regions, is_taken, tour)
-    return total

@@ -13,12 +13,14 @@ from scipy.spatial import KDTree
 
 from paratope.optimize.tours import moves
 from paratope.optimize.tours.cities import Cities
+from paratope.optimize.tours.distances import MATRIX, distance
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import helper, kernel
 from paratope.runtime.parallel import chunks
 
 _NEAREST, _THINNING, _FROM_EACH_SAMPLE = 24, 4, 4
 _CONSIDERED = 14
+_ALWAYS_KEPT, _BEHIND = 6, 0.6
 _LONG, _MOST_LONG_EDGES, _FAR_NEIGHBOURS = 8, 150, 8
 _LONGEST_WALK = 1000
 
@@ -90,9 +92,9 @@ def _edges(cities: Cities) -> tuple[Array, Array, Array]:
         finders.append(_nearest_among(cities, sample, _FROM_EACH_SAMPLE if finders else _NEAREST))
         sample = sample[: len(sample) // _THINNING]
     chosen = np.full((count, _CONSIDERED), -1)
-    for part in chunks(count, 1 << (8 if cities.metric == moves.MATRIX else 14)):
+    for part in chunks(count, 1 << (8 if cities.metric == MATRIX else 14)):
         offered = np.hstack([find(part) for find in finders])
-        moves.spread_out.for_steps(np.inf)(*cities.space, part.start, offered, chosen[part])
+        _spread_out.for_steps(np.inf)(*cities.space, part.start, offered, chosen[part])
     owners, slots = np.nonzero(chosen >= 0)
     others = chosen[owners, slots]
     keys = np.sort(np.concatenate([owners * count + others, others * count + owners]))
@@ -103,11 +105,41 @@ def _edges(cities: Cities) -> tuple[Array, Array, Array]:
 def _nearest_among(cities: Cities, sample: Array, count: int) -> Callable[[slice], Array]:
     """A function that gives, for each of a range of cities, the nearest `count` of `sample`."""
     count = min(count, len(sample))
-    if cities.metric == moves.MATRIX:
+    if cities.metric == MATRIX:
         return lambda part: sample[cities.rows[part, sample].argpartition(count - 1)[:, :count]]
 
     tree = KDTree(cities.rows[sample])
     return lambda part: sample[tree.query(cities.rows[part], range(1, count + 1))[1]]
+
+
+@kernel
+def _spread_out(rows: Array, metric: int, first: int, offered: Array, chosen: Array) -> None:
+    """For each city from `first` on, the nearest few that are offered, and then those that do not
+    lie behind one already chosen."""
+    distances = np.empty(offered.shape[1])
+    for row in range(len(offered)):
+        for slot in range(len(distances)):
+            city, other = first + row, offered[row, slot]
+            distances[slot] = np.inf if other == city else distance(rows, metric, city, other)
+        count = 0
+        while count < chosen.shape[1]:
+            best = 0
+            for slot in range(len(distances)):
+                best = slot if distances[slot] < distances[best] else best
+            other, gap = offered[row, best], distances[best]
+            if gap == np.inf:
+                break
+            chosen[row, count] = other
+            count += 1
+            for slot in range(len(distances)):
+                if offered[row, slot] == other:
+                    distances[slot] = np.inf
+                elif distances[slot] < np.inf and count >= _ALWAYS_KEPT:
+                    for known in range(0 if count == _ALWAYS_KEPT else count - 1, count):
+                        detour = distance(rows, metric, chosen[row, known], offered[row, slot])
+                        if detour < _BEHIND * distances[slot]:
+                            distances[slot] = np.inf
+                            break
 
 
 @helper

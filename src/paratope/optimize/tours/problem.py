@@ -7,6 +7,7 @@ import numpy as np
 
 from paratope.immune.recsa import Rules
 from paratope.optimize.tours import moves
+from paratope.optimize.tours.borrowing import borrow
 from paratope.optimize.tours.cities import Cities
 from paratope.optimize.tours.neighbours import neighbours_of
 from paratope.runtime.arrays import Array
@@ -70,7 +71,7 @@ class Tours:
             pair = np.array([clones[0], donor], self._dtype)
             taker, giver = pair[pair["length"].argsort(kind="stable")]
             tours = (taker["tour"], giver["tour"])
-            run = moves.borrow.for_steps(np.inf)
+            run = borrow.for_steps(np.inf)
             taker["length"] -= run(*self._cities.space, *tours, self.least_gain)
             clones[0] = taker
         return clones

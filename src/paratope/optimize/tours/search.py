@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 
 from paratope.immune.recsa import generations
 from paratope.optimize.tours.cities import Cities, from_points
-from paratope.optimize.tours.moves import MATRIX
+from paratope.optimize.tours.distances import MATRIX
 from paratope.optimize.tours.problem import HYPERMUTATION_SHARES, Tours
 from paratope.runtime.arrays import Array, distinct_rows
 from paratope.runtime.parallel import check_jobs, thread_pool
