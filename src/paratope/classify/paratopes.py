@@ -58,8 +58,8 @@ class Paratopes:
         return affinities
 
     def varied(self, clones: Array, by_hypermutation: Array) -> Array:
-        draws = self.generator.random((len(clones), 2 * clones.shape[1] + 2), np.float32)
-        _vary.for_steps(2 * clones.size)(clones, by_hypermutation, draws, self.step)
+        choices, draws = (self.generator.random(s) for s in ((4, len(clones)), (2, *clones.shape)))
+        _vary.for_steps(2 * clones.size)(clones, by_hypermutation, choices, draws, self.step)
         return clones
 
 
@@ -89,23 +89,24 @@ def _affinities(
 
 
 @kernel
-def _vary(clones: Array, by_hypermutation: Array, draws: Array, step: float) -> None:
+def _vary(
+    clones: Array, by_hypermutation: Array, choices: Array, draws: Array, step: float
+) -> None:
     size = clones.shape[1]
     for clone in range(len(clones)):
-        chance, scale = np.float64(draws[clone, -1]), np.float64(draws[clone, -2])
+        chance, scale = choices[0, clone], choices[1, clone]
+        where, run = choices[2, clone], choices[3, clone]
         if by_hypermutation[clone]:
             # It moves the threshold and some weights. Its steps are of every size up to `step`,
             # since no one size both explores and converges.
-            share, reach = math.exp((chance - 1) * math.log(size)), step * math.exp(-4.6 * scale)
+            share, reach = math.pow(size, chance) / size, step * math.pow(0.01, scale)
             for axis in range(size):
-                moves = np.float64(draws[clone, size + axis]) < share or axis == size - 1
-                clones[clone, axis] += np.float32(
-                    moves * reach * (2 * np.float64(draws[clone, axis]) - 1)
-                )
+                moves = draws[1, clone, axis] < share or axis == size - 1
+                clones[clone, axis] += moves * reach * (2 * draws[0, clone, axis] - 1)
             continue
         # Receptor editing exchanges two equal runs of weights.
-        length = min(1 + int(scale * scale * scale * (size - 1) / 2), (size - 1) // 2)
-        first = int(np.float64(draws[clone, 0]) * (size - 2 * length))
+        length = min(1 + int(run * run * run * (size - 1) / 2), (size - 1) // 2)
+        first = int(where * (size - 2 * length))
         gap = length + int(chance * (size - 2 * length - first))
         for axis in range(first, first + length):
             clones[clone, axis], clones[clone, axis + gap] = (
