@@ -1,5 +1,6 @@
 """The command `paratope`: its subcommands. Each imports its work only when it runs."""
 
+import time
 from argparse import Namespace
 from contextlib import ExitStack
 from importlib import import_module
@@ -41,12 +42,13 @@ def _options(
 
 
 def _run(context: typer.Context, module: str, function: str = "run") -> None:
+    arguments = Namespace(**context.params, started=time.perf_counter())
     with ExitStack() as stack:
         stack.enter_context(showing_progress())
         work = getattr(import_module(f"paratope.cli.{module}"), function)
         if address := context.params.get("scheduler"):
             stack.enter_context(on_cluster(address))
-        work(Namespace(**context.params))
+        work(arguments)
 
 
 # Typer reads the options from these signatures; the work gets them all from the context.

@@ -60,6 +60,7 @@ def _searched(cities: Cities, a: Namespace) -> Found:
             moves=a.moves,
             n_jobs=a.jobs,
             random_state=a.seed or 0,
+            started=a.started,
             wants_to_stop=lambda _: is_stopped(),
         )
 

@@ -40,7 +40,7 @@ def minimize(
         ``"adaptive"`` steps learn their size and their correlations. ``"textbook"`` steps are as
         published, and only come near an optimum.
     args
-        Further arguments of `fun`.
+        A tuple of further arguments of `fun`. Anything else is one argument.
     x0
         A first guess. It is evaluated first, and the search starts from it.
     integrality

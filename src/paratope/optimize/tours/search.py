@@ -41,8 +41,10 @@ def search(
     n_jobs: int | None = None,
     random_state: Seed = None,
     wants_to_stop: Callable[[Callable[[], Found]], bool] | None = None,
+    started: float | None = None,
 ) -> Found:
-    start, draws = time.perf_counter(), generator(random_state)
+    """The time limit counts from `started`, a reading of `perf_counter`, or else from now."""
+    start, draws = started or time.perf_counter(), generator(random_state)
     choice("moves", moves, HYPERMUTATION_SHARES)
     check_jobs(n_jobs)
     seconds = _USUAL_SECONDS if max_generations is None else np.inf
