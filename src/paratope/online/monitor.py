@@ -366,6 +366,7 @@ class ImmuneMonitor(Model):
         require(
             min(clock[life.NOW], clock[life.CLEARED], facts[:, life.MET].min()) >= 0, "the counts"
         )
+        require(facts[:, life.MET].max() < 2**53, "the counts")
         require(np.isin(facts[:, life.STAGE], range(len(_STAGES))).all(), "the stages")
         self.bookmark = state["bookmark"]
         self._lessons, self._given = map(int, state["counts"])
