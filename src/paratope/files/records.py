@@ -147,7 +147,8 @@ class RecordReader:
             raise Malformed(f"not JSON ({error.msg})") from None
         if self._objects < _TELLING_RECORDS:
             self._objects += 1
-            self._absent = [n for n in self._absent if name_key(n) not in _flat(record, "", 16)]
+            present = _flat(record, "", 16) if self._absent else {}
+            self._absent = [n for n in self._absent if name_key(n) not in present]
             remark_on_absent(self.name, self._absent, self._objects)
         try:
             return [record[name] for name in self._wanted]

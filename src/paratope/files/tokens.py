@@ -1,4 +1,4 @@
-"""Lines of ASCII tokens, packed by a kernel: ten times as fast as Python, and without its lock."""
+"""Lines of ASCII tokens, packed by a kernel, which runs without Python's lock."""
 
 import numpy as np
 

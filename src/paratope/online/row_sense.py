@@ -9,7 +9,7 @@ import numpy as np
 from paratope.detect.tables.model import TableModel
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.scoring import RESULTS, score_rows
-from paratope.immune.encoding import LARGEST, UNSEEN, Column, indexed, name_key
+from paratope.immune.encoding import LARGEST, UNSEEN, Column, indexed, name_key, positional_name
 from paratope.immune.frames import NUMBER, TEXT, spell
 from paratope.online.senses import Sense
 from paratope.online.vocabulary import Lookup, Vocabulary, mark_of
@@ -69,7 +69,7 @@ class RowSense(Sense):
             return pl.Series(values * 1e6).fill_nan(None).cast(pl.Int64).cast(pl.Datetime)
 
         used = {c.position: cells(c, v) for c, v in zip(self._schema.columns, batch.T, strict=True)}
-        names = self._schema.names or [f"column {n + 1}" for n in range(self._schema.width)]
+        names = self._schema.names or [*map(positional_name, range(self._schema.width))]
         blank = np.full(len(batch), np.nan)
         return pl.DataFrame({name: used.get(place, blank) for place, name in enumerate(names)})
 

@@ -18,7 +18,7 @@ def affinity_named(name: str, diameter: float) -> Affinity:
     """A table from patterns to cells. Each is 1 for a perfect match, and at least 0."""
 
     def euclidean(patterns: Array, cells: Array) -> Array:
-        # From the first pattern, so that single precision loses nothing to a common offset.
+        # From the first cell, so that single precision loses nothing to a common offset.
         patterns, cells = ((points - cells[:1]) / diameter for points in (patterns, cells))
         return np.maximum(1 - Metric("euclidean").table(patterns, cells).astype(float), 0)
 

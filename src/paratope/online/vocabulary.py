@@ -1,7 +1,7 @@
 """Numbers for the tokens or categories of a stream, which brings new ones at any time."""
 
 import zlib
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,9 +13,8 @@ class Vocabulary(dict[Any, int]):
     """Looking a symbol up adds it. A number keeps its meaning for as long as the vocabulary
     lives."""
 
-    def __init__(self, symbols: Iterable[Hashable] = ()) -> None:
-        self.symbols: list[Any] = list(dict.fromkeys(symbols))
-        super().__init__((symbol, number) for number, symbol in enumerate(self.symbols))
+    def __init__(self) -> None:
+        self.symbols: list[Any] = []
 
     def __missing__(self, symbol: Any) -> int:
         self[symbol] = len(self.symbols)
