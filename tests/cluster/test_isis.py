@@ -7,7 +7,7 @@ from reference.isis import SHAPESPACES, printed_isis
 from sklearn.metrics import adjusted_rand_score
 
 from paratope import ClonalgRecognizer, InputError, Isis, ParatopeWarning, RaIsis
-from paratope.immune.metrics import DISTANCES
+from paratope.geometry.metrics import DISTANCES
 
 
 def glyphs(kinds, copies, seed=0):

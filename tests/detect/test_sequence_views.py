@@ -8,10 +8,10 @@ from reference import detectors
 from reference import sequences as reference
 
 from paratope import SequenceDetector
+from paratope.data.sequences import Sequences
 from paratope.detect.sequences import composition, order
 from paratope.detect.sequences.coded import coded
 from paratope.detect.sequences.profile import VIEWS
-from paratope.repertoire.symbols import Sequences
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot set a false alarm rate")
 

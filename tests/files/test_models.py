@@ -116,7 +116,7 @@ def test_damaged_files_name_their_cause(saved, monkeypatch):
     refuses("not a paratope model")
     rewrite(saved, lambda metadata, _: metadata["values"].update(threshold=99))
     refuses("checksum is wrong")
-    rewrite(saved, lambda metadata, _: metadata.update(format_version=2))
+    rewrite(saved, lambda metadata, _: metadata.update(format_version=models.FORMAT_VERSION + 1))
     refuses("newer paratope")
     rewrite(saved, lambda _, arrays: arrays.update(trap=np.array([print], object)))
     refuses("allow_pickle")

@@ -76,7 +76,7 @@ def test_borrowing_joins_the_good_regions_of_two_tours(both_engines):
     cities = from_points(np.column_stack([np.cos(angles), np.sin(angles)]), "euclidean")
     tour, donor = np.arange(20), np.arange(20)
     tour[3:7], donor[12:16] = [6, 5, 4, 3], [15, 14, 13, 12]
-    before, gain = cities.length(tour), borrow.for_steps(1)(*cities.space, tour, donor, 1e-9)
+    before, gain = cities.length(tour), borrow(*cities.space, tour, donor, 1e-9)
     assert before - gain == pytest.approx(cities.length(tour)) == cities.length(np.arange(20))
 
 

@@ -40,5 +40,5 @@ def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
     def first(values):
         return values[0]
 
-    assert first.for_steps(1)(np.array([7])) == 7
+    assert first(np.array([7])) == 7
     assert first._compiled.signatures

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paratope.classify.base import Classifier, Samples
-from paratope.immune.metrics import Metric
+from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import expect_steps, helper, kernel, lanes
-from paratope.runtime.parallel import chunks, share_out
+from paratope.runtime.kernels import choose_engine, helper, kernel, lanes
+from paratope.runtime.parallel import chunks, parallel_map
 from paratope.runtime.parameters import Seed, choice, distance, share, whole_number
 from paratope.runtime.state import State, array_in, require
 
@@ -72,7 +72,7 @@ class AIRSModel(Classifier):
     def _learn(self, samples: Samples, generator: "np.random.Generator") -> None:
         whole_number("n_neighbors", self.n_neighbors, 1)
         points = samples.points
-        expect_steps(points.size * 200)
+        choose_engine(points.size * 200)
         pairs = generator.integers(0, len(points), (2, 4096))
         rules = _Rules(
             float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0,
@@ -86,7 +86,7 @@ class AIRSModel(Classifier):
         )
         # Classes never meet in training, so each has its own stream and can have its own thread.
         streams = generator.spawn(samples.classes)
-        memories = share_out(
+        memories = parallel_map(
             lambda label: _memory_of(points[samples.labels == label], rules, streams[label]),
             range(samples.classes),
             self.n_jobs if len(points) > 20_000 else 1,
@@ -142,9 +142,7 @@ def _memory_of(
         # Each clone reads its random numbers from a random place of this, which is far quicker.
         noise = generator.random(_NOISE + axes, np.float32)
         places = generator.integers(0, _NOISE, _NOISE - 1)
-        size = _present.for_steps(antigens[part].size * 100)(
-            antigens[part], rules, sides, noise, places, balls, columns, support, size
-        )
+        size = _present(antigens[part], rules, sides, noise, places, balls, columns, support, size)
     return columns[:, :size].T.copy(), support[:size]
 
 

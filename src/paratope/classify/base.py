@@ -5,13 +5,13 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from paratope.immune.classes import Classes
-from paratope.immune.encoding import HasSchema, Schema
-from paratope.immune.model import Model
-from paratope.immune.vectors import Vectors
+from paratope.data.classes import Classes
+from paratope.data.encoding import HasSchema, Schema
+from paratope.data.model import Model
+from paratope.data.vectors import Vectors
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
-from paratope.runtime.parallel import check_jobs, chunks, share_out
+from paratope.runtime.parallel import check_jobs, chunks, parallel_map
 from paratope.runtime.parameters import Seed, distance, generator
 from paratope.runtime.state import State
 
@@ -72,7 +72,7 @@ class Classifier(Model, HasSchema):
         frame = self._frame(X)
         parts = chunks(frame.rows, 4096)
         return np.concatenate(
-            share_out(lambda part: work(self._vectors(frame, part)), parts, self.n_jobs)
+            parallel_map(lambda part: work(self._vectors(frame, part)), parts, self.n_jobs)
         )
 
     def _labels(self, y: Any) -> Any:

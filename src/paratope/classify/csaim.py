@@ -11,7 +11,7 @@ from paratope.classify.base import Samples
 from paratope.classify.memory import Memory, completed, growing
 from paratope.classify.recsa import Paratope, RECSAModel, best_sharpness
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import expect_steps
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import chunks
 from paratope.runtime.parameters import Seed, choice, whole_number
 from paratope.runtime.progress import report
@@ -87,7 +87,7 @@ class CSAIMModel(RECSAModel):
             whole_number("n_cells", wanted, 0)
         is_rescaled = choice("retrieval", self.retrieval, ("centre", "rescaled")) == "rescaled"
         origin = samples.points.min(axis=0) if is_rescaled else None
-        expect_steps(samples.points.size * 300)
+        choose_engine(samples.points.size * 300)
         alone = self._evolve(samples, generator)._replace(origin=origin)
         most = int(min(_MOST_TRAINED_CELLS, rows // 2, math.inf if wanted is None else wanted))
         count, self._sharpness = self._tried_on_held_out(samples, alone, most, generator)

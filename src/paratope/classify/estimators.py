@@ -8,7 +8,7 @@ from sklearn.utils.validation import column_or_1d
 from paratope.classify.airs import AIRSModel
 from paratope.classify.csaim import CSAIMModel
 from paratope.classify.recsa import RECSAModel
-from paratope.immune.estimator import Estimator
+from paratope.data.estimator import Estimator
 from paratope.runtime.errors import InputError
 
 

@@ -11,8 +11,8 @@ import numpy as np
 
 from paratope.classify.base import Samples
 from paratope.classify.paratopes import responses, targets_of, with_threshold_input
-from paratope.immune.centres import group_means
-from paratope.immune.metrics import Metric
+from paratope.geometry.centres import group_means
+from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
 from paratope.runtime.parallel import chunks
 

@@ -9,7 +9,7 @@ import numpy as np
 from paratope.classify.base import Samples
 from paratope.immune import recsa
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import expect_steps, kernel, lanes
+from paratope.runtime.kernels import choose_engine, kernel, lanes
 
 _EVOLVED_ROWS = 3000
 _SHRINKAGE = 0.5
@@ -53,13 +53,13 @@ class Paratopes:
     def affinity(self, antibodies: Array) -> Array:
         """The share of samples answered rightly (equation 7), or a smooth stand-in from 0 to 1."""
         affinities, sums = np.empty(len(antibodies)), self.inputs @ antibodies.T
-        run = _affinities.for_steps(sums.size)
+        run = _affinities
         run(antibodies, sums, self.targets, self.weights, self.is_slab, self.counts, affinities)
         return affinities
 
     def varied(self, clones: Array, by_hypermutation: Array) -> Array:
         choices, draws = (self.generator.random(s) for s in ((4, len(clones)), (2, *clones.shape)))
-        _vary.for_steps(2 * clones.size)(clones, by_hypermutation, choices, draws, self.step)
+        _vary(clones, by_hypermutation, choices, draws, self.step)
         return clones
 
 
@@ -126,7 +126,7 @@ def evolve_antibody(
 ) -> Array:
     """A row for each paratope: its weights, and then its threshold."""
     samples = _enough_of_each(samples)
-    expect_steps(30 * generations * len(samples.labels))
+    choose_engine(30 * generations * len(samples.labels))
     inputs, antibody = with_threshold_input(samples.points), []
     # Centred inputs let a weight change without the threshold having to follow.
     centre = np.append(samples.points.mean(axis=0), np.float32(0))

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paratope.classify.base import classes_of
-from paratope.immune.quality import ranking_quality
+from paratope.data.quality import ranking_quality
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, warn
 from paratope.runtime.progress import tracked

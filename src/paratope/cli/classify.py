@@ -21,11 +21,11 @@ from paratope.cli.learn import (
     refuse,
 )
 from paratope.cli.output import destination, format_of, write_records
+from paratope.data.bookkeeping import learn_features
+from paratope.data.frames import Frame, category_name
 from paratope.files.items import ItemFile, cell_texts
 from paratope.files.models import read_model, save
 from paratope.files.scoring import batches_for
-from paratope.immune.bookkeeping import learn_features
-from paratope.immune.frames import Frame, spell
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, printable, remarks
 from paratope.runtime.parallel import check_jobs
@@ -111,7 +111,7 @@ def _training_rows(file: ItemFile, a: Namespace) -> tuple[Any, Array]:
         check_columns(a, None, file)
     # As with categories, letter case and spacing do not make another class.
     cells, first_spelling = cell_texts(frame[target]), dict[str, str]()
-    spelled = {cell: spell(_as_number(cell)) for cell in dict.fromkeys(cells)}
+    spelled = {cell: category_name(_as_number(cell)) for cell in dict.fromkeys(cells)}
     classes = {c: first_spelling.setdefault(s.casefold(), s) for c, s in spelled.items() if s}
     is_labelled = np.array([cell in classes for cell in cells], bool)
     if not is_labelled.any():

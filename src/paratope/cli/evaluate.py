@@ -12,14 +12,14 @@ import numpy as np
 from paratope.cli.detect import PAGE_CONTEXT, checked_batches
 from paratope.cli.learn import is_file, model_of, protect_inputs, reading_of
 from paratope.cli.output import destination, format_of, write_records
+from paratope.data.quality import ranking_quality
+from paratope.data.sequences import Sequences
 from paratope.detect.findings import Finding, findings_in, taken
 from paratope.detect.sweep import sweep
 from paratope.files.items import ItemFile, Reading
 from paratope.files.labels import anomalies_in, read_labels
 from paratope.files.scoring import batches_for, highest, sequence_batches
 from paratope.files.sequences import Batch
-from paratope.immune.quality import ranking_quality
-from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
 from paratope.runtime.parallel import check_jobs

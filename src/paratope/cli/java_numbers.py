@@ -19,7 +19,7 @@ def spell_lines(values: Array, per_line: Array, *, exact: bool) -> bytes:
     else:
         shortest = np.frombuffer(_shortest_spellings(values), np.uint8)
         words = np.empty(len(shortest) + 4 * len(values), np.uint8)
-        size = _respell.for_steps(len(shortest))(shortest, len(values), words)
+        size = _respell(shortest, len(values), words)
         words = words[:size]
     word_ends = np.concatenate([[0], np.flatnonzero(words == _SPACE) + 1])
     line_ends = word_ends[offsets_of(per_line)[1:]]

@@ -7,10 +7,10 @@ from itertools import repeat
 import numpy as np
 
 from paratope.cli.java_numbers import spell_lines
+from paratope.data.sequences import Sequences, Windows
 from paratope.files.text import Source, lines_of
 from paratope.repertoire.repertoire import Repertoire
 from paratope.repertoire.residues import log2_of_successor
-from paratope.repertoire.symbols import Sequences, Windows
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.parameters import whole_number

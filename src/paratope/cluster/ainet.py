@@ -7,14 +7,14 @@ import numpy as np
 
 from paratope.cluster import tree
 from paratope.cluster.network import MAX_NETWORK, grow_network
-from paratope.immune.affinity import nearest
-from paratope.immune.encoding import HasSchema, Schema
-from paratope.immune.model import Model
-from paratope.immune.vectors import Vectors
+from paratope.data.encoding import HasSchema, Schema
+from paratope.data.model import Model
+from paratope.data.vectors import Vectors
+from paratope.geometry.affinity import nearest
 from paratope.runtime.arrays import Array, distinct_rows
 from paratope.runtime.errors import InputError, counted
-from paratope.runtime.kernels import expect_steps
-from paratope.runtime.parallel import check_jobs, chunks, share_out
+from paratope.runtime.kernels import choose_engine
+from paratope.runtime.parallel import check_jobs, chunks, parallel_map
 from paratope.runtime.parameters import Seed, distance, generator, whole_number
 from paratope.runtime.progress import report
 from paratope.runtime.state import State, array_in, require
@@ -61,7 +61,7 @@ class AiNetModel(Model, HasSchema):
         check_jobs(self.n_jobs)
         draws, frame = generator(self.random_state), self._frame(X, fitting=True)
         vectors, points = Vectors.learn(frame, self.scale, self.ignore, self.keep)
-        expect_steps(points.size * 500)
+        choose_engine(points.size * 500)
         antigens = points[draws.permutation(len(points))[:_LEARNT_ROWS]]
         antigens = antigens[np.sort(distinct_rows(antigens)[0])]
         if antigens.shape[1] > 3:  # no thin shapes need every row, and means are less noisy
@@ -110,7 +110,7 @@ class AiNetModel(Model, HasSchema):
         def work(part: slice) -> Array:
             return nearest(points[part].T, self._cells, 1)[1][0]
 
-        return np.concatenate(share_out(work, chunks(len(points), 1 << 14), self.n_jobs))
+        return np.concatenate(parallel_map(work, chunks(len(points), 1 << 14), self.n_jobs))
 
     def _state(self) -> State:
         self._check_fitted()

@@ -7,11 +7,11 @@ from typing import Any, Self
 import numpy as np
 
 from paratope.cluster.patterns import PatternModel, Senses, as_bits, farthest
+from paratope.data.classes import Classes
+from paratope.geometry.metrics import smallest
 from paratope.immune import cloning
-from paratope.immune.classes import Classes
-from paratope.immune.metrics import smallest
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import expect_steps
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parameters import Seed, distance, generator, whole_number
 from paratope.runtime.progress import report
 from paratope.runtime.state import State, array_in, require
@@ -65,7 +65,7 @@ class ClonalgModel(PatternModel):
             else distance("steepness", self.steepness)
         )
         draws, metric = generator(self.random_state), senses.metric
-        expect_steps(count * length * 1000)
+        choose_engine(count * length * 1000)
 
         def points_of(bits: Array) -> Array:
             return senses.space(bits.reshape(-1, *senses.shape))

@@ -8,7 +8,7 @@ from paratope.cluster.ainet import AiNetModel
 from paratope.cluster.clonalg import ClonalgModel
 from paratope.cluster.isis import IsisModel
 from paratope.cluster.ra import RaIsisModel
-from paratope.immune.estimator import Estimator
+from paratope.data.estimator import Estimator
 
 
 class Isis(ClusterMixin, Estimator, IsisModel):

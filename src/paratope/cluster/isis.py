@@ -8,7 +8,7 @@ import numpy as np
 from paratope.cluster.patterns import PatternModel, Senses, as_bits
 from paratope.cluster.printed import Evolution, evolve
 from paratope.cluster.seeded import Memory, mature, neighbourhood
-from paratope.immune.centres import group_means
+from paratope.geometry.centres import group_means
 from paratope.immune.suppression import not_covered
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.errors import InputError, counted, warn

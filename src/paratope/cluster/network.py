@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from paratope.immune.affinity import nearest
-from paratope.immune.centres import recentred
+from paratope.geometry.affinity import nearest
+from paratope.geometry.centres import recentred
+from paratope.geometry.metrics import Metric
 from paratope.immune.cloning import clones_by_rank, moved_toward
-from paratope.immune.metrics import Metric
 from paratope.immune.suppression import thinned
 from paratope.runtime.arrays import Array
 from paratope.runtime.progress import report

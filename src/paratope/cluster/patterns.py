@@ -8,10 +8,10 @@ import numpy as np
 
 from paratope.cluster.preprocessing import STEPS
 from paratope.cluster.shapespaces import SHAPESPACES, Shapespace
-from paratope.immune.frames import Frame, is_frame
-from paratope.immune.metrics import DISTANCES, Metric
-from paratope.immune.model import Model
-from paratope.immune.vectors import Vectors
+from paratope.data.frames import Frame, is_frame
+from paratope.data.model import Model
+from paratope.data.vectors import Vectors
+from paratope.geometry.metrics import DISTANCES, Metric
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import check_jobs

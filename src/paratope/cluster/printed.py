@@ -9,11 +9,11 @@ import numpy as np
 
 from paratope.cluster.patterns import Senses, farthest
 from paratope.cluster.seeded import Memory
+from paratope.geometry.metrics import smallest
 from paratope.immune import cloning
 from paratope.immune.bits import differing, melted, packed
-from paratope.immune.metrics import smallest
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import expect_steps
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.progress import report
 
 
@@ -51,7 +51,7 @@ def evolve(
 ) -> Memory:
     """All antigens of a generation are presented to the antibodies as they were at its start."""
     metric, length = senses.metric, int(np.prod(senses.shape))
-    expect_steps(np.inf)
+    choose_engine(np.inf)
 
     # Where a distance is a count of differing pixels, points are machine words.
     is_packed = senses.space.kind == "identity" and metric.name in ("manhattan", "hamming")

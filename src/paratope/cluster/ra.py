@@ -6,9 +6,9 @@ from typing import Any, Self
 import numpy as np
 
 from paratope.cluster.isis import IsisModel
-from paratope.immune.centres import group_means
-from paratope.immune.encoding import Schema
-from paratope.immune.model import Model, parameters_of
+from paratope.data.encoding import Schema
+from paratope.data.model import Model, parameters_of
+from paratope.geometry.centres import group_means
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parameters import Seed, generator, whole_number

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.immune.metrics import Metric
+from paratope.geometry.metrics import Metric
 from paratope.immune.suppression import not_covered
 from paratope.runtime.arrays import Array
 from paratope.runtime.progress import report

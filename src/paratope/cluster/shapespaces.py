@@ -10,8 +10,8 @@ import numpy as np
 from paratope.cluster.preprocessing import moment_normalised
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
-from paratope.runtime.kernels import expect_steps, kernel, lanes
-from paratope.runtime.parallel import chunks, share_out
+from paratope.runtime.kernels import choose_engine, kernel, lanes
+from paratope.runtime.parallel import chunks, parallel_map
 from paratope.runtime.parameters import choice
 
 SHAPESPACES = ("identity", "convolution", "fourier", "strokes")
@@ -52,11 +52,11 @@ class Shapespace:
         if self.kind == "identity":
             return patterns.reshape(len(patterns), np.prod(patterns.shape[1:])).astype(np.float32)
         if not callable(self.kind):
-            expect_steps(len(patterns) * 3000 * (self.kind == "strokes"))
+            choose_engine(len(patterns) * 3000 * (self.kind == "strokes"))
             parts = chunks(len(patterns), _PIXELS_PER_PART // math.prod(patterns.shape[1:]))
             n_jobs = self.n_jobs if len(parts) > (8 if self.kind == "strokes" else 64) else 1
             return np.concatenate(
-                share_out(lambda part: self._built_in(patterns[part]), parts, n_jobs)
+                parallel_map(lambda part: self._built_in(patterns[part]), parts, n_jobs)
             )
         points = np.asarray(self.kind(patterns), np.float32)
         if points.shape[:1] != patterns.shape[:1] or not np.isfinite(points).all():
@@ -77,9 +77,7 @@ class Shapespace:
 
 def _convolved(bitmaps: Array, weights: Array) -> Array:
     result = np.empty(bitmaps.shape, np.float32)
-    _convolve.for_steps(len(bitmaps) * (2 * bitmaps.shape[1] + weights.size))(
-        bitmaps, weights[::-1, ::-1].copy(), result
-    )
+    _convolve(bitmaps, weights[::-1, ::-1].copy(), result)
     return result
 
 
@@ -95,7 +93,7 @@ def _stroke_directions(bitmaps: Array) -> Array:
     """The Sobel gradient in 8 directions, blurred and sampled on a grid; roots, of length 1."""
     planes = np.empty((len(bitmaps), 8, _SIDE, _SIDE), np.float32)
     padded = np.pad(bitmaps, ((0, 0), (1, 1), (1, 1)))
-    _split_gradient.for_steps(40 * _SIDE * len(bitmaps))(padded, planes)
+    _split_gradient(padded, planes)
     offsets = np.arange(_SIDE)[:, None] + 0.5 - (np.arange(_GRID) + 0.5) * _SIDE / _GRID
     blur = np.exp(-(offsets**2) / (2 * _BLUR**2)).astype(np.float32)
     blur[blur < 1e-6] = 0  # products of tiny floats are slow

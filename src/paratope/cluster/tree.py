@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.immune.metrics import Metric
+from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
 
 _NEIGHBOURS, _SCALE_NEIGHBOUR = 24, 5

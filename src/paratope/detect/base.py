@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.immune.model import Model
+from paratope.data.model import Model
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, warn
 from paratope.runtime.state import State, array_in

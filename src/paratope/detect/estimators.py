@@ -4,11 +4,11 @@ from typing import Any
 
 from sklearn.base import OutlierMixin
 
+from paratope.data.estimator import Estimator
 from paratope.detect.classic.negative_selection import NegativeSelectionModel
 from paratope.detect.classic.v_detector import VDetectorModel
 from paratope.detect.sequences.model import SequenceModel
 from paratope.detect.tables.model import TableModel
-from paratope.immune.estimator import Estimator
 
 
 class TableDetector(OutlierMixin, Estimator, TableModel):

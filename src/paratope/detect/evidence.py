@@ -51,7 +51,7 @@ class Evidence:
     def _weighed(self, measurements: Array) -> Array:
         items = np.ascontiguousarray(measurements.T, np.float64)
         results = np.empty((len(items), 1 + len(self.scales)))
-        _weigh.for_steps(6 * items.size)(items, self.scales, results)
+        _weigh(items, self.scales, results)
         return results.T
 
     def state(self) -> State:

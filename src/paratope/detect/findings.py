@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
-from paratope.repertoire.symbols import Item, Sequences
+from paratope.data.sequences import Item, Sequences
 from paratope.runtime.arrays import Array
 
 _MOST_CELLS, _LONGEST_CELL = 24, 60

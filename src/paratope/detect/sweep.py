@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from paratope.data.quality import ranking_quality
+from paratope.data.sequences import Sequences
 from paratope.detect.sequences.coded import distinct_sequences
 from paratope.detect.sequences.windows import WindowScorer
-from paratope.immune.quality import ranking_quality
 from paratope.repertoire.repertoire import RULES, check_matching
-from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.progress import tracked
 

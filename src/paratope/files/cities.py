@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from paratope.data.encoding import name_words
 from paratope.files import tsplib
 from paratope.files.items import cell_texts
 from paratope.files.kinds import table_format
 from paratope.files.tables.layout import TableOptions, split_sample
 from paratope.files.text import PathLike, Source
-from paratope.immune.encoding import name_words
 from paratope.optimize.tours.cities import Cities, from_points
 from paratope.runtime.errors import InputError, counted, remarks
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from paratope.data.encoding import Schema
+from paratope.data.sequences import Sequences
 from paratope.files import sequences
 from paratope.files.kinds import event_columns, kind_of, sequence_column, table_format
 from paratope.files.models import is_model
 from paratope.files.sequences import Batch, Spelling
 from paratope.files.tables.layout import TableOptions, find_start, split_sample
 from paratope.files.text import PathLike, Source, naming
-from paratope.immune.encoding import Schema
-from paratope.repertoire.symbols import Sequences
 from paratope.runtime.errors import InputError, counted, remarks
 
 if TYPE_CHECKING:

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 
+from paratope.data.encoding import name_words
 from paratope.files.tables.layout import (
     Split,
     TableOptions,
@@ -11,7 +12,6 @@ from paratope.files.tables.layout import (
     split_sample,
 )
 from paratope.files.text import Source
-from paratope.immune.encoding import name_words
 from paratope.runtime.errors import InputError
 
 #: A system call, its end or a signal, after the optional process number and time that strace adds.

@@ -6,9 +6,9 @@ from collections.abc import Collection, Sequence
 
 import numpy as np
 
+from paratope.data.encoding import name_key
 from paratope.files.tables.layout import TableOptions, split_sample
 from paratope.files.text import PathLike, Source, lines_of
-from paratope.immune.encoding import name_key
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.model import Model, parameters_of
 from paratope.files.atomic import atomic_write
+from paratope.files.migrations import migrated
 from paratope.files.text import MAX_BYTES, PathLike, Source, check_unpacked_size
-from paratope.immune.model import Model, parameters_of
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.state import DamagedState, require
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 _METADATA = "paratope"
 #: By public name, the class that does an estimator's work without scikit-learn.
@@ -45,7 +46,8 @@ def save(model: Any, path: PathLike) -> None:
     description, state = _described(model), model._state()
     arrays = {name: value for name, value in state.items() if isinstance(value, np.ndarray)}
     values = {name: value for name, value in state.items() if name not in arrays}
-    metadata = {"format_version": FORMAT_VERSION} | description | {"values": values}
+    metadata = {"format_version": FORMAT_VERSION} | description
+    metadata |= {"recipe": model.recipe_, "values": values}
     metadata = json.loads(json.dumps(metadata, default=_as_json))
     text = json.dumps(metadata | {"sha256": _digest(metadata, arrays)}).encode()
     if len(text) + sum(array.nbytes + 4096 for array in arrays.values()) > MAX_BYTES:
@@ -68,8 +70,12 @@ def read_model(source: Source, *, as_estimator: bool = False) -> Any:
     content = source.content()
     try:
         metadata, arrays = _unpack(content)
-        model = _built(metadata, as_estimator)
-        model._restore(metadata["values"] | arrays)
+        description, state = migrated(
+            metadata["format_version"], metadata, metadata["values"] | arrays
+        )
+        model = _built(description, as_estimator)
+        model._restore(state)
+        model.recipe_ = description["recipe"]
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
     except Exception as error:  # zipfile, zlib, NumPy and json each have their own for bad bytes
@@ -96,6 +102,7 @@ def _unpack(content: bytes) -> tuple[dict[str, Any], dict[str, Array]]:
                 f"{metadata['format_version']}; this one reads up to {FORMAT_VERSION}); upgrade it"
             )
         arrays = {name: archive[name] for name in archive if name != _METADATA}
+    require(metadata["format_version"] > 0, "its version")
     require(metadata.pop("sha256") == _digest(metadata, arrays), "its checksum is wrong")
     return metadata, arrays
 

@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 
 import orjson
 
+from paratope.data.encoding import name_key
 from paratope.files.follow import MAX_STREAM_LINE, Lines
 from paratope.files.tables.layout import SEPARATORS, is_value
-from paratope.immune.encoding import name_key
 from paratope.runtime.errors import InputError, counted, remarks
 
 _TELLING_RECORDS = 20

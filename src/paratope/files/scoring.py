@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from paratope.data.sequences import Alphabet, encode
 from paratope.detect.findings import Finding, findings_in, taken
 from paratope.files.items import ItemFile, Reading
 from paratope.files.sequences import Batch
 from paratope.files.text import files_below
-from paratope.repertoire.symbols import Alphabet, encode
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
-from paratope.runtime.parallel import check_jobs, read_ahead, shared_out
+from paratope.runtime.parallel import check_jobs, parallel_imap, read_ahead
 from paratope.runtime.parameters import choice
 from paratope.runtime.progress import tracked
 
@@ -109,7 +109,7 @@ def scored_files(
         model.n_jobs = 1
     work = partial(_scored_file, model, reading, wanted, Path.cwd())
     return chain.from_iterable(
-        tracked("scoring files", shared_out(work, paths, n_jobs), len(paths))
+        tracked("scoring files", parallel_imap(work, paths, n_jobs), len(paths))
     )
 
 

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from paratope.data.sequences import Item, Sequences
 from paratope.files.kinds import STRACE_LINE, TIMESTAMP, is_log, token_separators, trace_kind
 from paratope.files.text import MAX_BYTES, Source, files_below, lines_of
 from paratope.files.tokens import token_lines
-from paratope.repertoire.symbols import Item, Sequences
 from paratope.runtime.arrays import offsets_of
 from paratope.runtime.errors import InputError, counted, remarks
 

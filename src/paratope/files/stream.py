@@ -5,13 +5,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from paratope.data.encoding import Column, positional_name
+from paratope.data.frames import NUMBER, as_float, category_name
 from paratope.files.follow import Lines
 from paratope.files.items import Reading
 from paratope.files.kinds import TIMESTAMP
 from paratope.files.records import Record, RecordReader
 from paratope.files.sequences import Spelling
-from paratope.immune.encoding import Column, positional_name
-from paratope.immune.frames import NUMBER, as_float, spell
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
 
@@ -147,6 +147,6 @@ def _cells(column: Column, values: tuple[Any, ...]) -> Any:
         return pl.Series(name, values, pl.Float64)
     return pl.Series(
         name,
-        values if kinds == {str} else [spell(value) for value in values],
+        values if kinds == {str} else [category_name(value) for value in values],
         pl.String,
     )

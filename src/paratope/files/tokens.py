@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paratope.repertoire.symbols import Sequences
+from paratope.data.sequences import Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import kernel
 
@@ -20,7 +20,7 @@ def token_lines(text: str, separators: str) -> Sequences:
     while distinct < 0:
         room *= 16
         slots, spans = np.full(4 * room, -1, np.int32), np.empty((room, 2), np.int64)
-        lines, distinct = _pack.for_steps(len(data))(data, kinds, slots, spans, values, offsets)
+        lines, distinct = _pack(data, kinds, slots, spans, values, offsets)
     tokens = [text[start:stop] for start, stop in spans[:distinct].tolist()]
     return Sequences(values[: offsets[lines]], offsets[: lines + 1], tokens)
 

@@ -1,1 +1,1 @@
-"""What the immune algorithms share: the encoding of tables, affinities and prototypes."""
+"""The immune operators: cloning, mutation, suppression and the RECSA loop."""

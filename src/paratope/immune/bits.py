@@ -18,7 +18,7 @@ def packed(bits: Array) -> Array:
 def differing(items: Array, cells: Array) -> Array:
     """The Hamming distance of each `packed` item, as a row, to each such cell."""
     table = np.zeros((len(items), len(cells)), np.float32)
-    _differing.for_steps(10 * items.size)(items, np.ascontiguousarray(cells.T), table)
+    _differing(items, np.ascontiguousarray(cells.T), table)
     return table
 
 
@@ -32,8 +32,7 @@ def melted(
     """
     words = packed(bits)
     partners = np.full(len(bits), -1)
-    steps = (len(bits) - settled) * (20 * words.shape[1] + len(bits) / 50)
-    _find_partners.for_steps(steps)(np.ascontiguousarray(words.T), settled, reach, partners)
+    _find_partners(np.ascontiguousarray(words.T), settled, reach, partners)
     gone = np.flatnonzero(partners >= 0)
     pairs, places = np.nonzero(bits[gone] != bits[partners[gone]])
     bits[partners[gone[pairs]], places] = generator.integers(0, 2, len(places))

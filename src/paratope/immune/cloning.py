@@ -31,7 +31,7 @@ def toggled(
     """A clone of each of `parents`, with so many bits toggled at random places."""
     clones = antibodies[parents]
     places = generator.integers(0, clones.shape[1], mutations.sum())
-    _toggle.for_steps(len(places))(clones, mutations, places)
+    _toggle(clones, mutations, places)
     return clones
 
 

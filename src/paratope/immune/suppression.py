@@ -10,7 +10,7 @@ def thinned(cells: Array, radii: Array) -> Array:
     """The cells that stay when each, in turn, yields to an earlier one within its own radius."""
     kept = np.empty(len(cells), np.int64)
     cells, radii = np.ascontiguousarray(cells, np.float32), radii.astype(np.float32)
-    return kept[: _thin.for_steps(4 * cells.size + 8 * len(cells))(cells, radii, kept)]
+    return kept[: _thin(cells, radii, kept)]
 
 
 def not_covered(owners: Array, antigens: Array, needs: Array, *, exclusive: bool) -> Array:
@@ -21,7 +21,7 @@ def not_covered(owners: Array, antigens: Array, needs: Array, *, exclusive: bool
     """
     offsets = offsets_of(np.bincount(owners))
     stays, is_taken = np.zeros(len(offsets) - 1, bool), np.zeros(antigens.max() + 1, bool)
-    _cover.for_steps(2 * len(antigens))(offsets, antigens, needs, exclusive, is_taken, stays)
+    _cover(offsets, antigens, needs, exclusive, is_taken, stays)
     return stays
 
 

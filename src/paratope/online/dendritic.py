@@ -4,8 +4,8 @@ from typing import Any, Self
 
 import numpy as np
 
-from paratope.immune.model import Model
-from paratope.repertoire.symbols import Alphabet, Sequences
+from paratope.data.model import Model
+from paratope.data.sequences import Alphabet, Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted
 from paratope.runtime.kernels import kernel
@@ -74,9 +74,7 @@ class DendriticCells(Model):
             longest if self.max_lifespan is None else distance("max_lifespan", self.max_lifespan)
         )
         lifespans, self.k_ = longest * np.arange(1, count + 1) / count, np.empty(len(danger))
-        _present.for_steps(count * len(danger))(
-            danger + safe, danger - 2 * safe, lifespans, self.k_
-        )
+        _present(danger + safe, danger - 2 * safe, lifespans, self.k_)
         sizes, self.types_ = np.bincount(types.values), list(types.tokens or ())
         self.mcav_ = np.bincount(types.values, self.k_ > 0) / sizes
         self.k_alpha_ = np.bincount(types.values, self.k_) / sizes

@@ -7,16 +7,16 @@ from typing import Any, Self
 
 import numpy as np
 
+from paratope.data.model import Model, parameters_of
 from paratope.detect.sequences.model import SequenceModel
 from paratope.detect.tables.model import TableModel
-from paratope.immune.model import Model, parameters_of
 from paratope.online import cells as life
 from paratope.online import stream
 from paratope.online.observation import Observation
 from paratope.online.selves import Selves
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, warn
-from paratope.runtime.kernels import expect_steps
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import chunks, thread_pool
 from paratope.runtime.parameters import number_array, share, whole_number
 from paratope.runtime.state import State, array_in, part_of, prefixed, require
@@ -220,7 +220,7 @@ class ImmuneMonitor(Model):
         window = whole_number("window", self.window, 0, MAX_WINDOW)
         most = whole_number("max_memory", self.max_memory, 1, MAX_MEMORY)
         level = 1.0 if self.danger_level == 1 else share("danger_level", self.danger_level)
-        expect_steps(np.inf)  # a stream is long, and must not stall midway to compile
+        choose_engine(np.inf)  # a stream is long, and must not stall midway to compile
         self._run: Any = None
         self._selves, self._most_symbols = (
             Selves(innate, None, np.empty(0, np.int64)),
@@ -301,14 +301,14 @@ class ImmuneMonitor(Model):
         numbers = self._given - 1 - np.arange(len(foreign))  # negative, since not of the stream
         self._given -= len(foreign)
         self._selves.archive.add(numbers, self._selves.sense.taken(batch, foreign))
-        life.teach.for_steps(0)(self._cells, epitopes, scores, numbers, stage, origin)
+        life.teach(self._cells, epitopes, scores, numbers, stage, origin)
 
     def _aged(self) -> life.Cells:
         """The cells as of now. A copy, so that looking at them changes no later result."""
         self._check_fitted()
         self._catch_up()
         cells = self._cells._replace(facts=self._cells.facts.copy(), clock=self._cells.clock.copy())
-        life.age.for_steps(0)(cells)
+        life.age(cells)
         return cells
 
     def _wanted(self) -> Array:

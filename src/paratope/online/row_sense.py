@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.encoding import LARGEST, UNSEEN, Column, indexed, name_key, positional_name
+from paratope.data.frames import NUMBER, TEXT, category_name
 from paratope.detect.tables.model import TableModel
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.scoring import RESULTS, score_rows
-from paratope.immune.encoding import LARGEST, UNSEEN, Column, indexed, name_key, positional_name
-from paratope.immune.frames import NUMBER, TEXT, spell
 from paratope.online.senses import Sense
 from paratope.online.vocabulary import Lookup, Vocabulary, mark_of
 from paratope.runtime.arrays import Array
@@ -148,7 +148,7 @@ class RowSense(Sense):
         return cells
 
     def _number(self, index: int, value: Any) -> float:
-        return np.nan if (name := spell(value)) is None else self.vocabulary[index, name]
+        return np.nan if (name := category_name(value)) is None else self.vocabulary[index, name]
 
     def _spelled(self, pair: tuple[int, str]) -> str:
         return name_key(f"{self._schema.columns[pair[0]].name}={pair[1]}")

@@ -72,7 +72,7 @@ class Selves:
         attacks = self.archive.get(samples[samples != life.NO_ITEM])
         was_foreign = self.excesses(attacks) > 0
         for is_loose in (False, True):
-            life.remembered.for_steps(0)(cells, epitopes, is_loose, is_attack)
+            life.remembered(cells, epitopes, is_loose, is_attack)
             kept = np.delete(np.arange(len(numbers)), foreign[is_attack & is_new])
             if len(kept) < _LEAST_ITEMS:
                 break

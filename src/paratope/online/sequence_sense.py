@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.sequences import Alphabet, Sequences
 from paratope.detect.sequences.coded import Coded, parts_of
 from paratope.detect.sequences.model import SequenceModel
 from paratope.detect.sequences.scoring import SCORE, room_for, score_sequences
 from paratope.online.senses import Sense
 from paratope.online.vocabulary import Lookup, Vocabulary, mark_of
-from paratope.repertoire.symbols import Alphabet, Sequences
 from paratope.runtime.arrays import Array, offsets_of, scrambled
 from paratope.runtime.errors import InputError
 from paratope.runtime.kernels import kernel
@@ -75,7 +75,7 @@ class SequenceSense(Sense):
     def epitopes(self, batch: Sequences, evidence: Array, indices: Array) -> Array:
         """The pairs of adjacent symbols, each as heavy as its surprise, hashed to a unit vector."""
         epitopes = np.zeros((len(indices), _SIZE), np.float32)
-        run = _hash_pairs.for_steps(5 * len(batch.values) + epitopes.size)
+        run = _hash_pairs
         run(
             batch.values,
             batch.offsets,

@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from paratope.geometry.metrics import Metric
 from paratope.immune.cloning import clones_by_rank, moved_toward
-from paratope.immune.metrics import Metric
 from paratope.online.encounter import Affinity, Encounter
 from paratope.runtime.arrays import Array
 

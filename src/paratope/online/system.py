@@ -5,13 +5,13 @@ from typing import Any, Self
 
 import numpy as np
 
-from paratope.immune.model import Model
+from paratope.data.model import Model
+from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.online.encounter import Affinity, Encounter
 from paratope.online.steps import AFFINITIES, STEPS, affinity_named
-from paratope.repertoire.symbols import Alphabet, Sequences, encode
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, warn
-from paratope.runtime.kernels import expect_steps
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import chunks
 from paratope.runtime.parameters import (
     Seed,
@@ -130,7 +130,7 @@ class ImmuneSystem(Model):
         """Run the algorithm on the antigens `X`. `y` is ignored."""
         steps, antigens = self._steps(), self._antigens(X)
         e = Encounter(self, generator(self.random_state), antigens, len(self._alphabet or ()))
-        expect_steps(100 * len(antigens) * self.n_cells)
+        choose_engine(100 * len(antigens) * self.n_cells)
         self._choose_affinities(float(np.linalg.norm(e.high - e.low)) or 1.0)
         self._choose_thresholds(antigens, e.generator)
         e.add(_returned("initialise", steps["initialise"](e)))

@@ -32,7 +32,7 @@ class Box:
 
     def points(self, unit: Array) -> Array:
         result = np.empty((len(unit), len(self._low)))
-        _place.for_steps(result.size)(unit, self._free, self._axes, self._low, result)
+        _place(unit, self._free, self._axes, self._low, result)
         return result
 
     def unit(self, points: Array) -> Array:

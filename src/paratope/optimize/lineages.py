@@ -67,7 +67,7 @@ class Lineages:
         size = len(self._floors)
         self.active, self.draws = active, generator.standard_normal((len(active), count, size))
         self.steps, points = np.zeros(self.draws.shape), np.empty((len(active) * count, size))
-        run = _clone.for_steps(points.size * self.shapes.shape[3])
+        run = _clone
         run(self.vectors, self.numbers, self.shapes, active, self.draws, self.steps, points)
         return points
 
@@ -77,7 +77,7 @@ class Lineages:
         weights, rates = learning_rates(size, count)
         clones = (self.active, self.draws, self.steps, points, values)
         settings = (weights, rates, self._floors, largest_step, rival)
-        run: Any = _select.for_steps(2 * points.size * self.shapes.shape[3])
+        run: Any = _select
         run(self.vectors, self.numbers, self.shapes, *clones, *settings)
 
     def state(self) -> State:

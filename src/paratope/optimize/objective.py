@@ -31,11 +31,11 @@ def evaluating(
     with Parallel(n_jobs, batch_size=1, pre_dispatch="all", return_as="list") as pool:
         most_parts = effective_n_jobs(n_jobs) * (1 if vectorized else 4)
 
-        def shared_out(candidates: Array) -> Array:
+        def parallel_imap(candidates: Array) -> Array:
             parts = np.array_split(candidates, min(most_parts, len(candidates)))
             return np.concatenate(pool(map(delayed(evaluate), parts)))
 
-        yield shared_out
+        yield parallel_imap
 
 
 def _values(

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.immune.model import Model
+from paratope.data.model import Model
 from paratope.optimize.ainet import AdaptiveNetwork, TextbookNetwork
 from paratope.optimize.box import Box
 from paratope.optimize.clonalg import AdaptiveClonalg, TextbookClonalg
@@ -16,7 +16,7 @@ from paratope.optimize.recsa import AdaptiveRECSA, TextbookRECSA
 from paratope.optimize.strategy import WORST, Setting, Strategy
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
-from paratope.runtime.kernels import expect_steps
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parameters import Seed, choice, generator, share, whole_number
 from paratope.runtime.progress import report
 from paratope.runtime.state import State, array_in, part_of, prefixed, require
@@ -120,7 +120,7 @@ class Optimizer(Model):
         else:
             budget = whole_number("max_evaluations", max_evaluations, 1)
         wants_to_stop, strategy = stopper(callback), self._strategy
-        expect_steps((budget - self.evaluations) * (self._box.dimensions + 5) ** 2)
+        choose_engine((budget - self.evaluations) * (self._box.dimensions + 5) ** 2)
         with evaluating(fun, args, vectorized, n_jobs) as evaluate:
             while self.evaluations < budget:
                 if max_evaluations is None and strategy.has_converged:

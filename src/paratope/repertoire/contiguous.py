@@ -101,7 +101,7 @@ class ContiguousCounter:
         before, after = (self._weights(WORD, backward, True) for backward in (False, True))
         longest = np.zeros(len(walk.head), np.int64)
         if before[self.n]:
-            run = counting.longest_from_contexts.for_steps(2 * walk.head.size)
+            run = counting.longest_from_contexts
             run(walk, before, after, longest)
         return longest
 
@@ -119,7 +119,7 @@ class ContiguousCounter:
         before, after = self._weights(modulus, False), self._weights(modulus, True)
         table = self._built.get(("table", modulus), _NO_TABLE)
         counts = np.empty(len(walk.head), np.int64)
-        counting.count_by_first_match.for_steps(30 * self.n + walk.foreign.size / 4)(
+        counting.count_by_first_match(
             walk, k, before, after, self._bridges, table, modulus % WORD, counts
         )
         return counts
@@ -130,7 +130,7 @@ class ContiguousCounter:
         for part in chunks(len(misses), self._lanes):
             rows = _rows(walk, part)
             buffers = _buffers(layers, len(rows.head))
-            counting.count_by_sweep.for_steps(6 * self._nodes + 16 * rows.head.size)(
+            counting.count_by_sweep(
                 layers, self.trie.depth, rows, k, self.alphabet_size, modulus % WORD, *buffers,
                 misses[part],
             )  # fmt: skip
@@ -142,7 +142,7 @@ class ContiguousCounter:
         for origin in range(self.r, self.n - self.r):
             for part in chunks(int(layers.states[origin]), self._lanes):
                 buffers = _buffers(layers, part.stop - part.start)
-                counting.fill_bridges.for_steps(self._nodes * (4 + (part.stop - part.start) / 8))(
+                counting.fill_bridges(
                     layers, self._bridges, self.r, origin, part.start, part.stop,
                     self.alphabet_size, modulus % WORD, *buffers, table,
                 )  # fmt: skip
@@ -155,7 +155,7 @@ class ContiguousCounter:
         def weigh() -> Array:
             layers = self._backward if backward else self._forward
             weights = np.zeros(self._nodes, np.int64)
-            counting.weigh.for_steps(6 * self._nodes)(
+            counting.weigh(
                 layers, self.alphabet_size, modulus % WORD, only_reach, *_buffers(layers, 1),
                 weights,
             )  # fmt: skip

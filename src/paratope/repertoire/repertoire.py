@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.sequences import Alphabet, Sequences, Windows, encode
 from paratope.repertoire import trie as tries
 from paratope.repertoire.contiguous import ContiguousCounter, strings_sharing
 from paratope.repertoire.layers import node_starts
 from paratope.repertoire.residues import WORD, as_floats
 from paratope.repertoire.sampling import detectors_at, draw_ranks, split_ranks
-from paratope.repertoire.symbols import Alphabet, Sequences, Windows, encode
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, warn
-from paratope.runtime.kernels import expect_steps
-from paratope.runtime.parallel import check_jobs, chunks, share_out
+from paratope.runtime.kernels import choose_engine
+from paratope.runtime.parallel import check_jobs, chunks, parallel_map
 from paratope.runtime.parameters import Seed, choice, generator, whole_number
 
 MAX_LENGTH = 10_000
@@ -185,10 +185,12 @@ class Repertoire:
     ) -> Array:
         """Apply `score` to the codes of the windows, a matrix at a time, on all threads."""
         table = self._alphabet.code_table(windows.sequences)
-        expect_steps(10 * len(windows) * self.n)
+        choose_engine(10 * len(windows) * self.n)
         parts = chunks(len(windows), per_call or (1 << 18) // self.n)
         return np.concatenate(
-            share_out(lambda part: score(encode(table, windows[part].matrix())), parts, self.n_jobs)
+            parallel_map(
+                lambda part: score(encode(table, windows[part].matrix())), parts, self.n_jobs
+            )
         )
 
     def _counter(self, alphabet_size: int) -> ContiguousCounter:

@@ -12,7 +12,7 @@ import numpy as np
 
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
-from paratope.runtime.kernels import expect_steps, helper, kernel
+from paratope.runtime.kernels import choose_engine, helper, kernel
 
 _SYMBOLS_PER_CALL = 1 << 22  # Ctrl-C waits for a running kernel
 _IN_STEP = 256
@@ -45,7 +45,7 @@ def indexed_trie(
     room = len(parent) * (8 if len(parent) < 1 << 15 else 3) + 4 * max_depth
     slots = np.zeros((1 << max(room.bit_length(), 15), 2), np.int64)
     trie = Trie(parent, link, symbol, depth, slots, max_depth, root_step)
-    _index.for_steps(3 * len(parent))(trie)
+    _index(trie)
     return trie
 
 
@@ -61,7 +61,7 @@ def extended(
     """`trie` with every stretch of each ``codes[start:stop]``, except those that hold `unknown`."""
     symbols = int((stops - starts).sum())
     steps = symbols * (3 + 3 * trie.max_depth)
-    expect_steps(steps)
+    choose_engine(steps)
     size = len(trie.parent)
     trie = trie._replace(slots=trie.slots.copy())
     cursor = np.array([0, 0, 0, size])  # the string, the position in it, the state, the nodes
@@ -71,7 +71,7 @@ def extended(
             names = ("parent", "link", "symbol", "depth")
             room = (0, capacity - size)
             trie = trie._replace(**{name: np.pad(getattr(trie, name), room) for name in names})  # type: ignore[arg-type]
-        _insert.for_steps(steps)(trie, codes, starts, stops, unknown, cursor)
+        _insert(trie, codes, starts, stops, unknown, cursor)
         steps, size = 0, int(cursor[3])
         if size > max_nodes:
             error = TooManyStretches(f"self has over {max_nodes:,} distinct stretches, the limit")
@@ -113,7 +113,7 @@ def walk(trie: Trie, strings: Array) -> Walk:
     count, n = strings.shape
     head, tail = np.empty((2, count, n + 1), np.uint32)
     result = Walk(head, tail, np.ones((count, n - trie.max_depth + 1), np.bool_))
-    _walk.for_steps(8 * strings.size)(trie, strings, *result)
+    _walk(trie, strings, *result)
     return result
 
 
@@ -125,12 +125,12 @@ class Follower:
         # Most nodes have one child at most, made soon after them. Keeping that child beside the
         # node's link spares most look-ups in the index, each of which would miss the cache.
         self.summaries = np.zeros((len(trie.parent), 4), np.int32)
-        _summarise_nodes.for_steps(3 * len(trie.parent))(trie, self.summaries)
+        _summarise_nodes(trie, self.summaries)
 
     def nodes(self, codes: Array, offsets: Array) -> Array:
         """The longest node that ends at each symbol: two more for a sequence than its length."""
         nodes = np.empty(len(codes) + 2 * (len(offsets) - 1), np.uint32)
-        run = follow.for_steps(3 * len(nodes))
+        run = follow
         run(self.trie.slots, self.summaries, codes, offsets, self.boundary, nodes)
         return nodes
 
@@ -138,7 +138,7 @@ class Follower:
 def successors(trie: Trie, state: int, alphabet_size: int) -> Array:
     """For each symbol, the longest node that ends in it after the stretch `state`."""
     result = np.empty(alphabet_size, np.int32)
-    _successors.for_steps(6 * alphabet_size)(trie, state, result)
+    _successors(trie, state, result)
     return result
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.immune.quality import ranking_quality, roc_curve
+from paratope.data.quality import ranking_quality, roc_curve
 from paratope.report.figures import axes_or_new
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError

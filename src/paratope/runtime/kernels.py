@@ -67,19 +67,11 @@ _callees[first_least] = True
 
 
 class kernel(Generic[Arguments, Result]):
-    """Decorator. Call the result as ``function.for_steps(estimate)(*arguments)``."""
+    """Decorator. A call runs on the engine that the job has chosen."""
 
     def __init__(self, function: Callable[Arguments, Result]) -> None:
         self._function = function
         self._compiled: Callable[Arguments, Result] | None = None
-
-    def for_steps(self, steps: float) -> Callable[Arguments, Result]:
-        expect_steps(steps)
-        global interpreter_budget
-        interpreter_budget -= steps
-        if interpreter_budget > 0:
-            return self._interpreted
-        return self._compiled or self._compile()
 
     def for_types_of(
         self, *arguments: Arguments.args, **named: Arguments.kwargs
@@ -88,7 +80,7 @@ class kernel(Generic[Arguments, Result]):
         arrays. Later arguments must be just like these, in their layout too."""
         import numba
 
-        compiled: Any = self.for_steps(np.inf)
+        compiled: Any = self._compiled or self._compile()
         return (
             compiled.compile(tuple(map(numba.typeof, arguments)))
             if hasattr(compiled, "compile")
@@ -96,8 +88,9 @@ class kernel(Generic[Arguments, Result]):
         )
 
     def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
-        """For another kernel to call."""
-        return self._function(*arguments, **named)
+        if interpreter_budget > 0:
+            return self._interpreted(*arguments, **named)
+        return (self._compiled or self._compile())(*arguments, **named)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process has the kernel by its name."""
@@ -113,11 +106,10 @@ class kernel(Generic[Arguments, Result]):
             return self._function(*arguments, **named)
 
 
-def expect_steps(steps: float) -> None:
+def choose_engine(steps: float) -> None:
     """Announce a job of many kernel calls, so that a large one is compiled from its first."""
     global interpreter_budget
-    if steps >= interpreter_budget:
-        interpreter_budget = 0
+    interpreter_budget = max(interpreter_budget - steps, 0)
 
 
 def _callees_of(function: Any) -> dict[str, Any]:

@@ -33,15 +33,15 @@ def check_jobs(n_jobs: Any) -> None:
         raise InputError(f"n_jobs must be a number of threads, or -1 for all; not {n_jobs!r}")
 
 
-def share_out(
+def parallel_map(
     work: Callable[[Part], Result], parts: Sequence[Part], n_jobs: int | None, stage: str = ""
 ) -> list[Result]:
     """``[work(part) for part in parts]``, by `n_jobs` workers. A `stage` gets its progress."""
-    results = shared_out(work, parts, n_jobs)
+    results = parallel_imap(work, parts, n_jobs)
     return list(tracked(stage, results, len(parts)) if stage else results)
 
 
-def shared_out(
+def parallel_imap(
     work: Callable[[Part], Result], parts: Sequence[Part], n_jobs: int | None
 ) -> Iterator[Result]:
     """The results in order, of which only a few for each worker are made before they are taken."""

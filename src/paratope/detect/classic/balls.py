@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from paratope.immune.affinity import clearance
-from paratope.immune.encoding import Schema
-from paratope.immune.frames import TEXT, Frame
+from paratope.data.encoding import Schema
+from paratope.data.frames import TEXT, Frame
+from paratope.geometry.affinity import clearance
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parameters import distance

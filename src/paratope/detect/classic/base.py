@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from paratope.data.encoding import HasSchema, Schema
+from paratope.data.sequences import Sequences
 from paratope.detect.base import Detector
 from paratope.detect.classic.balls import Balls, Cube
 from paratope.detect.classic.strings import StringDetectors, StringSpace
-from paratope.immune.encoding import HasSchema, Schema
-from paratope.repertoire.symbols import Sequences
 from paratope.runtime.arrays import Array, distinct_rows
-from paratope.runtime.parallel import check_jobs, chunks, share_out
+from paratope.runtime.parallel import check_jobs, chunks, parallel_map
 from paratope.runtime.parameters import Seed, generator, share
 from paratope.runtime.state import State
 
@@ -57,7 +57,7 @@ class ClassicModel(Detector, HasSchema):
             rows, cells = detectors.space.rows(Sequences.of(X)), detectors.cells
         parts = chunks(len(rows), max(_PAIRS_PER_CALL // cells.size, 1024))
         return np.concatenate(
-            share_out(lambda part: detectors.score(rows[part]), parts, self.n_jobs)
+            parallel_map(lambda part: detectors.score(rows[part]), parts, self.n_jobs)
         )
 
     @property

@@ -5,10 +5,10 @@ from typing import Any, Self
 
 import numpy as np
 
+from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.detect.classic.censoring import censored, gather
-from paratope.immune.affinity import string_matches
+from paratope.geometry.affinity import string_matches
 from paratope.repertoire.repertoire import MAX_LENGTH
-from paratope.repertoire.symbols import Alphabet, Sequences, encode
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted
 from paratope.runtime.parameters import whole_number

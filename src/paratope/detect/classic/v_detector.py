@@ -10,7 +10,7 @@ from paratope.detect.classic.balls import Balls, Cube, distances_to, self_radius
 from paratope.detect.classic.base import ClassicModel
 from paratope.detect.classic.censoring import gather
 from paratope.detect.classic.negative_selection import MAX_DETECTORS
-from paratope.immune.affinity import clearance
+from paratope.geometry.affinity import clearance
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, warn
 from paratope.runtime.parameters import Seed, choice, share, whole_number

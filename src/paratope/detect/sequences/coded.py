@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.repertoire.symbols import Alphabet, Sequences, encode
+from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.runtime.arrays import Array, offsets_of
 
 

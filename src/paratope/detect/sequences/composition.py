@@ -14,7 +14,7 @@ import numpy as np
 from paratope.detect.sequences.coded import Coded
 from paratope.runtime.arrays import Array, joined_ranges, offsets_of, scrambled
 from paratope.runtime.kernels import first_least, kernel, lanes
-from paratope.runtime.parallel import chunks, share_out
+from paratope.runtime.parallel import chunks, parallel_map
 
 UNIT = 1 << 14
 _MAX_PROTOTYPES = 1024
@@ -73,7 +73,7 @@ class Composition:
             batch = cls.of(normal, kinds[joining], alphabet_size)
             own = np.full(len(kinds), -1)
             own[joining] = np.where(copies[joining] == 1, np.arange(len(joining)), -1)
-            distances = share_out(
+            distances = parallel_map(
                 lambda part, batch=batch, own=own: batch._nearest(vectors, kinds[part], own[part]),  # type: ignore[misc]
                 chunks(len(kinds), 1 << 14),
                 n_jobs,
@@ -89,9 +89,7 @@ class Composition:
 
     def _nearest(self, vectors: Vectors, rows: Array, barred: Array) -> Array:
         squares, columns = np.empty((2, len(rows)), np.int64)
-        find_nearest.for_steps(60 * len(rows))(
-            vectors, rows, barred, self.columns, self.squares, squares, columns
-        )
+        find_nearest(vectors, rows, barred, self.columns, self.squares, squares, columns)
         return np.sqrt(squares) / UNIT
 
 
@@ -110,9 +108,7 @@ def _vectors(batch: Coded, alphabet_size: int) -> Vectors:
     room = np.minimum(batch.lengths, _coordinates(alphabet_size)).sum() + 1
     offsets = np.zeros(batch.items + 1, np.int64)
     coordinates, values = np.empty(room, np.uint32), np.empty(room, np.int32)
-    vectorise.for_steps(2 * len(batch.codes))(
-        batch, coordinates_of(alphabet_size), Vectors(offsets, coordinates, values)
-    )
+    vectorise(batch, coordinates_of(alphabet_size), Vectors(offsets, coordinates, values))
     return Vectors(offsets, coordinates[: offsets[-1]], values[: offsets[-1]])
 
 

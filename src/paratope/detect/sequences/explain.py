@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.sequences import Item, Sequences
 from paratope.detect.base import Explanation
 from paratope.detect.sequences.coded import Coded, coded, parts_of
 from paratope.detect.sequences.profile import VIEWS, Profile
 from paratope.detect.sequences.scoring import NEAREST, USUAL_LENGTH
-from paratope.repertoire.symbols import Item, Sequences
 from paratope.runtime.errors import counted
 
 MAX_STRETCHES = 10

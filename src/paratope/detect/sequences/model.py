@@ -4,13 +4,13 @@ from typing import Any, Self
 
 import numpy as np
 
+from paratope.data.sequences import Alphabet, Sequences
 from paratope.detect.base import Detector
 from paratope.detect.sequences.coded import distinct_sequences
 from paratope.detect.sequences.explain import SequenceExplanation, findings
 from paratope.detect.sequences.profile import VIEWS, Profile
 from paratope.detect.sequences.windows import WindowScorer
 from paratope.repertoire.repertoire import check_matching
-from paratope.repertoire.symbols import Alphabet, Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import check_jobs

@@ -17,8 +17,8 @@ from paratope.detect.base import assign_folds
 from paratope.detect.sequences.coded import Coded
 from paratope.repertoire import trie as tries
 from paratope.runtime.arrays import Array, offsets_of
-from paratope.runtime.kernels import expect_steps, kernel
-from paratope.runtime.parallel import share_out
+from paratope.runtime.kernels import choose_engine, kernel
+from paratope.runtime.parallel import parallel_map
 from paratope.runtime.state import State, array_in, require
 
 #: A deeper trie than this many nodes allow would mostly list stretches that occur once.
@@ -75,7 +75,9 @@ class Order:
             costs = costs_of(np.flatnonzero(fold != number) if folds > 1 else items)
             return items, _surprises(costs, nodes, starts, items, trie.max_depth)
 
-        items, surprises = zip(*share_out(held_out, range(folds), n_jobs, "learning"), strict=True)
+        items, surprises = zip(
+            *parallel_map(held_out, range(folds), n_jobs, "learning"), strict=True
+        )
         order, surprise = np.concatenate(items), np.concatenate(surprises)
         drift = max(float(surprise.mean(dtype=np.float64) + surprise.std(dtype=np.float64)), 1.0)
         measurements = np.empty((2, normal.items))
@@ -95,9 +97,7 @@ class Order:
         offsets = offsets_of(batch.lengths + 1)
         places = np.empty((np.count_nonzero(surprise), 3), np.int64)
         strengths = np.empty(len(places))
-        found = _find_stretches.for_steps(len(surprise))(
-            surprise, offsets, self.drift, places, strengths
-        )
+        found = _find_stretches(surprise, offsets, self.drift, places, strengths)
         item, start, stop = places[:found].T
         return Stretches(item, start, stop, strengths[:found], nodes[offsets[item] + item + start])
 
@@ -114,7 +114,7 @@ class Order:
     @cached_property
     def _likeliest(self) -> Array:
         likeliest = np.zeros(len(self.trie.parent), np.int32)
-        _choose_likeliest.for_steps(2 * len(likeliest))(self.trie, self.costs.enter, likeliest)
+        _choose_likeliest(self.trie, self.costs.enter, likeliest)
         return likeliest
 
     def _walk(self, batch: Coded, opening: int) -> tuple[Array, Array]:
@@ -153,7 +153,7 @@ class Order:
 def _grow(normal: Coded, alphabet_size: int, boundary: int) -> tries.Trie:
     """The trie of self, deep enough that a chance stretch of that depth is unlikely to be in it."""
     total = len(normal.codes)
-    expect_steps(60 * total)
+    choose_engine(60 * total)
     shares = np.bincount(normal.codes) / max(total, 1)
     entropy = max(-float((shares * np.log(shares)).sum()), 0.1)
     depth = min(max(math.ceil(math.log(total + 1) / entropy) + 2, 12), _MAX_DEPTH)
@@ -174,23 +174,23 @@ def _smoothed(trie: tries.Trie, nodes: Array, starts: Array, items: Array, bound
     """The costs when self is just these `items`, whose nodes start at `starts`."""
     size = len(trie.parent)
     counts = np.zeros(size, np.int32)
-    _count_items.for_steps(len(nodes))(nodes, starts, items, counts)
+    _count_items(nodes, starts, items, counts)
     tolerated = counts > 0
     enter, leave = np.empty((2, size), np.float64)
-    _kneser_ney.for_steps(12 * size)(trie, counts, 1 / (boundary + 1), enter, leave)
+    _kneser_ney(trie, counts, 1 / (boundary + 1), enter, leave)
     return Costs(-np.log(enter).astype(np.float32), -np.log(leave).astype(np.float32), tolerated)
 
 
 def _surprises(costs: Costs, nodes: Array, starts: Array, items: Array, opening: int) -> Array:
     """The surprise of each symbol and of the end of each of `items`, joined; 0 where tolerated."""
     surprise = np.empty((starts[items + 1] - starts[items] - 1).sum(), np.float32)
-    price.for_steps(len(surprise))(costs, nodes, starts, items, opening, surprise)
+    price(costs, nodes, starts, items, opening, surprise)
     return surprise
 
 
 def _summary(surprise: Array, lengths: Array, drift: float) -> Array:
     summary = np.empty((2, len(lengths)))
-    summarise.for_steps(2 * len(surprise))(surprise, offsets_of(lengths + 1), drift, summary)
+    summarise(surprise, offsets_of(lengths + 1), drift, summary)
     return summary
 
 

@@ -6,15 +6,15 @@ from typing import Self
 
 import numpy as np
 
+from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.detect.evidence import Evidence, separation
 from paratope.detect.sequences.coded import Coded, parts_of, piece
 from paratope.detect.sequences.composition import Composition, coordinates_of
 from paratope.detect.sequences.order import Order
 from paratope.detect.sequences.scoring import SCORE, Views, room_for, score_sequences
-from paratope.repertoire.symbols import Alphabet, Sequences, encode
 from paratope.runtime.arrays import Array, offsets_of
-from paratope.runtime.kernels import expect_steps
-from paratope.runtime.parallel import share_out
+from paratope.runtime.kernels import choose_engine
+from paratope.runtime.parallel import parallel_map
 from paratope.runtime.state import State, array_in, part_of, prefixed, require
 
 VIEWS = ("order", "intrusion", "composition", "length", "unknown")
@@ -59,9 +59,9 @@ class Profile:
 
     def score(self, sequences: Sequences, n_jobs: int | None) -> Array:
         table = self.alphabet.code_table(sequences)
-        expect_steps(10 * len(sequences.values) + 60 * len(sequences))
+        choose_engine(10 * len(sequences.values) + 60 * len(sequences))
         parts = [piece(sequences, span) for span in parts_of(sequences.offsets)]
-        return np.concatenate(share_out(partial(self._scores, table), parts, n_jobs))
+        return np.concatenate(parallel_map(partial(self._scores, table), parts, n_jobs))
 
     def _scores(self, code_table: Array, part: Coded) -> Array:
         return self.judge(part._replace(codes=encode(code_table, part.codes)))[0][:, SCORE].copy()
@@ -69,7 +69,7 @@ class Profile:
     def judge(self, batch: Coded) -> tuple[Array, Array]:
         """See `score_sequences`."""
         batch, results, surprise = room_for(batch)
-        run = score_sequences.for_steps(8 * len(surprise) + 90 * len(results))
+        run = score_sequences
         run(self.views, batch, results, surprise)
         return results, surprise
 

@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from paratope.data.sequences import Sequences, Windows
 from paratope.detect.base import assign_folds
 from paratope.repertoire.repertoire import Repertoire
 from paratope.repertoire.residues import log2_of_successor
-from paratope.repertoire.symbols import Sequences, Windows
 from paratope.runtime.arrays import Array, offsets_of
 
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.axes import Axes
+from paratope.data.frames import TEXT, Frame, category_name
 from paratope.detect.base import Explanation
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import Profile
 from paratope.detect.tables.prototypes import Prototypes
-from paratope.immune.affinity import project
-from paratope.immune.axes import Axes
-from paratope.immune.frames import TEXT, Frame, spell
+from paratope.geometry.affinity import project
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import kernel, lanes
 from paratope.runtime.parallel import chunks
@@ -82,7 +82,9 @@ class _Explainer:
                 column = self._schema.columns[index]
                 if index in unseen and is_new[index, row]:
                     _, values, distinct = unseen[index]
-                    value = spell(values[row] if distinct is None else distinct[values[row]])
+                    value = category_name(
+                        values[row] if distinct is None else distinct[values[row]]
+                    )
                 else:
                     value = column.decode(matrix[index, row])
                 usual = column.decode(expected[index, row])
@@ -145,7 +147,7 @@ def _gains(
     gains, gaps = np.empty((len(axes.low), points.shape[1])), np.empty(points.shape)
     a, b, c, d = map(np.ascontiguousarray, (points, prototypes.points.T, turned, turned_prototypes))
     slack = float(np.median(prototypes.reach)) ** 2 / 4
-    _free_each_column.for_steps(30 * points.size)(a, b, c, d, axes.first_axis, slack, gains, gaps)
+    _free_each_column(a, b, c, d, axes.first_axis, slack, gains, gaps)
     return gains, gaps
 
 

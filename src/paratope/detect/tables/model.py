@@ -7,18 +7,18 @@ from typing import Any, Self
 
 import numpy as np
 
+from paratope.data.bookkeeping import learn_features
+from paratope.data.encoding import HasSchema, Schema
+from paratope.data.frames import Frame
 from paratope.detect.base import Detector
 from paratope.detect.evidence import Evidence
 from paratope.detect.tables.explain import RowExplanation, findings
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import VIEWS, Profile
 from paratope.detect.tables.scoring import Verdict
-from paratope.immune.bookkeeping import learn_features
-from paratope.immune.encoding import HasSchema, Schema
-from paratope.immune.frames import Frame
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import expect_steps
-from paratope.runtime.parallel import check_jobs, chunks, share_out
+from paratope.runtime.kernels import choose_engine
+from paratope.runtime.parallel import check_jobs, chunks, parallel_map
 from paratope.runtime.parameters import Seed, generator, share
 from paratope.runtime.state import State, part_of, prefixed
 
@@ -68,11 +68,11 @@ class TableModel(Detector, HasSchema):
         """One score for each row; higher is more foreign."""
         self._check_fitted()
         frame, axes = self._frame(X), len(self._profile.axes)
-        expect_steps(frame.rows * (1500 + 30 * axes))
+        choose_engine(frame.rows * (1500 + 30 * axes))
         spans = chunks(frame.rows, min(max((1 << 18) // axes, 2048), 16_384))
         parts = [(frame[span] if len(spans) > 1 else frame, span.start) for span in spans]
         return np.concatenate(
-            share_out(partial(_scores, self._profile, self._verdict), parts, self.n_jobs)
+            parallel_map(partial(_scores, self._profile, self._verdict), parts, self.n_jobs)
         )
 
     def explain(self, X: Any) -> list[RowExplanation]:
@@ -107,7 +107,7 @@ class TableModel(Detector, HasSchema):
         check_jobs(self.n_jobs)
         count = normal.sample.shape[1]
         rows = normal.sample[:, generator(self.random_state).permutation(count)]
-        expect_steps(rows.size * 300)
+        choose_engine(rows.size * 300)
         # Rows are shuffled, so a fold can be a slice. Large tables need only a few of their folds.
         size = math.ceil(count / min(10 if count < _HELD_OUT_ROWS else 5, most_folds))
         folds = chunks(count, size)[: math.ceil(max(_HELD_OUT_ROWS, 30 / rate) / size)]
@@ -117,7 +117,7 @@ class TableModel(Detector, HasSchema):
             profile = Profile.learn(normal.schema, kept)
             return profile, profile.measure(rows[:, fold])
 
-        (profile, _), *others = share_out(learn_without, [slice(0, 0), *folds], self.n_jobs)
+        (profile, _), *others = parallel_map(learn_without, [slice(0, 0), *folds], self.n_jobs)
         novelty = normal.held_out_novelty(rows[:, : folds[-1].stop])
         held_out = np.vstack([np.hstack([measured for _, measured in others]), novelty])
         evidence = Evidence.of(held_out, _LEAST_SPREAD, np.ones(len(held_out)))

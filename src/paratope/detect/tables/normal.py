@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
+from paratope.data.encoding import Schema
+from paratope.data.frames import TEXT
 from paratope.detect.evidence import Evidence
 from paratope.detect.tables.scoring import Verdict, find_novelty
-from paratope.immune.encoding import Schema
-from paratope.immune.frames import TEXT
 from paratope.runtime.arrays import Array, scrambled
 from paratope.runtime.state import State, array_in, require
 
@@ -68,7 +68,7 @@ class NormalRows:
     def is_new(self, matrix: Array) -> Array:
         """For each cell, whether it is an unseen category, or new in a constant column."""
         is_new = np.empty(matrix.shape[::-1], bool)
-        find_novelty.for_steps(matrix.size)(self._closed, np.ascontiguousarray(matrix.T), is_new)
+        find_novelty(self._closed, np.ascontiguousarray(matrix.T), is_new)
         return is_new.T
 
     @cached_property

@@ -6,6 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from paratope.data.axes import Axes
+from paratope.data.encoding import Schema
 from paratope.detect.tables.prototypes import Prototypes, learn_whitening
 from paratope.detect.tables.scoring import (
     BINS,
@@ -16,9 +18,7 @@ from paratope.detect.tables.scoring import (
     scales_of,
     score_rows,
 )
-from paratope.immune.affinity import project
-from paratope.immune.axes import Axes
-from paratope.immune.encoding import Schema
+from paratope.geometry.affinity import project
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, array_in, part_of, prefixed
 
@@ -73,7 +73,7 @@ class Profile:
     def judge(self, verdict: Verdict, rows: Array) -> Array:
         """See `score_rows`."""
         results = np.empty((len(rows), RESULTS))
-        run = score_rows.for_steps(len(rows) * (1500 + 30 * len(self.axes)))
+        run = score_rows
         run(self.views, verdict, rows, _NONE, results, _NO_ROOM)
         return results
 
@@ -108,7 +108,7 @@ class Profile:
 def _placed(scales: Array, prototypes: Array, matrix: Array) -> tuple[Array, Array, Array]:
     rows = np.ascontiguousarray(matrix.T)
     points, bins = np.empty((len(rows), 2, len(scales)), np.float32), np.empty(rows.shape, np.int64)
-    place_rows.for_steps(5 * points.size)(scales, prototypes, rows, points, bins)
+    place_rows(scales, prototypes, rows, points, bins)
     return points[:, 0].T, points[:, 1].T, bins.T
 
 

@@ -6,8 +6,8 @@ from typing import Self
 import numpy as np
 
 from paratope.detect.tables.scoring import NEIGHBOURS, Space
-from paratope.immune.affinity import MAX_CELLS, nearest, project
-from paratope.immune.centres import recentred
+from paratope.geometry.affinity import MAX_CELLS, nearest, project
+from paratope.geometry.centres import recentred
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, array_in, require
 

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paratope.data.axes import CATEGORY_HEIGHT, COMPRESSED_HEIGHT, FARTHEST, Axes
+from paratope.data.encoding import UNSEEN, Schema
+from paratope.data.frames import DATE
 from paratope.detect.evidence import combined
-from paratope.immune.affinity import MAX_CELLS, nearest_keys, project_into, squared_distances
-from paratope.immune.axes import CATEGORY_HEIGHT, COMPRESSED_HEIGHT, FARTHEST, Axes
-from paratope.immune.encoding import UNSEEN, Schema
-from paratope.immune.frames import DATE
+from paratope.geometry.affinity import MAX_CELLS, nearest_keys, project_into, squared_distances
 from paratope.runtime.arrays import Array, scrambled
 from paratope.runtime.kernels import helper, kernel, lanes, routine
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 
 import polars as pl
 
+from paratope.data.frames import DATE, MISSING_MARKS, MISSING_NUMBER_MARKS, NUMBER, TEXT
 from paratope.files.tables import dates, numbers
 from paratope.files.tables.layout import TableOptions
 from paratope.files.tables.rows import Rows
-from paratope.immune.frames import DATE, MISSING_MARKS, MISSING_NUMBER_MARKS, NUMBER, TEXT
 from paratope.runtime.errors import remarks
 from paratope.runtime.parameters import choice
 

@@ -7,10 +7,10 @@ from collections.abc import Collection, Iterable, Iterator
 import numpy as np
 import polars as pl
 
+from paratope.data.encoding import positional_name
 from paratope.files.tables.layout import Split, TableOptions, find_start
 from paratope.files.tables.rows import Rows, check_width
 from paratope.files.text import MAX_LINE_LENGTH
-from paratope.immune.encoding import positional_name
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 

@@ -14,11 +14,11 @@ import numpy as np
 import orjson
 import polars as pl
 
+from paratope.data.frames import category_name
 from paratope.files.tables.delimited import delimited_rows
 from paratope.files.tables.layout import TableOptions, split_by
 from paratope.files.tables.rows import Rows, check_width
 from paratope.files.text import Source, check_unpacked_size, lines_of
-from paratope.immune.frames import spell
 from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.progress import report
 
@@ -42,7 +42,9 @@ def workbook_rows(source: Source, options: TableOptions, known: Collection[str])
 
 
 def _sheet_cell(cell: Any) -> str:
-    return (spell(cell) or "") if isinstance(cell, float) else " ".join(str(cell).splitlines())
+    return (
+        (category_name(cell) or "") if isinstance(cell, float) else " ".join(str(cell).splitlines())
+    )
 
 
 def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from paratope.immune.encoding import name_key
-from paratope.immune.frames import MISSING_NUMBER_MARKS
+from paratope.data.encoding import name_key
+from paratope.data.frames import MISSING_NUMBER_MARKS
 from paratope.runtime.errors import InputError
 
 #: In order of preference where several fit: commas also occur inside numbers and text.

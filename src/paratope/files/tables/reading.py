@@ -8,6 +8,8 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
+from paratope.data.encoding import Schema, find_column, name_key, positional_name
+from paratope.data.frames import TEXT
 from paratope.files.kinds import table_format
 from paratope.files.records import remark_on_absent
 from paratope.files.tables import formats
@@ -16,8 +18,6 @@ from paratope.files.tables.delimited import delimited_rows
 from paratope.files.tables.layout import TableOptions, split_sample
 from paratope.files.tables.rows import Rows
 from paratope.files.text import PathLike, Source
-from paratope.immune.encoding import Schema, find_column, name_key, positional_name
-from paratope.immune.frames import TEXT
 from paratope.runtime.errors import InputError, counted, remarks
 
 MAX_CELLS = 500_000_000

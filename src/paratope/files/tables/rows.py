@@ -1,6 +1,8 @@
 """Rows as a reader finds them, before their columns have types."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from datetime import date, datetime, time, timedelta
+from typing import Any, NamedTuple
 
 import polars as pl
 
@@ -8,6 +10,9 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 
 MAX_COLUMNS = 20_000
+
+#: The types of cell that can share a column.
+_FAMILIES: list[set[type]] = [{int, float}, {date, datetime}, {time, timedelta}, {bool}, {list}]
 
 
 class Rows(NamedTuple):
@@ -27,3 +32,42 @@ class Rows(NamedTuple):
 def check_width(source: str, width: int) -> None:
     if width > MAX_COLUMNS:
         raise InputError(f"{source}: {width:,} columns, past the limit of {MAX_COLUMNS:,}")
+
+
+def typed_column(name: str, cells: Sequence[Any]) -> pl.Series:
+    """Cells that have types of their own, as in JSON and workbooks. None is a missing cell.
+
+    Where text stands beside typed cells, the column is a struct of `value` and `text`, of which
+    each row has one at most.
+    """
+    types = set(map(type, cells)) - {type(None)}
+    if types <= {str}:
+        return pl.Series(name, cells, pl.String if types else pl.Null)
+    family = next((family for family in _FAMILIES if types <= family), None)
+    if family is None:
+        family = max(_FAMILIES, key=lambda each: sum(type(cell) in each for cell in cells))
+        values = [cell if type(cell) in family else None for cell in cells]
+        texts = [None if cell is None or type(cell) in family else _text(cell) for cell in cells]
+        parts = [typed_column("value", values), pl.Series("text", texts, pl.String)]
+        return pl.DataFrame(parts).to_struct(name)
+    if list in types:
+        lists = [None if cell is None else list(map(_text, cell)) for cell in cells]
+        return pl.Series(name, lists, pl.List(pl.String))
+    if types == {int} and max(map(abs, filter(None, cells)), default=0) >= 1 << 63:  # codes
+        return pl.Series(name, [None if c is None else str(c) for c in cells], pl.Categorical)
+    if len(types) == 1:
+        return pl.Series(name, cells)
+    convert: Any = float if float in types else _moment if date in types else _duration
+    return pl.Series(name, [None if cell is None else convert(cell) for cell in cells])
+
+
+def _text(cell: Any) -> str:
+    return str(int(cell) if type(cell) is float and cell.is_integer() else cell)
+
+
+def _moment(day: date) -> datetime:
+    return day if isinstance(day, datetime) else datetime.combine(day, time())
+
+
+def _duration(clock: time | timedelta) -> timedelta:
+    return datetime.combine(date.min, clock) - datetime.min if isinstance(clock, time) else clock

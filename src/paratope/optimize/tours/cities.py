@@ -69,7 +69,7 @@ class Cities:
 
     def between(self, starts: Array, ends: Array) -> Array:
         lengths = np.empty(len(starts))
-        measure.for_steps(5 * len(starts))(*self.space, starts, ends, lengths)
+        measure(*self.space, starts, ends, lengths)
         return lengths
 
     def legs(self, tour: Any) -> Array:

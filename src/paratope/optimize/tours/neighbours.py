@@ -63,7 +63,7 @@ def neighbours_of(cities: Cities) -> Neighbours:
     graph = (offsets_of(np.bincount(owners, minlength=count)), others, lengths)
     tolls, trend, costs = np.zeros(count), np.zeros(count), np.empty(count)
     parents, depths = np.empty(count, np.int64), np.empty(count, np.int64)
-    span = _spanning_tree.for_steps(np.inf)
+    span = _spanning_tree
     span(*graph, tolls, parents, depths, costs)
     usual_edge = float(costs.mean())
     own_edge = np.sqrt(usual_edge * lengths[graph[0][:-1] + np.diff(graph[0]) // 4])
@@ -76,7 +76,7 @@ def neighbours_of(cities: Cities) -> Neighbours:
         np.full((count, moves.NEIGHBOURS), -1),
         np.zeros((count, moves.NEIGHBOURS + 1)),
     )
-    _choose.for_steps(np.inf)(*graph, tolls, parents, depths, costs, near, near_costs)
+    _choose(*graph, tolls, parents, depths, costs, near, near_costs)
     near_costs[:, -1] = tolls
     return Neighbours(near, near_costs, usual_edge)
 
@@ -94,7 +94,7 @@ def _edges(cities: Cities) -> tuple[Array, Array, Array]:
     chosen = np.full((count, _CONSIDERED), -1)
     for part in chunks(count, 1 << (8 if cities.metric == MATRIX else 14)):
         offered = np.hstack([find(part) for find in finders])
-        _spread_out.for_steps(np.inf)(*cities.space, part.start, offered, chosen[part])
+        _spread_out(*cities.space, part.start, offered, chosen[part])
     owners, slots = np.nonzero(chosen >= 0)
     others = chosen[owners, slots]
     keys = np.sort(np.concatenate([owners * count + others, others * count + owners]))

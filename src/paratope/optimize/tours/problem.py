@@ -71,7 +71,7 @@ class Tours:
             pair = np.array([clones[0], donor], self._dtype)
             taker, giver = pair[pair["length"].argsort(kind="stable")]
             tours = (taker["tour"], giver["tour"])
-            run = borrow.for_steps(np.inf)
+            run = borrow
             taker["length"] -= run(*self._cities.space, *tours, self.least_gain)
             clones[0] = taker
         return clones
@@ -85,7 +85,7 @@ class Tours:
             tour, is_awake = antibodies["tour"][index], antibodies["is_awake"][index]
             near, costs, far_ends = neighbours.for_tour(self._cities, tour)
             is_awake[far_ends] = True
-            return moves.mature.for_steps(np.inf)(
+            return moves.mature(
                 *(*self._cities.space, near, costs, tour, is_awake, draws[index]),
                 *(bool(by_hypermutation[index]), *allowed, self.least_gain),
                 *(_TEMPERATURE * neighbours.usual_edge, effort),
@@ -95,5 +95,5 @@ class Tours:
 
     def _nearest_first(self, start: int) -> Array:
         cities, tour = self._cities, np.empty(len(self._cities), np.int64)
-        moves.nearest_first.for_steps(np.inf)(*cities.space, self._neighbours.cities, start, tour)
+        moves.nearest_first(*cities.space, self._neighbours.cities, start, tour)
         return np.array((cities.between(tour, np.roll(tour, 1)).sum(), tour, True), self._dtype)

@@ -19,14 +19,14 @@ _MOST_NEAREST = 6
 def nearest(items: Array, cells: Array, k: int) -> tuple[Array, Array]:
     """Euclidean distances (to four digits) and numbers of the `k` nearest cells, nearest first."""
     keys = np.empty((min(k, len(cells), _MOST_NEAREST), items.shape[1]), np.int32)
-    nearest_keys.for_steps(_steps(items, cells))(_single(items), _single(cells), keys)
+    nearest_keys(_single(items), _single(cells), keys)
     return np.sqrt((keys & -MAX_CELLS).view(np.float32)), keys & (MAX_CELLS - 1)
 
 
 def clearance(items: Array, centres: Array, radii: Array) -> Array:
     """How far each item is from the nearest surface of these balls; negative inside one."""
     result = np.empty(items.shape[1], np.float32)
-    run = _clearance.for_steps(_steps(items, centres))
+    run = _clearance
     run(_single(items), _single(centres), _single(radii), result)
     return result
 
@@ -34,7 +34,7 @@ def clearance(items: Array, centres: Array, radii: Array) -> Array:
 def project(items: Array, axes: Array) -> Array:
     """``axes @ items``."""
     result = np.empty((len(axes), items.shape[1]), np.float32)
-    project_into.for_steps(_steps(items, axes))(_single(items), _single(axes), result)
+    project_into(_single(items), _single(axes), result)
     return result
 
 
@@ -42,7 +42,7 @@ def string_matches(items: Array, cells: Array, r: int, *, adjacent: bool) -> Arr
     """For each item, how many cells have `r` of its symbols in place: `adjacent` ones, or any."""
     counts = np.zeros(items.shape[1], np.int32)
     items, cells = (np.ascontiguousarray(codes, np.int16) for codes in (items, cells))
-    _string_matches.for_steps(3 * _steps(items, cells))(items, cells, r, adjacent, counts)
+    _string_matches(items, cells, r, adjacent, counts)
     return counts
 
 

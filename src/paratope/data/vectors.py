@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from paratope.immune.axes import Axes
-from paratope.immune.bookkeeping import learn_features
-from paratope.immune.encoding import Schema
-from paratope.immune.frames import Frame
+from paratope.data.axes import Axes
+from paratope.data.bookkeeping import learn_features
+from paratope.data.encoding import Schema
+from paratope.data.frames import Frame
 from paratope.runtime.arrays import Array
 from paratope.runtime.parameters import choice
 from paratope.runtime.state import State, part_of, prefixed

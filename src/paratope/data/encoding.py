@@ -15,7 +15,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from paratope.immune.frames import DATE, NUMBER, TEXT, Cells, Frame, as_float, spell
+from paratope.data.frames import DATE, NUMBER, TEXT, Cells, Frame, as_float, category_name
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted
 from paratope.runtime.parameters import whole_number
@@ -75,7 +75,9 @@ class Column:
     def with_categories_of(self, cells: Cells) -> "Column":
         if self.kind != TEXT:
             return self
-        names = sorted(filter(None, map(spell, indexed(cells).distinct or ())), reverse=True)
+        names = sorted(
+            filter(None, map(category_name, indexed(cells).distinct or ())), reverse=True
+        )
         spelled = {name.casefold(): name for name in names}
         added = (spelled[key] for key in sorted(spelled.keys() - self._codes.keys()))
         return replace(self, categories=(*self.categories, *added))
@@ -93,7 +95,7 @@ class Column:
 
     def encode_one(self, value: Any) -> float:
         if self.kind == TEXT:
-            name = spell(value)
+            name = category_name(value)
             return np.nan if name is None else self._codes.get(name.casefold(), UNSEEN)
         if self.kind == NUMBER and type(value) in (float, int):
             return value
@@ -120,7 +122,7 @@ def indexed(cells: Cells) -> Cells:
 def _kind_of(cells: Cells) -> str:
     if cells.kind:
         return cells.kind
-    for kind in (NUMBER, DATE) if any(map(spell, cells.distinct or ())) else ():
+    for kind in (NUMBER, DATE) if any(map(category_name, cells.distinct or ())) else ():
         with suppress(ValueError, TypeError):
             for value in cells.distinct or ():
                 as_float(value, kind)

@@ -6,8 +6,8 @@ from itertools import compress
 
 import numpy as np
 
-from paratope.immune.encoding import Column, Schema, name_words, positions_of
-from paratope.immune.frames import DATE, TEXT, Frame
+from paratope.data.encoding import Column, Schema, name_words, positions_of
+from paratope.data.frames import DATE, TEXT, Frame
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
 

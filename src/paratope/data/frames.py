@@ -123,7 +123,7 @@ def _polars_cells(column: Any) -> Cells:
     return Cells(None if column.dtype == pl.String else TEXT, codes, distinct.to_list())
 
 
-def spell(value: Any) -> str | None:
+def category_name(value: Any) -> str | None:
     """A cell as the name of a category; None if it is missing."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)

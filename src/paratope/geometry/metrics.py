@@ -8,7 +8,7 @@ import numpy as np
 
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper, kernel, lanes
-from paratope.runtime.parallel import chunks, share_out
+from paratope.runtime.parallel import chunks, parallel_map
 
 DISTANCES = ("euclidean", "manhattan", "hamming", "frequency_filter")
 
@@ -32,7 +32,7 @@ class Metric(NamedTuple):
         """The distance from ``items[row]`` to ``cells[column]``, for each pair of those."""
         rows, columns = np.broadcast_arrays(rows, columns)
         result = np.empty(rows.size, np.float32)
-        _pairs.for_steps(rows.size * items.shape[1])(
+        _pairs(
             self._seen(items), rows.astype(np.int64).ravel(), self._seen(cells),
             columns.astype(np.int64).ravel(), self._code, result,
         )  # fmt: skip
@@ -85,9 +85,7 @@ class Metric(NamedTuple):
 
     def _table(self, items: Array, columns: Array) -> Array:
         result = np.empty((len(items), columns.shape[1]), np.float32)
-        _table.for_steps(3 * items.size * (1 + columns.shape[1] // _BLOCK))(
-            items, columns, self._code, result
-        )
+        _table(items, columns, self._code, result)
         return result
 
     def _from_rough_tables(
@@ -101,7 +99,7 @@ class Metric(NamedTuple):
                 np.ascontiguousarray(cells.T),
                 chunks(len(items), _ENTRIES_PER_PART // len(cells)),
             )
-            return share_out(
+            return parallel_map(
                 lambda part: digest(part, self._table(items[part], columns)), parts, self.n_jobs
             )
         middle = cells.mean(axis=0)
@@ -117,7 +115,7 @@ class Metric(NamedTuple):
         parts = chunks(len(items), max((1 << 19) // cells.shape[1], len(cells) // 2))
         # Where BLAS brings threads of its own, more would only contend with them.
         is_serial = os.environ.get("OPENBLAS_NUM_THREADS") == "1"
-        return share_out(digested, parts, self.n_jobs if is_serial else 1)
+        return parallel_map(digested, parts, self.n_jobs if is_serial else 1)
 
 
 def _squares(points: Array) -> Array:
@@ -221,5 +219,5 @@ def _smallest(keys: Array, numbers: Array) -> None:
 def smallest(keys: Array, k: int) -> Array:
     """The places of the `k` smallest keys of each row, smallest first; of equal ones, the first."""
     numbers = np.empty((len(keys), min(k, keys.shape[1])), np.int64)
-    _smallest.for_steps(keys.size / 3)(np.ascontiguousarray(keys, np.float32), numbers)
+    _smallest(np.ascontiguousarray(keys, np.float32), numbers)
     return numbers

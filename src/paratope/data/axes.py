@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from paratope.immune.encoding import Schema
-from paratope.immune.frames import TEXT
+from paratope.data.encoding import Schema
+from paratope.data.frames import TEXT
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.state import State, array_in, require

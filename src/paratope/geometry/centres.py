@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paratope.immune.affinity import nearest
+from paratope.geometry.affinity import nearest
 from paratope.runtime.arrays import Array
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from paratope.immune.frames import Frame, is_frame
+from paratope.data.frames import Frame, is_frame
 from paratope.runtime.errors import InputError
 
 

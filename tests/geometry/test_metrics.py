@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from paratope.immune.metrics import DISTANCES, Metric
+from paratope.geometry.metrics import DISTANCES, Metric
 from paratope.immune.suppression import thinned
 
 

@@ -7,11 +7,14 @@ take to run. The public estimator puts `Estimator` in front of it.
 import inspect
 from typing import Any
 
-from paratope.immune.frames import Frame
+from paratope.data.frames import Frame
 from paratope.runtime.state import State
 
 
 class Model:
+    #: How a command read the file that the model learnt from, as JSON values.
+    recipe_: dict[str, Any] | None = None
+
     def _state(self) -> State:
         raise NotImplementedError
 

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
-from paratope.immune import affinity
+from paratope.geometry import affinity
 
 
 @settings(max_examples=25)

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from paratope.immune.quality import ranking_quality
+from paratope.data.quality import ranking_quality
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.booleans()), max_size=30))

@@ -1,0 +1,1 @@
+"""Distances, nearest cells and centres."""
