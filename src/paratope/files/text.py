@@ -115,6 +115,9 @@ class Source:
         texts = chain(ahead, self._texts)
         return self._limited(texts) if whole else texts
 
+    def reject(self, line: int, problem: str) -> None:
+        raise InputError(f"{self.name}, line {line}: {problem}")
+
     def check_size(self) -> None:
         if not self.is_standard_input and self.path.is_file():
             self._within_limit(self.path.stat().st_size)
