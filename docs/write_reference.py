@@ -71,7 +71,7 @@ def entry(name: str) -> str:
 def page() -> str:
     parts = ["# Reference", "Every name is in `paratope`. `write_reference.py` makes this page."]
     for package, title in GROUPS.items():
-        names = [name for name, home in paratope._HOMES.items() if home.startswith(package)]
+        names = [name for name in paratope.__all__ if paratope._HOMES[name].startswith(package)]
         parts += [f"## {title}", *map(entry, names)]
     return "\n\n".join(parts) + "\n"
 

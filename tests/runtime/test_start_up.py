@@ -42,3 +42,9 @@ def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
 
     assert first(np.array([7])) == 7
     assert first._compiled.signatures
+
+
+def test_an_estimator_shows_the_docstring_that_stands_by_its_signature():
+    assert all(getattr(paratope, name).__doc__ for name in paratope.__all__)
+    assert "false_alarm_rate" in paratope.TableDetector.__doc__
+    assert "false_alarm_rate" not in paratope.AiNet.__doc__

@@ -1,4 +1,4 @@
-"""AIRS2 (Watkins, Timmis and Boggess 2004). `AIRSClassifier` documents the parameters."""
+"""AIRS2 (Watkins, Timmis and Boggess 2004)."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -30,6 +30,38 @@ class _Rules(NamedTuple):
 
 
 class AIRSModel(Classifier):
+    """AIRS2: memory cells evolve toward the rows of their class, and the nearest ones vote.
+
+    It takes arrays and frames as `TableDetector` does. Training has WEKA's defaults.
+
+    Parameters
+    ----------
+    n_neighbors
+        How many cells vote (k). A vote counts more when the cell is nearer, and when it stands for
+        more rows; else stray rows, which each get a cell, would outvote dense regions.
+    affinity_share
+        A new cell replaces its parent if they are closer than this share of the mean distance
+        between rows. A larger share gives a smaller memory.
+    clonal_rate, hypermutation_rate
+        A cell makes its stimulation times both of these clones; its clones, times the first.
+    resources, stimulation_threshold
+        Clones compete for so many resources, until their mean stimulation reaches the threshold or
+        20 rounds have passed.
+    mutation
+        ``"directed"`` moves each coordinate a random share of the way to the row. ``"random"``
+        moves it either way, as published, which in many dimensions seldom comes nearer.
+    class_weight
+        None, ``"balanced"``, or a weight for the votes of each class.
+    ignore, keep, random_state, n_jobs
+        As for `RECSAClassifier`.
+
+    Attributes
+    ----------
+    cells_, cell_classes_, cell_sizes_, axis_names_
+        The memory cells in the table's units, their classes, how many rows each stands for, and the
+        names of their coordinates.
+    """
+
     _scale = "auto"
 
     def __init__(

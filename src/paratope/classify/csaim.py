@@ -1,4 +1,4 @@
-"""CSAIM: RECSA with memory cells. `CSAIMClassifier` documents the parameters."""
+"""CSAIM: RECSA with memory cells."""
 
 import math
 from collections import deque
@@ -33,6 +33,37 @@ class Cell(NamedTuple):
 
 
 class CSAIMModel(RECSAModel):
+    """RECSA with memory cells, which answer where the antibody errs (Ichimura and Kamada 2012).
+
+    Each cell has a key, and weights of its own. The nearest key within its response threshold
+    answers for a row; otherwise the antibody does.
+
+    Parameters
+    ----------
+    n_cells
+        The most cells. By default, the number that does best on training rows held out for it,
+        which may be none. ``math.inf`` adds cells until the training rows are all right, as in the
+        paper; that does worse on new rows.
+    retrieval
+        ``"centre"`` is the plain distance to a key. ``"rescaled"`` is that of the paper's section
+        IV-A, which ignores how large a row's values are.
+    others
+        As for `RECSAClassifier`.
+
+    Attributes
+    ----------
+    antibody_, cells_, n_cells_
+        The antibody; each cell's key, radius and paratopes, by column name; and their number.
+
+    Examples
+    --------
+    >>> from paratope import CSAIMClassifier
+    >>> from sklearn.datasets import make_moons
+    >>> rows, labels = make_moons(600, noise=0.1, random_state=0)
+    >>> CSAIMClassifier().fit(rows[:400], labels[:400]).score(rows[400:], labels[400:]) > 0.98
+    True
+    """
+
     def __init__(
         self,
         *,

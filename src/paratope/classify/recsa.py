@@ -1,4 +1,4 @@
-"""The RECSA classifier's parameters and answers. `RECSAClassifier` documents them."""
+"""The RECSA classifier's parameters and answers."""
 
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
@@ -26,6 +26,44 @@ class Paratope(NamedTuple):
 
 
 class RECSAModel(Classifier):
+    """One antibody of weights and a threshold, evolved by RECSA (Ichimura and Kamada 2012).
+
+    It takes arrays and frames as `TableDetector` does. More than two classes get a paratope each.
+    The paper gives no values for its parameters, so the defaults are ours.
+
+    Parameters
+    ----------
+    response
+        ``"threshold"``: it responds when the weighted sum passes the threshold, as the paper's
+        introduction says. ``"slab"``: when the two differ by 1 or more, as in its equation 5.
+    affinity
+        ``"count"`` is the paper's: the share of rows answered rightly. That is flat almost
+        everywhere and rewards luck, so ``"margin"`` asks for right answers with room to spare.
+    max_generations, population_size, n_pools, clone_factor
+        G_max, m, n and Q. Pool i gets round((n - i) / n * Q) clones.
+    hypermutation_balance
+        a: a clone is hypermutated with the chance a / D, and otherwise has its receptor edited.
+        The affinity D is from 0 to 1, so that this does not depend on the number of rows.
+    step
+        gamma: the largest change of a weight, on scaled columns.
+    tolerance
+        alpha: a clone that is worse by d replaces its parent with the chance exp(-d / alpha).
+    replaced_share, replacement_period
+        beta and t: the share of pools that are drawn again, and how many generations apart.
+    class_weight
+        None, ``"balanced"``, or a weight for each class.
+    ignore, keep
+        As for `TableDetector`.
+    random_state, n_jobs
+        The seed, and the threads to predict with.
+
+    Attributes
+    ----------
+    antibody_
+        For each class with a paratope (of two, the second): its weights by column, in the table's
+        units, and its threshold. A category is named as in ``colour=red``.
+    """
+
     def __init__(
         self,
         *,

@@ -1,4 +1,4 @@
-"""aiNet's parameters, fitting and prediction. `AiNet` documents them."""
+"""aiNet's parameters, fitting and prediction."""
 
 from collections.abc import Collection
 from typing import Any, Self
@@ -23,6 +23,41 @@ _LEARNT_ROWS = 20_000
 
 
 class AiNetModel(Model, HasSchema):
+    """An immune network that spreads over the rows of a table (de Castro and Von Zuben 2001).
+
+    Clusters come from cutting the network's minimum spanning tree, so they may have any shape. It
+    takes arrays and frames as `TableDetector` does.
+
+    Parameters
+    ----------
+    n_clusters
+        By default, as many as there are clear cuts; that may be one.
+    max_cells
+        The most cells that the network keeps, up to 1,000.
+    n_passes
+        How often the antigens are presented.
+    suppression_threshold, death_threshold
+        Cells nearer each other than the first are thinned, and a clone farther from its antigen
+        than the second dies. By default both follow the local density, which a fixed radius erases.
+    scale
+        ``"columns"`` gives each column its own unit, and ``"none"`` leaves them. ``"auto"`` leaves
+        them if all are numbers of like ranges. Thresholds are in the scaled units.
+    ignore, keep
+        As for `TableDetector`.
+    random_state, n_jobs
+        The seed, and the threads to work with.
+
+    Attributes
+    ----------
+    labels_, n_clusters_
+        Each row's cluster, numbered from the largest, and their number.
+    cells_, cell_labels_, cell_sizes_
+        The cells in the table's units, with an axis for each category; their clusters; and how many
+        rows each is nearest.
+    edges_
+        The spanning tree, as pairs of cells.
+    """
+
     def __init__(
         self,
         n_clusters: int | None = None,

@@ -1,4 +1,4 @@
-"""CLONALG for pattern recognition. `ClonalgRecognizer` documents the parameters."""
+"""CLONALG for pattern recognition."""
 
 import math
 from collections.abc import Sequence
@@ -20,6 +20,36 @@ MAX_ANTIGENS = 5000
 
 
 class ClonalgModel(PatternModel):
+    """Clonal selection that evolves a memory cell for each pattern (de Castro and Von Zuben 2002).
+
+    Patterns are bitmaps or vectors of bits. `predict` gives the nearest memory cell.
+
+    Parameters
+    ----------
+    shapespace, distance, preprocess, kernel, cutoff
+        As for `Isis`; the distance is Manhattan by default.
+    n_selected, max_clones
+        Each antigen selects so many antibodies (n), and rank i gets `max_clones` / i clones.
+    steepness
+        Each bit of a clone flips with the chance exp(-rho * affinity), where rho is this. By
+        default, it is such that a nearly perfect clone has one flip; a clone always has one.
+    n_random
+        Antibodies besides the memory cells. The worse half is drawn again in each generation.
+    max_generations
+        It stops sooner if every memory cell is perfect.
+    random_state, n_jobs
+        The seed, and the threads to work with.
+
+    Attributes
+    ----------
+    memory_, distances_
+        The memory cells as patterns, and how far each is from its antigen.
+    history_
+        The mean of those distances after each generation.
+    classes_
+        The distinct names of the patterns.
+    """
+
     def __init__(
         self,
         *,

@@ -1,4 +1,4 @@
-"""Isis: its parameters, and its memory as clusters. `Isis` documents them."""
+"""Isis: its parameters, and its memory as clusters."""
 
 from collections.abc import Sequence
 from typing import Any, Self
@@ -20,6 +20,55 @@ MAX_PRINTED_ANTIGENS = 2000
 
 
 class IsisModel(PatternModel):
+    """An independent single immune system: antibodies that each match one or more antigens.
+
+    It takes bitmaps of shape (items, height, width) in which ink is high, or vectors. One Isis
+    makes small groups of very similar items; `RaIsis` stacks several to find larger ones.
+
+    Parameters
+    ----------
+    method
+        ``"seeded"`` starts antibodies at the antigens and matures each toward the middle of what it
+        matches. ``"printed"`` evolves bitmaps from random ones, as the paper's pseudocode does; it
+        barely clusters.
+    shapespace
+        ``"identity"``, ``"convolution"``, ``"fourier"``, ``"strokes"`` (moment normalisation, then
+        stroke direction), or a function from an array of patterns to an array of points. ``"auto"``
+        is strokes for bitmaps and identity for vectors.
+    distance
+        ``"euclidean"``, ``"manhattan"``, ``"hamming"`` or ``"frequency_filter"``. ``"auto"`` is
+        Euclidean for the seeded method and Manhattan for the printed one.
+    threshold
+        The cross-reactivity threshold: how far an antibody matches. By default, 0.78 of the usual
+        distance between nearest antigens and, when seeded, less where antigens crowd.
+    preprocess
+        Steps for bitmaps, in order: ``"upper_left"``, ``"dilate"``, ``"moments"``.
+    kernel
+        Of the convolution shapespace; by default, 3x3 ones.
+    cutoff
+        Of the frequency filter; by default, the median magnitude of the antigens' coordinates.
+    n_selected, max_clones, min_mutations, steepness
+        Printed method: each antigen selects so many antibodies. One at the distance a gets
+        `max_clones` * exp(-rho a / a_max) clones (equation 4), each with `min_mutations` *
+        exp(rho a / a_max) mutations (equation 5), where rho is `steepness`.
+    lifetime, melt_distance, n_random, max_generations
+        Printed method: the generations that an unselected antibody lives; the most pixels in which
+        two antibodies that melt differ; the random newcomers of each generation; and when to stop.
+    random_state, n_jobs
+        The seed, which only the printed method needs, and the threads to work with.
+
+    Attributes
+    ----------
+    antibodies_, thresholds_
+        The memory antibodies as points of the shapespace, and how far each matches.
+    patterns_
+        The antibodies as patterns; for the seeded method, the mean of their antigens.
+    clusters_
+        For each antibody, the antigens that it matches. Clusters may overlap.
+    labels_, unmatched_
+        Each antigen's best antibody, or -1; and the antigens that have none, which also warn.
+    """
+
     def __init__(
         self,
         *,

@@ -1,4 +1,4 @@
-"""Ra: Isis on its own antibodies, level upon level. `RaIsis` documents the parameters."""
+"""Ra: Isis on its own antibodies, level upon level."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Self
@@ -21,6 +21,38 @@ _JUDGED_ITEMS = 1000
 
 
 class RaIsisModel(Model):
+    """A hierarchy of clusters: each level's antibodies are the antigens of the next.
+
+    Parameters
+    ----------
+    method, shapespace, distance, threshold, preprocess
+        As for `Isis`. Preprocessing applies to the first level only.
+    levels
+        A dict for each of the first levels, with any parameters of `Isis` that differ there.
+    max_levels
+        By default, levels are added until they stop shrinking; the printed method makes four.
+    random_state, n_jobs
+        The seed, and the threads to work with.
+
+    Attributes
+    ----------
+    levels_, n_levels_
+        The fitted `Isis` of each level, and their number.
+    level_, labels_
+        The level with the best silhouette, counted from 1, and each item's cluster there.
+
+    Examples
+    --------
+    >>> from paratope import RaIsis
+    >>> import numpy as np
+    >>> bitmaps = np.zeros((4, 16, 16))
+    >>> bitmaps[0, 2:12, 3] = bitmaps[1, 5:15, 8:10] = 1  # two upright bars
+    >>> bitmaps[2, 4, 1:13] = bitmaps[3, 9:11, 3:12] = 1  # two flat ones
+    >>> labels = RaIsis().fit(bitmaps).labels_
+    >>> bool(labels[0] == labels[1] != labels[2] == labels[3])
+    True
+    """
+
     _level_class: type[IsisModel] = IsisModel
 
     def __init__(

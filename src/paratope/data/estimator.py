@@ -12,6 +12,11 @@ from paratope.runtime.errors import InputError
 
 
 class Estimator(BaseEstimator):
+    def __init_subclass__(cls, **options: Any) -> None:
+        """The docstring stands by the signature, in the plain class, which is the last base."""
+        super().__init_subclass__(**options)
+        cls.__doc__ = cls.__doc__ or cls.__bases__[-1].__doc__
+
     def _check_fitted(self) -> None:
         check_is_fitted(self)
 

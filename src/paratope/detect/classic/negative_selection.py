@@ -1,4 +1,4 @@
-"""Generate-and-censor negative selection. `NegativeSelection` documents the parameters."""
+"""Generate-and-censor negative selection."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,6 +17,48 @@ MAX_DETECTORS = 10_000_000
 
 
 class NegativeSelectionModel(ClassicModel):
+    """Generate and censor (Forrest et al. 1994): draw detectors, and keep those that miss self.
+
+    On strings, `anomaly_score` is the number of matching detectors; a string with a symbol that
+    self lacks scores more than all of them. On vectors, it is how deep the point lies in a
+    detector, and negative outside all. `score_samples` is its negative, and `predict` gives -1 for
+    an anomaly.
+
+    Parameters
+    ----------
+    n_detectors
+        How many detectors to keep.
+    rule
+        When a detector matches. For strings of one length: ``"contiguous"`` (`r` adjacent symbols
+        agree), ``"hamming"`` (any `r` agree), ``"chunk"`` (the detector is `r` adjacent symbols at
+        one position) or ``"pattern"`` (`r` symbols anywhere, as in ``1***1``). For real vectors:
+        ``"euclidean"``. ``"auto"`` is the last for numbers and the first for text or booleans.
+    r
+        By default, the smallest at which one random detector in twenty survives.
+    radius
+        Of a detector, in the unit cube that holds self with a margin of a tenth on every side. By
+        default, that at which half of the random detectors survive.
+    self_radius
+        How far around each self point no detector may reach. By default, the distance within which
+        nine in ten self points have another, but leaving a quarter of the cube free.
+    max_attempts
+        How many candidates to draw at most, before raising an error; by default 1,000 a detector.
+    false_alarm_rate
+        None, as published, calls an item foreign when any detector matches. A rate raises the
+        threshold as far as held-out self calls for.
+    random_state, n_jobs
+        The seed, and the threads to score with.
+
+    Attributes
+    ----------
+    detectors_
+        Strings with ``*`` for a wildcard, lists of tokens with None, or centres in the unit cube.
+    r_, radii_
+        The `r` in use for strings; each detector's radius for vectors.
+    threshold_
+        An item is an anomaly when its `anomaly_score` is above this.
+    """
+
     def __init__(
         self,
         *,

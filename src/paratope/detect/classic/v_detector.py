@@ -1,4 +1,4 @@
-"""Negative selection with variable radii. `VDetector` documents the parameters."""
+"""Negative selection with variable radii."""
 
 import math
 from statistics import NormalDist
@@ -18,6 +18,43 @@ from paratope.runtime.state import State
 
 
 class VDetectorModel(ClassicModel):
+    """Real-valued negative selection with variable radii (Ji and Dasgupta 2009).
+
+    Each detector reaches as far as self allows. Detectors are added in rounds until a statistical
+    test shows that they cover enough of what is not self. `anomaly_score` is how deep a point lies
+    in a detector, and negative outside all; `score_samples` is its negative, and `predict` gives -1
+    for an anomaly. A point outside the cube is foreign.
+
+    Parameters
+    ----------
+    coverage
+        The share p of non-self space to cover.
+    confidence
+        Of the test. Rounds are longer than the paper's where its test could not reach this level.
+    max_detectors
+        Stop here, with a warning, if the coverage is not reached.
+    self_radius
+        How far around each self point is self, in the unit cube that holds self with a margin of a
+        tenth on every side. By default, the distance within which nine in ten self points have
+        another, but leaving a quarter of the cube free.
+    boundary_aware
+        Let detectors reach the self points themselves, not just their surroundings.
+    false_alarm_rate
+        None, as published, calls a point foreign when any detector covers it. A rate raises the
+        threshold as far as held-out self calls for.
+    random_state, n_jobs
+        The seed, and the threads to score with.
+
+    Attributes
+    ----------
+    detectors_, radii_
+        Centres in the unit cube, and their radii.
+    coverage_
+        The share of the last round's candidates that were covered already.
+    threshold_
+        A point is an anomaly when its `anomaly_score` is above this.
+    """
+
     def __init__(
         self,
         *,

@@ -1,4 +1,4 @@
-"""The table detector's parameters, fitting and scoring. `TableDetector` documents them."""
+"""The table detector's parameters, fitting and scoring."""
 
 import math
 from collections.abc import Collection
@@ -30,6 +30,50 @@ _ORDINARY = 2.3
 
 
 class TableModel(Detector, HasSchema):
+    """Learns the normal rows of a table, and scores others by how foreign they are.
+
+    Takes arrays and pandas or polars frames, raw and unscaled, with text, dates and missing values.
+    A row is judged by positive selection in two shapespaces (its distance to prototypes of self,
+    plain and whitened), by the rarity of its cells, and by values that self never has: an unseen
+    category, or a new value in a constant column. `anomaly_score` is higher for more foreign rows;
+    `score_samples` is its negative, and `predict` gives -1 for an anomaly.
+
+    Named columns match in any order and letter case. Those that number, date or name the rows are
+    left out; an array is taken as it is.
+
+    Parameters
+    ----------
+    false_alarm_rate
+        The share of new normal rows that may be called anomalies. Each distinct normal row counts
+        once, so where normal rows repeat exactly, the real rate is lower.
+    ignore
+        Names or positions of columns not to use.
+    keep
+        Names of columns to use even if they look like row numbers, timestamps or names.
+    random_state
+        Decides which normal rows are held out together, and where prototypes start.
+    n_jobs
+        Threads to work with; -1 for all cores. Scores do not depend on it.
+
+    Attributes
+    ----------
+    threshold_
+        A row is an anomaly when its `anomaly_score` is above this. `offset_` is its negative.
+    left_out_
+        The columns that were left out, each with what it was taken for.
+    schema_
+        The columns in use, with their kinds and categories.
+
+    Examples
+    --------
+    >>> from paratope import TableDetector
+    >>> import numpy as np
+    >>> load = np.random.default_rng(0).uniform(0, 10, 500)
+    >>> detector = TableDetector().fit(np.column_stack([load, 20 + 3 * load]))
+    >>> detector.predict([[5, 35], [5, 45]]).tolist()
+    [1, -1]
+    """
+
     def __init__(
         self,
         *,
