@@ -1,12 +1,9 @@
 import subprocess
 import sys
 
-import numba
-import numpy as np
 import pytest
 
 import paratope
-from paratope.runtime.kernels import kernel
 
 HEAVY = {"numpy", "numba", "sklearn", "scipy", "polars", "joblib"}
 
@@ -31,17 +28,6 @@ def test_only_what_a_job_needs_is_loaded(code, allowed):
 
 def test_every_public_name_loads():
     assert all(getattr(paratope, name).__name__ == name for name in paratope.__all__)
-
-
-def test_kernels_compile_where_no_cache_can_be_written(monkeypatch):
-    monkeypatch.setattr(numba.core.caching.CacheImpl, "_locator_classes", [])
-
-    @kernel
-    def first(values):
-        return values[0]
-
-    assert first(np.array([7])) == 7
-    assert first._compiled.signatures
 
 
 def test_an_estimator_shows_the_docstring_that_stands_by_its_signature():

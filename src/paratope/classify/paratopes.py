@@ -53,8 +53,9 @@ class Paratopes:
     def affinity(self, antibodies: Array) -> Array:
         """The share of samples answered rightly (equation 7), or a smooth stand-in from 0 to 1."""
         affinities, sums = np.empty(len(antibodies)), self.inputs @ antibodies.T
-        run = _affinities
-        run(antibodies, sums, self.targets, self.weights, self.is_slab, self.counts, affinities)
+        _affinities(
+            antibodies, sums, self.targets, self.weights, self.is_slab, self.counts, affinities
+        )
         return affinities
 
     def varied(self, clones: Array, by_hypermutation: Array) -> Array:

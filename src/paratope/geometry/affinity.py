@@ -26,8 +26,7 @@ def nearest(items: Array, cells: Array, k: int) -> tuple[Array, Array]:
 def clearance(items: Array, centres: Array, radii: Array) -> Array:
     """How far each item is from the nearest surface of these balls; negative inside one."""
     result = np.empty(items.shape[1], np.float32)
-    run = _clearance
-    run(_single(items), _single(centres), _single(radii), result)
+    _clearance(_single(items), _single(centres), _single(radii), result)
     return result
 
 
@@ -48,10 +47,6 @@ def string_matches(items: Array, cells: Array, r: int, *, adjacent: bool) -> Arr
 
 def _single(values: Array) -> Array:
     return np.ascontiguousarray(values, np.float32)
-
-
-def _steps(items: Array, cells: Array) -> float:
-    return 3 * (cells.size + 8 * len(cells)) * (1 + items.shape[1] // _BLOCK)
 
 
 @helper

@@ -8,7 +8,7 @@ from paratope.data.model import Model
 from paratope.data.sequences import Alphabet, Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted
-from paratope.runtime.kernels import kernel
+from paratope.runtime.kernels import choose_engine, kernel
 from paratope.runtime.parameters import distance, number_array, share, whole_number
 from paratope.runtime.state import State, array_in
 
@@ -74,6 +74,7 @@ class DendriticCells(Model):
             longest if self.max_lifespan is None else distance("max_lifespan", self.max_lifespan)
         )
         lifespans, self.k_ = longest * np.arange(1, count + 1) / count, np.empty(len(danger))
+        choose_engine(count * len(danger))
         _present(danger + safe, danger - 2 * safe, lifespans, self.k_)
         sizes, self.types_ = np.bincount(types.values), list(types.tokens or ())
         self.mcav_ = np.bincount(types.values, self.k_ > 0) / sizes

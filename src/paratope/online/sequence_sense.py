@@ -75,8 +75,7 @@ class SequenceSense(Sense):
     def epitopes(self, batch: Sequences, evidence: Array, indices: Array) -> Array:
         """The pairs of adjacent symbols, each as heavy as its surprise, hashed to a unit vector."""
         epitopes = np.zeros((len(indices), _SIZE), np.float32)
-        run = _hash_pairs
-        run(
+        _hash_pairs(
             batch.values,
             batch.offsets,
             evidence,

@@ -7,7 +7,6 @@ half. The steps adapt as in CMA-ES (Hansen 2016), with the learning rates of Aki
 
 import math
 from functools import cache
-from typing import Any
 
 import numpy as np
 
@@ -67,8 +66,7 @@ class Lineages:
         size = len(self._floors)
         self.active, self.draws = active, generator.standard_normal((len(active), count, size))
         self.steps, points = np.zeros(self.draws.shape), np.empty((len(active) * count, size))
-        run = _clone
-        run(self.vectors, self.numbers, self.shapes, active, self.draws, self.steps, points)
+        _clone(self.vectors, self.numbers, self.shapes, active, self.draws, self.steps, points)
         return points
 
     def select(self, points: Array, values: Array, largest_step: float, rival: float) -> None:
@@ -77,8 +75,7 @@ class Lineages:
         weights, rates = learning_rates(size, count)
         clones = (self.active, self.draws, self.steps, points, values)
         settings = (weights, rates, self._floors, largest_step, rival)
-        run: Any = _select
-        run(self.vectors, self.numbers, self.shapes, *clones, *settings)
+        _select(self.vectors, self.numbers, self.shapes, *clones, *settings)
 
     def state(self) -> State:
         return {name: value for name, value in vars(self).items() if name[0] != "_"}

@@ -31,11 +31,11 @@ def evaluating(
     with Parallel(n_jobs, batch_size=1, pre_dispatch="all", return_as="list") as pool:
         most_parts = effective_n_jobs(n_jobs) * (1 if vectorized else 4)
 
-        def parallel_imap(candidates: Array) -> Array:
+        def evaluate_in_parts(candidates: Array) -> Array:
             parts = np.array_split(candidates, min(most_parts, len(candidates)))
             return np.concatenate(pool(map(delayed(evaluate), parts)))
 
-        yield parallel_imap
+        yield evaluate_in_parts
 
 
 def _values(

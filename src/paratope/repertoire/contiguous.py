@@ -101,8 +101,7 @@ class ContiguousCounter:
         before, after = (self._weights(WORD, backward, True) for backward in (False, True))
         longest = np.zeros(len(walk.head), np.int64)
         if before[self.n]:
-            run = counting.longest_from_contexts
-            run(walk, before, after, longest)
+            counting.longest_from_contexts(walk, before, after, longest)
         return longest
 
     def _table_repays(self, k: int) -> bool:

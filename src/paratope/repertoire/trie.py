@@ -60,8 +60,7 @@ def extended(
 ) -> Trie:
     """`trie` with every stretch of each ``codes[start:stop]``, except those that hold `unknown`."""
     symbols = int((stops - starts).sum())
-    steps = symbols * (3 + 3 * trie.max_depth)
-    choose_engine(steps)
+    choose_engine(symbols * (3 + 3 * trie.max_depth))
     size = len(trie.parent)
     trie = trie._replace(slots=trie.slots.copy())
     cursor = np.array([0, 0, 0, size])  # the string, the position in it, the state, the nodes
@@ -72,7 +71,7 @@ def extended(
             room = (0, capacity - size)
             trie = trie._replace(**{name: np.pad(getattr(trie, name), room) for name in names})  # type: ignore[arg-type]
         _insert(trie, codes, starts, stops, unknown, cursor)
-        steps, size = 0, int(cursor[3])
+        size = int(cursor[3])
         if size > max_nodes:
             error = TooManyStretches(f"self has over {max_nodes:,} distinct stretches, the limit")
             done = int((stops - starts)[: cursor[0]].sum() + cursor[1]) / symbols
@@ -130,8 +129,7 @@ class Follower:
     def nodes(self, codes: Array, offsets: Array) -> Array:
         """The longest node that ends at each symbol: two more for a sequence than its length."""
         nodes = np.empty(len(codes) + 2 * (len(offsets) - 1), np.uint32)
-        run = follow
-        run(self.trie.slots, self.summaries, codes, offsets, self.boundary, nodes)
+        follow(self.trie.slots, self.summaries, codes, offsets, self.boundary, nodes)
         return nodes
 
 

@@ -1,12 +1,14 @@
 """Kernels: plain loops over arrays, which Numba compiles once the work repays loading it.
 
-Loading Numba takes longer than a small job does. So the same source is interpreted until the
-process has spent about that much time on kernels, and runs compiled from then on. A kernel must
-give the same result either way, which the tests check; in practice, it wraps a value read from a
-narrow array in `int()` before doing arithmetic with it.
+Loading Numba takes longer than a small job does. So the same source is interpreted until a job says
+that it is large, by `choose_engine`, and runs compiled from then on. A job that says nothing is
+compiled once a kernel is given a large array, or the interpreter has run for as long as Numba takes
+to load. A kernel must give the same result either way, which the tests check; in practice, it wraps
+a value read from a narrow array in `int()` before doing arithmetic with it.
 """
 
 import threading
+import time
 import zlib
 from collections.abc import Callable, Iterable
 from functools import cache
@@ -23,8 +25,16 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-#: Steps left before compiling. A step is about a microsecond of interpreted work.
-interpreter_budget = 300_000.0
+#: What loading Numba costs. A step is about a microsecond of interpreted work.
+_LOADING_STEPS = 300_000.0
+#: Steps left before compiling.
+interpreter_budget = _LOADING_STEPS
+#: The limits for a job that has not announced its size.
+_MOST_INTERPRETED_SECONDS = 0.4
+_MOST_INTERPRETED_VALUES = 100_000
+
+_interpreted_seconds = 0.0
+_thread = threading.local()
 
 _compiling = threading.RLock()
 #: For each function that kernels call, whether it is inlined; and its twin, once there is one.
@@ -88,6 +98,13 @@ class kernel(Generic[Arguments, Result]):
         )
 
     def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
+        if getattr(_thread, "is_interpreting", False):  # one kernel calls another
+            return self._function(*arguments, **named)
+        if interpreter_budget > 0 and (
+            _interpreted_seconds > _MOST_INTERPRETED_SECONDS
+            or _holds_large_array((*arguments, *named.values()))
+        ):
+            choose_engine(_LOADING_STEPS)
         if interpreter_budget > 0:
             return self._interpreted(*arguments, **named)
         return (self._compiled or self._compile())(*arguments, **named)
@@ -102,14 +119,26 @@ class kernel(Generic[Arguments, Result]):
         return self._compiled
 
     def _interpreted(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
-        with np.errstate(over="ignore"):  # machine words wrap, as they do when compiled
-            return self._function(*arguments, **named)
+        global _interpreted_seconds
+        _thread.is_interpreting, start = True, time.thread_time()
+        try:
+            with np.errstate(over="ignore"):  # machine words wrap, as they do when compiled
+                return self._function(*arguments, **named)
+        finally:
+            _thread.is_interpreting = False
+            _interpreted_seconds += time.thread_time() - start
 
 
 def choose_engine(steps: float) -> None:
-    """Announce a job of many kernel calls, so that a large one is compiled from its first."""
+    """Announce a job's size, so that a large one is compiled from its first kernel call."""
     global interpreter_budget
-    interpreter_budget = max(interpreter_budget - steps, 0)
+    interpreter_budget = interpreter_budget - steps if steps < interpreter_budget else 0
+
+
+def _holds_large_array(argument: object) -> bool:
+    if isinstance(argument, tuple):
+        return any(map(_holds_large_array, argument))
+    return isinstance(argument, np.ndarray) and argument.size > _MOST_INTERPRETED_VALUES
 
 
 def _callees_of(function: Any) -> dict[str, Any]:

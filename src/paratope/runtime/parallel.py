@@ -5,6 +5,7 @@ it aborts the process under threads or after a fork, depending on its threading 
 """
 
 import copy
+import math
 import os
 import sys
 from collections import deque
@@ -15,6 +16,7 @@ from functools import partial
 from numbers import Integral
 from typing import Any, TypeVar
 
+from paratope.runtime import kernels
 from paratope.runtime.errors import InputError
 from paratope.runtime.progress import tracked
 
@@ -49,14 +51,20 @@ def parallel_imap(
     if hasattr(backend, "client") and n_jobs != 1:
         client = backend.client
         # As a task's result, `work` goes to each worker once, and is made again if they all die.
-        shared = client.submit(copy.copy, _Parcel(work), pure=False)
+        shared = client.submit(copy.copy, _Parcel(_on_this_engine(work)), pure=False)
         submit = partial(client.submit, _apply, shared, pure=False)
-        yield from _in_order(submit, map(_Parcel, parts), 4 * max(backend.effective_n_jobs(-1), 1))
+        ahead = 4 * max(backend.effective_n_jobs(-1), 1)
+        with backend.retrieval_context():  # on a worker, this frees its place while it waits
+            yield from _in_order(submit, map(_Parcel, parts), ahead)
     elif len(parts) < 2 or n_jobs == 1:
         yield from map(work, parts)
     elif backend is not None:
-        from joblib import Parallel, delayed
+        from joblib import Parallel, delayed, wrap_non_picklable_objects
+        from joblib.parallel import MultiprocessingBackend
 
+        work = _on_this_engine(work)
+        if isinstance(backend, MultiprocessingBackend):  # whose plain pickle refuses closures
+            work = wrap_non_picklable_objects(work)
         yield from Parallel(n_jobs)(map(delayed(work), parts))
     else:
         with _threads(n_jobs) as pool:
@@ -84,6 +92,16 @@ def read_ahead(parts: Iterator[Part]) -> Iterator[Part]:
             yield part
     finally:
         pool.shutdown(wait=False)
+
+
+def _on_this_engine(work: Callable[[Part], Result]) -> Callable[[Part], Result]:
+    """Another process has not heard how large the job is."""
+    return work if kernels.interpreter_budget > 0 else partial(_compiled, work)
+
+
+def _compiled(work: Callable[[Part], Result], part: Part) -> Result:
+    kernels.choose_engine(math.inf)
+    return work(part)
 
 
 def _chosen_backend() -> Any:

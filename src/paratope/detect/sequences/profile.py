@@ -69,8 +69,7 @@ class Profile:
     def judge(self, batch: Coded) -> tuple[Array, Array]:
         """See `score_sequences`."""
         batch, results, surprise = room_for(batch)
-        run = score_sequences
-        run(self.views, batch, results, surprise)
+        score_sequences(self.views, batch, results, surprise)
         return results, surprise
 
     @cached_property

@@ -73,8 +73,7 @@ class Profile:
     def judge(self, verdict: Verdict, rows: Array) -> Array:
         """See `score_rows`."""
         results = np.empty((len(rows), RESULTS))
-        run = score_rows
-        run(self.views, verdict, rows, _NONE, results, _NO_ROOM)
+        score_rows(self.views, verdict, rows, _NONE, results, _NO_ROOM)
         return results
 
     def measure(self, matrix: Array) -> Array:

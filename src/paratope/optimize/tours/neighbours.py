@@ -63,15 +63,14 @@ def neighbours_of(cities: Cities) -> Neighbours:
     graph = (offsets_of(np.bincount(owners, minlength=count)), others, lengths)
     tolls, trend, costs = np.zeros(count), np.zeros(count), np.empty(count)
     parents, depths = np.empty(count, np.int64), np.empty(count, np.int64)
-    span = _spanning_tree
-    span(*graph, tolls, parents, depths, costs)
+    _spanning_tree(*graph, tolls, parents, depths, costs)
     usual_edge = float(costs.mean())
     own_edge = np.sqrt(usual_edge * lengths[graph[0][:-1] + np.diff(graph[0]) // 4])
     for step in np.geomspace(0.3, 0.01, min(60, 600_000 // count)):
         is_child = parents >= 0
         trend = 0.3 * trend + 0.7 * (np.bincount(parents[is_child], minlength=count) + is_child - 2)
         tolls += step * own_edge * trend
-        span(*graph, tolls, parents, depths, costs)
+        _spanning_tree(*graph, tolls, parents, depths, costs)
     near, near_costs = (
         np.full((count, moves.NEIGHBOURS), -1),
         np.zeros((count, moves.NEIGHBOURS + 1)),

@@ -71,8 +71,7 @@ class Tours:
             pair = np.array([clones[0], donor], self._dtype)
             taker, giver = pair[pair["length"].argsort(kind="stable")]
             tours = (taker["tour"], giver["tour"])
-            run = borrow
-            taker["length"] -= run(*self._cities.space, *tours, self.least_gain)
+            taker["length"] -= borrow(*self._cities.space, *tours, self.least_gain)
             clones[0] = taker
         return clones
 

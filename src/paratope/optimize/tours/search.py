@@ -14,6 +14,7 @@ from paratope.optimize.tours.cities import Cities, from_points
 from paratope.optimize.tours.distances import MATRIX
 from paratope.optimize.tours.problem import HYPERMUTATION_SHARES, Tours
 from paratope.runtime.arrays import Array, distinct_rows
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import check_jobs, thread_pool
 from paratope.runtime.parameters import Seed, choice, distance, generator, whole_number
 from paratope.runtime.progress import report
@@ -67,6 +68,7 @@ def search(
         best = min(tours, key=places.length)
         return found("every tour was tried")
     # Loading or compiling the kernels may take longer than a short limit; the search gets half.
+    choose_engine(np.inf)
     _load_kernels()
     deadline = max(start + seconds, time.perf_counter() + seconds / 2)
     is_patient = time_limit is not None or max_generations is not None
