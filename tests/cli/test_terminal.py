@@ -14,7 +14,7 @@ from paratope.runtime.progress import report, reporting_to, tracked
 
 def test_version_help_and_completion(run):
     assert run("paratope", "--version").out == f"paratope {paratope.__version__}\n"
-    for name in [command.callback.__name__ for command in app.registered_commands]:
+    for name in [command.name for command in app.registered_commands]:
         assert f"Example: paratope {name} " in run("paratope", name, "--help").out
     assert "Example: paratope detect" in run("paratope", "--help").out
     words = {

@@ -1,6 +1,5 @@
 """`paratope classify`: predict the classes of new rows, or measure how well that would go."""
 
-from argparse import Namespace
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -13,14 +12,9 @@ from paratope.classify.base import Classifier
 from paratope.classify.csaim import CSAIMModel
 from paratope.classify.recsa import RECSAModel
 from paratope.classify.validation import Validation, cross_validate
-from paratope.cli.learn import (
-    check_columns,
-    listed,
-    protect_inputs,
-    reading_of,
-    refuse,
-)
+from paratope.cli.options import Classification, ClassifyOptions, LearnOptions, listed
 from paratope.cli.output import destination, format_of, write_records
+from paratope.cli.reading import check_columns, reading_of
 from paratope.data.bookkeeping import learn_features
 from paratope.data.frames import Frame, category_name
 from paratope.files.items import ItemFile, cell_texts
@@ -34,81 +28,80 @@ from paratope.runtime.parameters import generator
 _SHOWN_ROWS = 50
 
 
-def run(arguments: Namespace) -> None:
-    a = arguments
-    protect_inputs(a)
-    check_jobs(a.jobs)
-    format, reading = format_of(a), reading_of(a, a.target)
-    train, new = ItemFile(a.train, reading), a.new and ItemFile(a.new, reading)
+def run(options: ClassifyOptions) -> None:
+    check_jobs(options.jobs)
+    format, reading = format_of(options), reading_of(options, options.target)
+    train = ItemFile(options.train, reading)
+    new = ItemFile(options.new, reading) if options.new else None
     if new:
         new.check_exists()
     if train.is_model:
-        model = _saved(train, a)
+        model = _saved(train, options)
     else:
-        frame, labels = _training_rows(train, a)
+        frame, labels = _training_rows(train, options)
         if not new:
-            result = _validated(frame, labels, train.extras, a)
-        if new or a.save:
-            model = _model(a, train.extras, listed(a.keep)).fit(frame, labels)
+            result = _validated(frame, labels, train.extras, options)
+        if new or options.save:
+            model = _model(options, train.extras, listed(options.keep)).fit(frame, labels)
     batches = batches_for(model, new) if new else iter(())
-    check_columns(a, None, train, *filter(None, [new]))
-    if a.save:
-        save(model, a.save)
-        remarks.info("saved the model as %s", a.save)
+    check_columns(options, None, train, *filter(None, [new]))
+    if options.save:
+        save(model, options.save)
+        remarks.info("saved the model as %s", options.save)
     predictions: Any = _predictions(model, batches) if new else ()
-    predictions = list(predictions) if a.report else predictions
-    with destination(a) as output:
+    predictions = list(predictions) if options.report else predictions
+    with destination(options) as output:
         if not new:
             _write_validation(output, format, result)
         elif format == "table":
             _show_predictions(output, iter(predictions))
         else:
             write_records(output, format, ("item", "class", "probability"), predictions)
-    if a.report:
+    if options.report:
         from paratope.report.pages import prediction_page, validation_page
 
         name = Path(train.name).name
         if new:
-            prediction_page(name, Path(new.name).name, predictions).write(a.report)
+            prediction_page(name, Path(new.name).name, predictions).write(options.report)
         else:
-            validation_page(name, a.target, result, _spelled(result)).write(a.report)
+            validation_page(name, str(options.target), result, _spelled(result)).write(
+                options.report
+            )
 
 
-def learn_classifier(a: Namespace) -> None:
+def learnt_classifier(options: LearnOptions) -> Classifier:
     """`paratope learn --target`."""
     for_detectors = ("false_alarm_rate", "n", "r", "rule", "event", "sequence", "labels")
-    refuse(a, for_detectors, "does not go with --target")
-    protect_inputs(a)
-    train = ItemFile(a.normal, reading_of(a, a.target))
-    frame, labels = _training_rows(train, a)
-    save(_model(a, train.extras, listed(a.keep)).fit(frame, labels), a.output)
-    remarks.info("saved the model as %s", a.output)
+    options.refuse(for_detectors, "does not go with --target")
+    train = ItemFile(options.normal, reading_of(options, options.target))
+    frame, labels = _training_rows(train, options)
+    return _model(options, train.extras, listed(options.keep)).fit(frame, labels)
 
 
-def _saved(file: ItemFile, a: Namespace) -> Any:
-    refuse(
-        a,
+def _saved(file: ItemFile, options: ClassifyOptions) -> Any:
+    options.refuse(
         ("method", "cells", "balanced", "folds", "seed", "save", "keep", "text"),
         "does not go with a saved model",
     )
     model = read_model(file.source)
     if not isinstance(model, Classifier):
         raise InputError(f"{file.name}: the model is not a classifier")
-    if not a.new:
+    if not options.new:
         raise InputError(f"{file.name}: is a model; name the rows to classify after it")
-    model.n_jobs = a.jobs
+    model.n_jobs = options.jobs
     return model
 
 
-def _training_rows(file: ItemFile, a: Namespace) -> tuple[Any, Array]:
-    if not a.target:
+def _training_rows(file: ItemFile, options: Classification) -> tuple[Any, Array]:
+    if not options.target:
         raise InputError(
             f"give --target, the column of classes; {file.name} has {', '.join(file.table.names)}"
         )
-    target = file.table.find(a.target)
+    target = file.table.find(options.target)
     frame = file.table.read(untyped=file.extras)
-    if not vars(a).get("new"):  # else a named column may be in NEW alone
-        check_columns(a, None, file)
+    # With NEW, a named column may be in that alone.
+    if not (isinstance(options, ClassifyOptions) and options.new):
+        check_columns(options, None, file)
     # As with categories, letter case and spacing do not make another class.
     cells, first_spelling = cell_texts(frame[target]), dict[str, str]()
     spelled = {cell: category_name(_as_number(cell)) for cell in dict.fromkeys(cells)}
@@ -137,27 +130,31 @@ def _as_number(cell: str) -> Any:
     return float(cell) if "." in cell and cell.lstrip("-").replace(".", "", 1).isdecimal() else cell
 
 
-def _model(a: Namespace, ignore: Any, keep: Any) -> Classifier:
-    weights = "balanced" if a.balanced else None
+def _model(options: Classification, ignore: Any, keep: Any) -> Classifier:
+    weights = "balanced" if options.balanced else None
     common = {
         "class_weight": weights,
         "ignore": ignore,
         "keep": keep,
-        "random_state": a.seed or 0,
-        "n_jobs": a.jobs,
+        "random_state": options.seed or 0,
+        "n_jobs": options.jobs,
     }
-    if a.method in (None, "csaim"):
-        return CSAIMModel(n_cells=a.cells, **common)
-    refuse(a, ("cells",), "needs --method csaim")
-    return (AIRSModel if a.method == "airs" else RECSAModel)(**common)
+    if options.method in (None, "csaim"):
+        return CSAIMModel(n_cells=options.cells, **common)
+    options.refuse(("cells",), "needs --method csaim")
+    return (AIRSModel if options.method == "airs" else RECSAModel)(**common)
 
 
-def _validated(frame: Any, labels: Array, extras: list[str], a: Namespace) -> Validation:
+def _validated(
+    frame: Any, labels: Array, extras: list[str], options: ClassifyOptions
+) -> Validation:
     """The columns are settled once, so that every fold uses those that the whole table would."""
-    columns = [c.name for c in learn_features(Frame(frame), extras, listed(a.keep))[0].columns]
-    folds, draws = a.folds or 5, generator(a.seed or 0)
+    columns = [
+        c.name for c in learn_features(Frame(frame), extras, listed(options.keep))[0].columns
+    ]
+    folds, draws = options.folds or 5, generator(options.seed or 0)
     return cross_validate(
-        lambda: _model(a, (), columns), frame.select(columns), labels, folds, draws
+        lambda: _model(options, (), columns), frame.select(columns), labels, folds, draws
     )
 
 

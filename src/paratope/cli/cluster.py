@@ -1,15 +1,15 @@
 """`paratope cluster`: a cluster for each image, array item or row, and on request a picture."""
 
-from argparse import Namespace
 from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 
-from paratope.cli.learn import check_columns, listed, protect_inputs, reading_of, refuse
+from paratope.cli.options import ClusterOptions, listed
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.plots import check_plot, write_plot
+from paratope.cli.reading import check_columns, reading_of
 from paratope.cluster.ainet import AiNetModel
 from paratope.cluster.ra import RaIsisModel
 from paratope.files import images
@@ -26,38 +26,36 @@ _FOR_HIERARCHIES = ("shapespace", "distance", "threshold", "preprocess")
 _SHOWN_CLUSTERS, _SHOWN_ITEMS = 40, 6
 
 
-def run(arguments: Namespace) -> None:
-    a = arguments
-    protect_inputs(a)
-    check_plot(a.plot)
-    format, paths, first = format_of(a), list(a.inputs), Source(a.inputs[0])
+def run(options: ClusterOptions) -> None:
+    check_plot(options.plot)
+    format, paths, first = format_of(options), list(options.inputs), Source(options.inputs[0])
     if is_saved := len(paths) > 1 and first.path.is_file() and is_model(first):
         model = read_model(first)
-        labels, names, items = _predicted(model, paths[1:], a)
+        labels, names, items = _predicted(model, paths[1:], options)
     else:
-        items, names = _items(paths, a, None)
-        model = _model(items, a).fit(items)
-        if a.level and isinstance(model, RaIsisModel):
-            model.labels_at(a.level)
-            model.level_ = a.level
+        items, names = _items(paths, options, None)
+        model = _model(items, options).fit(items)
+        if options.level and isinstance(model, RaIsisModel):
+            model.labels_at(options.level)
+            model.level_ = options.level
         labels = model.labels_
     if isinstance(model, RaIsisModel):
         sizes = ", ".join(f"{len(level.antibodies_):,}" for level in model.levels_)
         remarks.info(
             "the levels have %s clusters; this is level %d (--level)",
             sizes,
-            a.level or model.level_,
+            options.level or model.level_,
         )
-    with destination(a) as file:
+    with destination(options) as file:
         if format == "table":
             _show(file, labels, names)
         else:
             rows = zip(names or range(1, len(labels) + 1), labels.tolist(), strict=True)
             write_records(file, format, ("item", "cluster"), rows)
-    _write_extras(model, items, labels, names, a, is_new=not is_saved)
+    _write_extras(model, items, labels, names, options, is_new=not is_saved)
 
 
-def _items(paths: list[str], a: Namespace, model: Any) -> tuple[Any, list[str] | None]:
+def _items(paths: list[str], options: ClusterOptions, model: Any) -> tuple[Any, list[str] | None]:
     if len(paths) > 1 or Path(paths[0]).is_dir() or images.is_image(paths[0]):
         size: Any = model.levels_[0].patterns_.shape[1:] if hasattr(model, "levels_") else None
         if model is not None and len(size or ()) != 2:
@@ -67,7 +65,7 @@ def _items(paths: list[str], a: Namespace, model: Any) -> tuple[Any, list[str] |
             "read %s as bitmaps of %dx%d", counted(len(names), "image"), *bitmaps.shape[1:]
         )
         return bitmaps, names
-    file = ItemFile(paths[0], reading_of(a, a.labels))
+    file = ItemFile(paths[0], reading_of(options, options.labels))
     if is_model(file.source):
         raise InputError(f"{file.name}: is a model; name the items to cluster after it")
     if file.source.suffix in (".npy", ".npz"):
@@ -75,11 +73,13 @@ def _items(paths: list[str], a: Namespace, model: Any) -> tuple[Any, list[str] |
     if model is not None:
         return _rows_for(model, file)
     frame = file.table.read(untyped=file.extras)
-    check_columns(a, a.labels, file)
+    check_columns(options, options.labels, file)
     remarks.info(
         "%s: read %s of %s", file.name, counted(frame.height, "row"), counted(frame.width, "column")
     )
-    return frame.drop(file.extras), cell_texts(frame[file.table.find(a.id)]) if a.id else None
+    return frame.drop(file.extras), cell_texts(
+        frame[file.table.find(options.id)]
+    ) if options.id else None
 
 
 def _rows_for(model: Any, file: ItemFile) -> tuple[Any, list[str] | None]:
@@ -93,56 +93,67 @@ def _rows_for(model: Any, file: ItemFile) -> tuple[Any, list[str] | None]:
     return pl.concat([batch.items for batch in batches], how="vertical_relaxed"), names or None
 
 
-def _model(items: Any, a: Namespace) -> Any:
-    method = a.method or ("raisis" if len(items.shape) == 3 else "ainet")
-    common = {"random_state": a.seed or 0, "n_jobs": a.jobs}
+def _model(items: Any, options: ClusterOptions) -> Any:
+    method = options.method or ("raisis" if len(items.shape) == 3 else "ainet")
+    common: dict[str, Any] = {"random_state": options.seed or 0, "n_jobs": options.jobs}
     if method == "ainet":
-        refuse(a, (*_FOR_HIERARCHIES, "level", "graph"), "needs --method raisis")
+        options.refuse((*_FOR_HIERARCHIES, "level", "graph"), "needs --method raisis")
         if len(items.shape) == 3:
             raise InputError("ainet clusters rows, not images; use --method raisis")
-        return AiNetModel(a.clusters, keep=listed(a.keep), **common)
-    refuse(a, ("clusters", "keep"), "needs --method ainet; a hierarchy has --level")
-    stated = {name: getattr(a, name) for name in _FOR_HIERARCHIES} | {
-        "preprocess": listed(a.preprocess)
+        return AiNetModel(options.clusters, keep=listed(options.keep), **common)
+    options.refuse(("clusters", "keep"), "needs --method ainet; a hierarchy has --level")
+    stated = {name: getattr(options, name) for name in _FOR_HIERARCHIES} | {
+        "preprocess": listed(options.preprocess)
     }
     given: dict[str, Any] = {name: value for name, value in stated.items() if value is not None}
     return RaIsisModel(method="printed" if method == "printed" else "seeded", **given, **common)
 
 
-def _predicted(model: Any, paths: list[str], a: Namespace) -> tuple[Array, list[str] | None, Any]:
+def _predicted(
+    model: Any, paths: list[str], options: ClusterOptions
+) -> tuple[Array, list[str] | None, Any]:
     if not isinstance(model, RaIsisModel | AiNetModel):
-        raise InputError(f"{a.inputs[0]}: is not a RaIsis or AiNet model")
+        raise InputError(f"{options.inputs[0]}: is not a RaIsis or AiNet model")
     learning = (*_FOR_HIERARCHIES, "method", "clusters", "keep", "seed", "save", "graph")
-    refuse(
-        a,
+    options.refuse(
         (*learning, "plot" if isinstance(model, RaIsisModel) else "level"),
         "does not go with a saved model",
     )
-    items, names = _items(paths, a, model)
-    return model.predict(items, *filter(None, [a.level])), names, items
+    items, names = _items(paths, options, model)
+    return model.predict(items, *filter(None, [options.level])), names, items
 
 
 def _write_extras(
-    model: Any, items: Any, labels: Array, names: list[str] | None, a: Namespace, *, is_new: bool
+    model: Any,
+    items: Any,
+    labels: Array,
+    names: list[str] | None,
+    options: ClusterOptions,
+    *,
+    is_new: bool,
 ) -> None:
-    if a.save:
-        save(model, a.save)
-    if a.graph:
-        with atomic_write(a.graph) as file:
+    if options.save:
+        save(model, options.save)
+    if options.graph:
+        with atomic_write(options.graph) as file:
             file.write(ra_graph(model, names).encode())
     drawing: Any = None
     if isinstance(model, AiNetModel):
         drawing = partial(plot_network, model, items), (8, 7)
     elif is_new:
         drawing = partial(plot_hierarchy, model, items), (12, 12)
-    if a.plot:
-        write_plot(a.plot, *drawing)
-    if a.report:
+    if options.plot:
+        write_plot(options.plot, *drawing)
+    if options.report:
         from paratope.report.pages import cluster_page
 
         facts = {"items": len(labels), "clusters": len(np.unique(labels[labels >= 0]))}
-        source = Path(a.inputs[-1]).name if len(a.inputs) < 3 else counted(len(a.inputs), "file")
-        cluster_page(source, facts, _largest(labels, names), drawing).write(a.report)
+        source = (
+            Path(options.inputs[-1]).name
+            if len(options.inputs) < 3
+            else counted(len(options.inputs), "file")
+        )
+        cluster_page(source, facts, _largest(labels, names), drawing).write(options.report)
 
 
 def _largest(labels: Array, names: list[str] | None) -> list[tuple[str, str, str]]:

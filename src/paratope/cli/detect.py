@@ -1,16 +1,19 @@
 """`paratope detect`: score each batch as it is read, and write it out or keep its most foreign."""
 
 import sys
-from argparse import Namespace
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
 
-from paratope.cli.learn import check_columns, model_of, protect_inputs, reading_of
+from paratope.cli.guard import protect_inputs
+from paratope.cli.learn import model_of
+from paratope.cli.options import DetectOptions, RowReading
 from paratope.cli.output import csv_cell, destination, encodable, format_of
+from paratope.cli.reading import check_columns, reading_of
 from paratope.detect.findings import Finding
 from paratope.files.items import ItemFile
 from paratope.files.scoring import Scored, Wanted, batches_for, parts_in, scored, scored_files
@@ -46,35 +49,45 @@ class Tally:
         return np.concatenate(self._scores)
 
 
-def run(arguments: Namespace) -> None:
-    a = arguments
-    protect_inputs(a)
-    format, reading = format_of(a), reading_of(a, a.labels)
-    normal, (new, *others) = ItemFile(a.normal, reading), [ItemFile(p, reading) for p in a.inputs]
+def run(options: DetectOptions) -> None:
+    format, reading = format_of(options), reading_of(options, options.labels)
+    normal, (new, *others) = (
+        ItemFile(options.normal, reading),
+        [ItemFile(p, reading) for p in options.inputs],
+    )
     for file in (new, *others):
         file.check_exists()
     is_table, is_live = format == "table", new.source.is_live
-    top = None if is_table and is_live else a.top * bool(is_table or a.report)
+    top = None if is_table and is_live else options.top * bool(is_table or options.report)
     wanted = Wanted(
-        "none" if is_table else a.reasons, top, PAGE_CONTEXT if a.report else TERMINAL_CONTEXT
+        "none" if is_table else options.reasons,
+        top,
+        PAGE_CONTEXT if options.report else TERMINAL_CONTEXT,
     )
-    model = model_of(normal, a)
-    paths = parts_in(model, a.inputs)
-    if is_many := bool(others) or paths != list(a.inputs):
-        a.inputs, name = paths, counted(len(paths), "file")
-        protect_inputs(a)
+    model = model_of(normal, options)
+    paths = parts_in(model, options.inputs)
+    if is_many := bool(others) or paths != list(options.inputs):
+        name = counted(len(paths), "file")
+        protect_inputs(replace(options, inputs=paths))
         if paths[0] != "-":  # the first stands for all in the checks of the options
             checked_batches(
-                model, normal, ItemFile(paths[0], reading), a, a.labels, may_be_empty=True
+                model,
+                normal,
+                ItemFile(paths[0], reading),
+                options,
+                options.labels,
+                may_be_empty=True,
             )
-        batches = scored_files(model, paths, reading, wanted, a.jobs)
+        batches = scored_files(model, paths, reading, wanted, options.jobs)
     else:
         name = new.name
-        batches = scored(model, checked_batches(model, normal, new, a, a.labels), wanted)
+        batches = scored(
+            model, checked_batches(model, normal, new, options, options.labels), wanted
+        )
     if is_live:
         report(None)
-    tally = Tally(a.top, keeps_scores=bool(a.report))
-    with destination(a) as output:
+    tally = Tally(options.top, keeps_scores=bool(options.report))
+    with destination(options) as output:
         if is_table:
             from paratope.cli import terminal  # loads Rich
 
@@ -82,18 +95,18 @@ def run(arguments: Namespace) -> None:
             show(output, model, tally.passing(batches), tally)
         else:
             _write(output, format, tally.passing(batches), is_many)
-    if a.report:
+    if options.report:
         from paratope.report.pages import detection_page
 
         titles = (Path(normal.name).name, Path(name).name)
-        detection_page(*titles, model, tally.scores, tally.findings).write(a.report)
+        detection_page(*titles, model, tally.scores, tally.findings).write(options.report)
     if tally.count >= 20 and tally.anomalies > 0.9 * tally.count:
         remedy = "; for a column of names see --ignore, and for events --id and --event"
         remarks.warning(
             "nearly every item is anomalous, so see in the reasons what sets %s apart%s",
             *(name, remedy * hasattr(model, "schema_")),
         )
-    if tally.anomalies and a.fail_on_anomaly:
+    if tally.anomalies and options.fail_on_anomaly:
         sys.exit(1)
 
 
@@ -101,13 +114,13 @@ def checked_batches(
     model: Any,
     normal: ItemFile,
     new: ItemFile,
-    arguments: Namespace,
+    options: RowReading,
     label_column: str | None,
     *,
     may_be_empty: bool = False,
 ) -> Iterator[Batch]:
     batches = batches_for(model, new, may_be_empty=may_be_empty)
-    check_columns(arguments, label_column, normal, new)
+    check_columns(options, label_column, normal, new)
     if normal.is_model and hasattr(model, "schema_") and model.schema_.names:
         in_use = new.table.present([column.name for column in model.schema_.columns])
         if clashes := [name for name in new.extras if name in in_use]:

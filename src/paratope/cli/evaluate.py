@@ -1,6 +1,5 @@
 """`paratope evaluate`: the scores of labelled items, as measures of quality."""
 
-from argparse import Namespace
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from functools import partial
@@ -10,8 +9,11 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from paratope.cli.detect import PAGE_CONTEXT, checked_batches
-from paratope.cli.learn import is_file, model_of, protect_inputs, reading_of
+from paratope.cli.guard import is_file
+from paratope.cli.learn import model_of
+from paratope.cli.options import EvaluateOptions
 from paratope.cli.output import destination, format_of, write_records
+from paratope.cli.reading import reading_of
 from paratope.data.quality import ranking_quality
 from paratope.data.sequences import Sequences
 from paratope.detect.findings import Finding, findings_in, taken
@@ -28,27 +30,26 @@ _SHOWN_ITEMS = 20
 _SWEPT_LENGTHS = (4, 6, 8, 10)
 
 
-def run(arguments: Namespace) -> None:
-    if bool(arguments.labels) == bool(arguments.anomalies):
+def run(options: EvaluateOptions) -> None:
+    if bool(options.labels) == bool(options.anomalies):
         raise InputError("say what is known about NEW with either --labels or --anomalies")
-    protect_inputs(arguments)
-    in_file = not arguments.labels or arguments.labels == "-" or is_file(arguments.labels)
-    label_column = None if in_file else arguments.labels
-    reading = reading_of(arguments, label_column)
-    normal, new = ItemFile(arguments.normal, reading), ItemFile(arguments.new, reading)
+    in_file = not options.labels or options.labels == "-" or is_file(options.labels)
+    label_column = None if in_file else options.labels
+    reading = reading_of(options, label_column)
+    normal, new = ItemFile(options.normal, reading), ItemFile(options.new, reading)
     if label_column and new.kind not in ("table", "events", "column"):
-        raise InputError(f"{arguments.labels}: No such file")
-    if arguments.sweep:
-        _sweep(normal, new, arguments, reading)
+        raise InputError(f"{options.labels}: No such file")
+    if options.sweep:
+        _sweep(normal, new, options, reading)
         return
     new.check_exists()
-    model, findings, count = model_of(normal, arguments), list[tuple[int, Finding]](), 0
-    batches = checked_batches(model, normal, new, arguments, label_column)
+    model, findings, count = model_of(normal, options), list[tuple[int, Finding]](), 0
+    batches = checked_batches(model, normal, new, options, label_column)
 
     def scores_of(batch: Batch) -> Array:
         nonlocal count
         scores = model.anomaly_score(batch.items)
-        shown = highest(scores, _SHOWN_ITEMS * bool(arguments.report))
+        shown = highest(scores, _SHOWN_ITEMS * bool(options.report))
         names = [batch.names[i] if batch.names else count + i + 1 for i in shown.tolist()]
         found = findings_in(model, taken(batch.items, shown), names, PAGE_CONTEXT)
         findings.extend(zip((shown + count).tolist(), found, strict=True))
@@ -56,7 +57,7 @@ def run(arguments: Namespace) -> None:
         return scores
 
     scores, is_anomaly = _labelled(
-        batches, partial(batches_for, model), scores_of, arguments, reading
+        batches, partial(batches_for, model), scores_of, options, reading
     )
     score = np.concatenate(scores)
     alarms = score > model.threshold_
@@ -69,12 +70,12 @@ def run(arguments: Namespace) -> None:
         "detection_rate": float(alarms[is_anomaly].mean()),
         "false_alarm_rate": float(alarms[~is_anomaly].mean()),
     }
-    with destination(arguments) as file:
-        if format_of(arguments) == "table":
+    with destination(options) as file:
+        if format_of(options) == "table":
             _show_measures(file, measures)
         else:
-            write_records(file, format_of(arguments), list(measures), [list(measures.values())])
-    if arguments.report:
+            write_records(file, format_of(options), list(measures), [list(measures.values())])
+    if options.report:
         from paratope.report.pages import evaluation_page
 
         marked = [
@@ -83,14 +84,14 @@ def run(arguments: Namespace) -> None:
         ]
         facts = {name.strip(): value for name, value in _spelled(measures)}
         titles = (Path(normal.name).name, Path(new.name).name)
-        evaluation_page(*titles, model, score, is_anomaly, facts, marked).write(arguments.report)
+        evaluation_page(*titles, model, score, is_anomaly, facts, marked).write(options.report)
 
 
 def _labelled(
     batches: Iterable[Batch],
     batches_of: Callable[[ItemFile], Iterable[Batch]],
     digest: Callable[[Any], Any],
-    arguments: Namespace,
+    options: EvaluateOptions,
     reading: Reading,
 ) -> tuple[list[Any], Array]:
     """What `digest` makes of each batch, and for each item whether it is a known anomaly."""
@@ -99,23 +100,23 @@ def _labelled(
         digests.append(digest(batch))
         names += batch.names or []
         labels += batch.labels or []
-        keys += _keys(batch.items) if arguments.anomalies else []
+        keys += _keys(batch.items) if options.anomalies else []
         count += len(batch.items)
     if not count:
         raise InputError("NEW has no items")
-    if arguments.anomalies:
-        known = list(batches_of(ItemFile(arguments.anomalies, reading)))
+    if options.anomalies:
+        known = list(batches_of(ItemFile(options.anomalies, reading)))
         known_keys = [key for batch in known for key in _keys(batch.items)]
         if (distinct := set(known_keys)) <= set(keys):
             remarks.info("all known anomalies are in NEW, so they mark its items")
             return digests, np.array([key in distinct for key in keys])
         digests += [digest(batch) for batch in known]
         return digests, np.arange(count + len(known_keys)) >= count
-    if not reading.labels:
-        labels = list(read_labels(arguments.labels, count, names or None, arguments.encoding))
+    if options.labels and not reading.labels:
+        labels = list(read_labels(options.labels, count, names or None, options.encoding))
     elif not labels:
-        raise InputError(f"{arguments.new}: there is no column {reading.labels!r}")
-    return digests, anomalies_in(labels, arguments.normal_label or ())
+        raise InputError(f"{options.new}: there is no column {reading.labels!r}")
+    return digests, anomalies_in(labels, options.normal_label or ())
 
 
 def _keys(items: Any) -> list[Hashable]:
@@ -146,30 +147,30 @@ def _spelled(measures: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def _sweep(normal: ItemFile, new: ItemFile, arguments: Namespace, reading: Reading) -> None:
+def _sweep(normal: ItemFile, new: ItemFile, options: EvaluateOptions, reading: Reading) -> None:
     if normal.is_model or normal.kind == "table":
         raise InputError(f"--sweep needs normal sequences, which {normal.name} does not hold")
-    check_jobs(arguments.jobs)
+    check_jobs(options.jobs)
     own = normal.normal_items()
 
     def batches_of(file: ItemFile) -> Iterable[Batch]:
         return sequence_batches(file, own.symbols(), own.tokens is None)
 
     batches, is_anomaly = _labelled(
-        batches_of(new), batches_of, lambda b: b.items, arguments, reading
+        batches_of(new), batches_of, lambda b: b.items, options, reading
     )
-    settings = _settings(own.lengths, arguments.n, arguments.r)
-    rows = sweep(own, batches, is_anomaly, settings, arguments.rule, arguments.jobs)
+    settings = _settings(own.lengths, options.n, options.r)
+    rows = sweep(own, batches, is_anomaly, settings, options.rule, options.jobs)
     results = list(rows)
-    with destination(arguments) as file:
-        if format_of(arguments) == "table":
+    with destination(options) as file:
+        if format_of(options) == "table":
             _show_sweep(file, results)
         else:
-            write_records(file, format_of(arguments), ("rule", "n", "r", "roc_auc"), results)
-    if arguments.report:
+            write_records(file, format_of(options), ("rule", "n", "r", "roc_auc"), results)
+    if options.report:
         from paratope.report.pages import sweep_page
 
-        sweep_page(Path(normal.name).name, Path(new.name).name, results).write(arguments.report)
+        sweep_page(Path(normal.name).name, Path(new.name).name, results).write(options.report)
 
 
 def _settings(lengths: Array, n: int | None, r: int | None) -> list[tuple[int, int]]:

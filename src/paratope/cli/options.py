@@ -1,166 +1,295 @@
-"""The arguments and options of `paratope`, as the annotations that Typer reads."""
+"""The options of each command, as a frozen record. Typer reads the annotations of its fields."""
 
-from typing import Annotated, Any, Literal
+import inspect
+import time
+from dataclasses import dataclass, field
+from enum import Enum, auto
+from functools import partial
+from typing import Annotated, Any, Literal, dataclass_transform, get_args
 
 from typer import Argument, Option
 
-_Kind = Literal["table", "sequences", "letters", "tokens", "fasta", "strace", "events"]
+from paratope.runtime.errors import InputError
+
+
+class Role(Enum):
+    """What a command does with the file that an option names."""
+
+    INPUT = auto()
+    RESULT = auto()
+    MODEL = auto()
+    STATE = auto()
+
+
+@dataclass_transform(frozen_default=True, kw_only_default=True)
+class Options:
+    """A command withdraws an option of a group that it inherits by giving it the type None."""
+
+    def __init_subclass__(cls) -> None:
+        dataclass(frozen=True, kw_only=True, eq=False, repr=False)(cls)
+
+    @classmethod
+    def declared(cls) -> dict[str, tuple[object, ...]]:
+        """For each option, in the order of the help: its type, its settings, and any role."""
+        hints: dict[str, object] = {}
+        for group in cls.__mro__:
+            hints |= {n: h for n, h in inspect.get_annotations(group).items() if n not in hints}
+        return {name: get_args(hint) for name, hint in hints.items() if get_args(hint)}
+
+    def files(self, *roles: Role) -> list[str]:
+        stated = (getattr(self, n) for n, parts in self.declared().items() if parts[-1] in roles)
+        return [p for paths in stated if paths for p in ([paths] if type(paths) is str else paths)]
+
+    def refuse(self, names: tuple[str, ...], problem: str) -> None:
+        for name in names:
+            if (value := getattr(self, name)) is not False and value not in (None, []):
+                raise InputError(f"{'-' * min(len(name), 2)}{name.replace('_', '-')} {problem}")
+
+
+def listed(values: list[str] | None) -> tuple[str, ...]:
+    return tuple(filter(None, map(str.strip, ",".join(values or ()).split(","))))
+
+
+def _option(help: str, *names: str, **settings: Any) -> object:
+    return Option(*names, help=help, **settings)
+
+
+def _argument(metavar: str, help: str) -> object:
+    return Argument(metavar=metavar, help=help, show_default=False)
+
+
+_file = partial(_option, metavar="FILE")
+_learning = partial(_option, rich_help_panel="Learning")
+_reading = partial(_option, rich_help_panel="Reading files")
+_column = partial(_option, rich_help_panel="Columns", metavar="COLUMN")
+_watching = partial(_option, rich_help_panel="Watching")
+_watch_file = partial(_watching, metavar="FILE")
+
 _Format = Literal["table", "csv", "jsonl"]
-_Rule = Literal["contiguous", "chunk"]
-_Decimal = Literal["point", "comma"]
-_Dates = Literal["dmy", "mdy"]
+_Normal = Annotated[str, _argument("NORMAL", "This is normal data, or a saved model."), Role.INPUT]
+_LabelColumn = Annotated[str | None, _column("This column holds labels, so do not learn from it.")]
+_Save = Annotated[str | None, _file("Save the model in this file."), Role.MODEL]
+_Plot = Annotated[str | None, _file("Draw the result in a .png, .svg or .pdf file."), Role.RESULT]
 
 
-def _learning(*names: str, **settings: Any) -> Any:
-    return Option(*names, rich_help_panel="Learning", show_default=False, **settings)
+# The formatter would put the default of a long field in brackets, on a line of its own.
+# fmt: off
+class Job(Options):
+    jobs: Annotated[int, _option("Use this many threads; -1 uses all cores.", "-j", "--jobs")] = -1
+    seed: Annotated[int | None, _learning("Seed random choices; the default is 0.", min=0)] = None
 
 
-def _reading(*names: str, **settings: Any) -> Any:
-    return Option(*names, rich_help_panel="Reading files", show_default=False, **settings)
+class DistributedJob(Job):
+    scheduler: Annotated[str | None, _option("Work on the Dask cluster at this address.")] = None
 
 
-def _columns(*names: str, **settings: Any) -> Any:
-    return Option(
-        *names, metavar="COLUMN", rich_help_panel="Columns", show_default=False, **settings
-    )
+class Results(Options):
+    output: Annotated[str | None, _file(
+        "Write the results to this file, not to standard output.", "-o", "--output"), Role.RESULT
+    ] = None
+    report: Annotated[str | None, _file("Also write a report in HTML."), Role.RESULT] = None
 
 
-Normal = Annotated[str, Argument(metavar="NORMAL", help="Normal data, or a saved model.")]
-New = Annotated[str, Argument(metavar="NEW", help="The items to judge; - for standard input.")]
-ManyNew = Annotated[
-    list[str],
-    Argument(metavar="NEW...", help="Files of items to judge, or a folder; - for standard input."),
-]
-Report = Annotated[str | None, Option(metavar="FILE.html", help="Also write a page with pictures.")]
-Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Work on this Dask cluster.")]
-Output = Annotated[str | None, Option("-o", "--output", metavar="FILE", help="Write results here.")]
-Format = Annotated[
-    _Format | None, Option(help="By default, a table on a terminal and CSV elsewhere.")
-]
-Top = Annotated[int, Option(min=1, help="How many items a terminal or a report shows.")]
-Reasons = Annotated[
-    Literal["anomalous", "all", "none"], Option(help="Which items get a reason in CSV and JSON.")
-]
-Fail = Annotated[bool, Option("--fail-on-anomaly", help="Exit with status 1 if any is found.")]
-Labels = Annotated[str | None, Option(metavar="FILE|COLUMN", help="A label for each item of NEW.")]
-Anomalies = Annotated[
-    str | None, Option(metavar="FILE", help="Known anomalies; the rest of NEW is normal.")
-]
-NormalLabel = Annotated[list[str] | None, Option(metavar="WORD", help="A label that means normal.")]
-Sweep = Annotated[bool, Option("--sweep", help="The paper's AUC over n and r; -n or -r fixes one.")]
-Jobs = Annotated[int, Option("-j", "--jobs", help="Threads to work with; -1 for all cores.")]
-Rate = Annotated[
-    float | None, _learning(help="The share of normal items that may be flagged; 0.01 by default.")
-]
-N = Annotated[
-    int | None, _learning("-n", help="With -r: the paper's scores, on windows this long.")
-]
-R = Annotated[int | None, _learning("-r", help="With -n: adjacent symbols that make a match.")]
-Rule = Annotated[_Rule | None, _learning(help="With -n and -r; contiguous by default.")]
-Seed = Annotated[int | None, _learning(min=0, help="For all random choices; 0 by default.")]
-Kind = Annotated[
-    _Kind | None, _reading("--as", help="What the files hold, if not what they seem to.")
-]
-Encoding = Annotated[str | None, _reading(help="If not UTF-8, UTF-16 or Windows-1252.")]
-Separator = Annotated[str | None, _reading(help="Between the cells of a table.")]
-Header = Annotated[bool | None, _reading("--header/--no-header", help="Whether row 1 has names.")]
-Decimal = Annotated[_Decimal | None, _reading(help="Settles a number such as 1,234.")]
-Dates = Annotated[_Dates | None, _reading(help="Settles a date such as 01/02/2024.")]
-Sheet = Annotated[str | None, _reading(help="Of a workbook.")]
-Id = Annotated[str | None, _columns("--id", help="Names the items, or the trace of each event.")]
-Event = Annotated[str | None, _columns(help="Read the table as events, grouped by --id.")]
-Sequence = Annotated[str | None, _columns(help="Holds a whole sequence in each row.")]
-Ignore = Annotated[list[str] | None, _columns(help="Do not use it. Repeat, or list with commas.")]
-Keep = Annotated[list[str] | None, _columns(help="Use it even if it looks like a row number.")]
-Text = Annotated[list[str] | None, _columns(help="Read it as categories even if it has digits.")]
-LabelColumn = Annotated[str | None, _columns("--labels", help="Holds labels, so it is no feature.")]
-
-Inputs = Annotated[
-    list[str],
-    Argument(
-        metavar="INPUT...",
-        help="Images or folders of them, a .npy or .npz file, or a table; a saved model may lead.",
-    ),
-]
-Plot = Annotated[str | None, Option(metavar="FILE", help="Draw the result: .png, .svg or .pdf.")]
-Graph = Annotated[str | None, Option(metavar="FILE", help="Write the hierarchy as Graphviz DOT.")]
-Save = Annotated[str | None, Option(metavar="MODEL", help="Save the model.")]
-ClusterMethod = Annotated[
-    Literal["raisis", "printed", "ainet"] | None,
-    _learning(help="By default, raisis for images and ainet for rows."),
-]
-Clusters = Annotated[int | None, _learning("-k", "--clusters", min=1, help="ainet: how many.")]
-Level = Annotated[int | None, _learning(min=1, help="Of the hierarchy; by default, the clearest.")]
-Shapespace = Annotated[
-    Literal["strokes", "identity", "convolution", "fourier"] | None, _learning(help="For images.")
-]
-Distance = Annotated[
-    Literal["euclidean", "manhattan", "hamming", "frequency_filter"] | None, _learning()
-]
-Threshold = Annotated[float | None, _learning(help="How far an antibody matches.")]
-Preprocess = Annotated[list[str] | None, _learning(help="upper_left, dilate or moments; in order.")]
-
-Train = Annotated[str, Argument(metavar="TRAIN", help="A table with classes, or a saved model.")]
-Unlabelled = Annotated[str | None, Argument(metavar="[NEW]", help="The rows to classify.")]
-Target = Annotated[str | None, Option(metavar="COLUMN", help="The column of classes.")]
-ClassifyMethod = Annotated[
-    Literal["csaim", "recsa", "airs"] | None, _learning(help="csaim by default.")
-]
-Cells = Annotated[int | None, _learning(min=0, help="csaim: memory cells; chosen by default.")]
-Balanced = Annotated[bool, _learning("--balanced", help="Give rare classes as much say as others.")]
-Folds = Annotated[int | None, _learning(min=2, help="For cross-validation; 5 by default.")]
-
-CityFile = Annotated[
-    str, Argument(metavar="FILE", help="A TSPLIB problem, or a table of coordinates.")
-]
-TourFormat = Annotated[
-    Literal["tsplib", "table", "csv", "jsonl"] | None,
-    Option(help="By default, a list on a terminal and a TSPLIB tour elsewhere."),
-]
-TimeLimit = Annotated[
-    float | None,
-    Option(
-        "-t", "--time-limit", metavar="SECONDS", help="By default: while it improves, up to 10."
-    ),
-]
-Generations = Annotated[int | None, Option(min=1, help="Stop after so many, which is repeatable.")]
-Moves = Annotated[Literal["both", "hypermutation", "editing"], Option(help="Which moves to use.")]
-Metric = Annotated[
-    Literal["euclidean", "great-circle", "EUC_2D", "CEIL_2D", "ATT", "GEO"] | None,
-    Option(case_sensitive=False, help="For a table; by default, as its column names suggest."),
-]
-Coordinates = Annotated[list[str] | None, _columns(help="The coordinates, listed with commas.")]
+class Records(Results):
+    format: Annotated[_Format | None, _option(
+        "Choose the format; the default is a table on a terminal and CSV elsewhere.")] = None
 
 
-def _watching(*names: str, **settings: Any) -> Any:
-    return Option(*names, rich_help_panel="Watching", **settings)
+class TableReading(Options):
+    encoding: Annotated[str | None, _reading(
+        "Name the text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.")] = None
+    separator: Annotated[str | None, _reading("Split a table's rows at this character.")] = None
+    header: Annotated[bool | None, _reading(
+        "Say whether the first row names the columns.", "--header/--no-header")] = None
+    skip_rows: Annotated[str | None, _reading(
+        "Skip the first N lines of a table's file, or lines A to B, counting from 1.",
+        metavar="N|A-B")] = None
+    decimal: Annotated[Literal["point", "comma"] | None, _reading(
+        "Name the decimal mark, where a number such as 1,234 could be read in two ways.")] = None
+    sheet: Annotated[str | None, _reading("Read the sheet of a workbook with this name.")] = None
+    id: Annotated[str | None, _column(
+        "This column names each item, or the trace that each event belongs to.", "--id")] = None
 
 
-Stream = Annotated[
-    str,
-    Argument(
-        metavar="[STREAM]", help="A growing file; by default, standard input.", show_default=False
-    ),
-]
-AlarmLog = Annotated[
-    str | None, Option("-o", "--output", metavar="FILE", help="Append alarms here.")
-]
-AlarmFormat = Annotated[
-    _Format | None, Option(help="By default, a table on a terminal and JSON Lines elsewhere.")
-]
-Danger = Annotated[
-    str | None, _watching(metavar="COLUMN", help="Has the signal: 0 is safe, and 1 is danger.")
-]
-StateFile = Annotated[str | None, _watching(metavar="FILE", help="Resume from it, and save to it.")]
-Checkpoint = Annotated[float, _watching(min=0, metavar="SECONDS", help="Between saves of --state.")]
-Follow = Annotated[bool, _watching(help="Whether to wait at the end of a file for more.")]
-Window = Annotated[
-    int | None, _watching(help="Items for which danger counts, each way; 50 by default.")
-]
-DangerLevel = Annotated[float | None, _watching(help="Danger starts here; 0.5 by default.")]
-MaxMemory = Annotated[int | None, _watching(help="Memory cells to keep; 256 by default.")]
-Confirm = Annotated[str | None, _watching(metavar="FILE", help="Items that were real alarms.")]
-Dismiss = Annotated[str | None, _watching(metavar="FILE", help="Items that were false alarms.")]
-ImportMemory = Annotated[
-    list[str] | None, _watching(metavar="STATE", help="Copy another monitor's memory cells.")
-]
+class RowReading(TableReading):
+    dates: Annotated[Literal["dmy", "mdy"] | None, _reading(
+        "Say whether the day or the month comes first in a date such as 01/02/2024.")] = None
+    ignore: Annotated[list[str] | None, _column(
+        "Leave this column out. Repeat the option, or list several with commas.")] = None
+    keep: Annotated[list[str] | None, _column(
+        "Use this column even if it looks like a row number, a name or a timestamp.")] = None
+    text: Annotated[list[str] | None, _column(
+        "Read this column as categories even if it holds digits.")] = None
+
+
+class ItemReading(RowReading):
+    kind: Annotated[
+        Literal["table", "sequences", "letters", "tokens", "fasta", "strace", "events"] | None,
+        _reading("Read the files as table, sequences, letters, tokens, fasta, strace or events, "
+                 "whatever they seem to hold.", "--as", metavar="KIND")] = None
+    event: Annotated[str | None, _column(
+        "This column holds events; those with the same --id form one sequence.")] = None
+    sequence: Annotated[str | None, _column("This column holds a sequence in each row.")] = None
+
+
+class Detection(Job, ItemReading):
+    false_alarm_rate: Annotated[float | None, _learning(
+        "Flag at most this share of normal items; the default is 0.01.")] = None
+    n: Annotated[int | None, _learning(
+        "Score sequences by classic negative selection, on windows this long. It needs -r.",
+        "-n")] = None
+    r: Annotated[int | None, _learning(
+        "This many adjacent symbols make a detector match a window. It needs -n.", "-r")] = None
+    rule: Annotated[Literal["contiguous", "chunk"] | None, _learning(
+        "Choose the matching rule for -n and -r; the default is contiguous.")] = None
+
+
+class Classification(DistributedJob, RowReading):
+    target: Annotated[str | None, _option(
+        "This column holds the classes to predict.", metavar="COLUMN")] = None
+    method: Annotated[Literal["csaim", "recsa", "airs"] | None, _learning(
+        "Choose the classifier; the default is csaim.")] = None
+    cells: Annotated[int | None, _learning(
+        "Give csaim this many memory cells; by default, it chooses the number.", min=0)] = None
+    balanced: Annotated[bool, _learning(
+        "Give rare classes as much weight as common ones.", "--balanced")] = False
+
+
+class DetectOptions(Records, DistributedJob, Detection):
+    """Rank the items of NEW by how foreign they are to NORMAL, and say why."""
+
+    normal: _Normal
+    inputs: Annotated[list[str], _argument(
+        "NEW...", "Judge the items of these files or folders; - is standard input."), Role.INPUT]
+    top: Annotated[int, _option("Show this many items on a terminal or in a report.", min=1)] = 20
+    reasons: Annotated[Literal["anomalous", "all", "none"], _option(
+        "Choose which items get a reason in CSV and JSON Lines.")] = "anomalous"
+    fail_on_anomaly: Annotated[bool, _option(
+        "Exit with status 1 if an anomaly is found.", "--fail-on-anomaly")] = False
+    labels: _LabelColumn = None
+
+
+class LearnOptions(Detection, Classification):
+    """Learn NORMAL and save the model: for detect and evaluate, or with --target for classify."""
+
+    normal: Annotated[str, _argument("NORMAL", "This is the data to learn."), Role.INPUT]
+    output: Annotated[str, _file(
+        "Save the model in this file; - is standard output.", "-o", "--output"), Role.MODEL]
+    labels: _LabelColumn = None
+
+
+class EvaluateOptions(Records, DistributedJob, Detection):
+    """Measure how well the scores of NEW agree with what is known about its items."""
+
+    normal: _Normal
+    new: Annotated[str, _argument("NEW", "Judge these items; - is standard input."), Role.INPUT]
+    labels: Annotated[str | None, _option(
+        "This file, or column of NEW, has a label for each item.", metavar="FILE|COLUMN"),
+        Role.INPUT] = None
+    anomalies: Annotated[str | None, _file(
+        "This file holds known anomalies; the rest of NEW is normal."), Role.INPUT] = None
+    normal_label: Annotated[list[str] | None, _option("This label means normal.")] = None
+    sweep: Annotated[bool, _option(
+        "Measure classic negative selection for many n and r; -n or -r fixes one.",
+        "--sweep")] = False
+
+
+class ClusterOptions(Records, DistributedJob, RowReading):
+    """Group images, the items of an array, or the rows of a table."""
+
+    inputs: Annotated[list[str], _argument(
+        "INPUT...", "These are images or folders of them, a .npy or .npz file, or a table. "
+        "A saved model may come first."), Role.INPUT]
+    plot: _Plot = None
+    graph: Annotated[str | None, _file("Write the hierarchy as Graphviz DOT."), Role.RESULT] = None
+    save: _Save = None
+    method: Annotated[Literal["raisis", "printed", "ainet"] | None, _learning(
+        "Choose the algorithm; the default is raisis for images and ainet for rows.")] = None
+    clusters: Annotated[int | None, _learning(
+        "Make ainet find this many clusters.", "-k", "--clusters", min=1)] = None
+    level: Annotated[int | None, _learning(
+        "Give the clusters at this level of the hierarchy, not at the clearest.", min=1)] = None
+    shapespace: Annotated[Literal["strokes", "identity", "convolution", "fourier"] | None,
+        _learning("Compare images by strokes, identity, convolution or fourier.", metavar="NAME")] = None
+    distance: Annotated[Literal["euclidean", "manhattan", "hamming", "frequency_filter"] | None,
+        _learning("Build the hierarchy on euclidean, manhattan, hamming or frequency_filter "
+                  "distances.", metavar="NAME")] = None
+    threshold: Annotated[float | None, _learning(
+        "An antibody of the hierarchy matches the items within this distance.")] = None
+    preprocess: Annotated[list[str] | None, _learning(
+        "Prepare each image with upper_left, dilate or moments, in the order given.")] = None
+    labels: _LabelColumn = None
+
+
+class ClassifyOptions(Records, Classification):
+    """Predict the class of each row of NEW; without NEW, cross-validate on TRAIN."""
+
+    train: Annotated[str, _argument(
+        "TRAIN", "This is a table with classes, or a saved model."), Role.INPUT]
+    new: Annotated[str | None, _argument("[NEW]", "Classify these rows."), Role.INPUT] = None
+    save: _Save = None
+    folds: Annotated[int | None, _learning(
+        "Cross-validate with this many folds; the default is 5.", min=2)] = None
+
+
+class TourOptions(Results, Job, TableReading):
+    """Find a short round trip through all cities. Ctrl-C gives the best so far."""
+
+    file: Annotated[str, _argument(
+        "FILE", "This is a TSPLIB problem, or a table of coordinates."), Role.INPUT]
+    format: Annotated[Literal["tsplib", _Format] | None, _option(
+        "Choose the format; the default is a list on a terminal and TSPLIB elsewhere.")] = None
+    plot: _Plot = None
+    time_limit: Annotated[float | None, _option(
+        "Stop after this long. By default, the search goes on while it improves, for up to 10 s.",
+        "-t", "--time-limit", metavar="SECONDS")] = None
+    generations: Annotated[int | None, _option(
+        "Stop after this many generations, which makes the result repeatable.", min=1)] = None
+    moves: Annotated[Literal["both", "hypermutation", "editing"], _option(
+        "Choose the moves with which the search changes a tour.")] = "both"
+    metric: Annotated[
+        Literal["euclidean", "great-circle", "EUC_2D", "CEIL_2D", "ATT", "GEO"] | None,
+        _option("Measure a table's distances as euclidean, great-circle, EUC_2D, CEIL_2D, ATT or "
+                "GEO, not as its column names suggest.", metavar="NAME", case_sensitive=False)] = None
+    columns: Annotated[list[str] | None, _column(
+        "These columns, listed with commas, hold the coordinates.")] = None
+    #: The time limit includes the loading of libraries.
+    started: float = field(default_factory=time.perf_counter)
+
+
+class WatchOptions(Detection):
+    """Watch a stream: alarm at what is foreign and dangerous, learn drift, and remember attacks."""
+
+    normal: _Normal
+    new: Annotated[str, _argument(
+        "[STREAM]", "Follow this file as it grows, not standard input."), Role.INPUT] = "-"
+    output: Annotated[str | None, _file(
+        "Append the alarms to this file.", "-o", "--output"), Role.RESULT] = None
+    format: Annotated[_Format | None, _option(
+        "Choose the format; the default is a table on a terminal and JSON Lines elsewhere.")
+    ] = None
+    danger: Annotated[str | None, _watching(
+        "This column holds the danger signal, from 0 for safe to 1.", metavar="COLUMN")] = None
+    state: Annotated[str | None, _watch_file(
+        "Save the monitor in this file, and resume from it if it exists."), Role.STATE] = None
+    checkpoint: Annotated[float | None, _watching(
+        "Save --state this often; the default is 5.", min=0, metavar="SECONDS")] = None
+    follow: Annotated[bool, _watching("Say whether to wait for more at the end of a file.")] = True
+    window: Annotated[int | None, _watching(
+        "Danger counts for this many items before and after it; the default is 50.")] = None
+    danger_level: Annotated[float | None, _watching(
+        "A signal of this strength or more means danger; the default is 0.5.")] = None
+    max_memory: Annotated[int | None, _watching(
+        "Keep at most this many memory cells of past attacks; the default is 256.")] = None
+    confirm: Annotated[str | None, _watch_file(
+        "The items in this file were real alarms, so remember them."), Role.INPUT] = None
+    dismiss: Annotated[str | None, _watch_file(
+        "The items in this file were false alarms, so tolerate them."), Role.INPUT] = None
+    import_memory: Annotated[list[str] | None, _watch_file(
+        "Copy the memory cells from the state of another monitor."), Role.INPUT] = None
+    labels: _LabelColumn = None
+    event: None = None
+    n: None = None
+    r: None = None
+    rule: None = None
+# fmt: on

@@ -2,7 +2,6 @@
 
 import re
 import sys
-from argparse import Namespace
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -11,6 +10,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
+from paratope.cli.options import Records, TourOptions, WatchOptions
 from paratope.files.atomic import atomic_write
 from paratope.files.text import naming
 from paratope.runtime.errors import InputError, printable
@@ -20,24 +20,24 @@ _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
-def format_of(arguments: Namespace, usual: str = "csv") -> str:
-    if arguments.format:
-        return str(arguments.format)
-    if arguments.output:
-        if arguments.output.lower().endswith((".xlsx", ".xls", ".parquet", ".gz")):
-            raise InputError(f"{arguments.output}: results are CSV or JSON Lines; name the file so")
+def format_of(options: Records | TourOptions | WatchOptions, usual: str = "csv") -> str:
+    if options.format:
+        return options.format
+    if options.output:
+        if options.output.lower().endswith((".xlsx", ".xls", ".parquet", ".gz")):
+            raise InputError(f"{options.output}: results are CSV or JSON Lines; name the file so")
         named = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
-        return named.get(Path(arguments.output).suffix.lower(), usual)
+        return named.get(Path(options.output).suffix.lower(), usual)
     return "table" if sys.stdout.isatty() else usual
 
 
 @contextmanager
-def destination(arguments: Namespace) -> Iterator[BinaryIO]:
-    if arguments.output and arguments.output != "-":
-        with atomic_write(arguments.output) as file:
+def destination(options: Records | TourOptions) -> Iterator[BinaryIO]:
+    if options.output and options.output != "-":
+        with atomic_write(options.output) as file:
             yield file
     else:
-        if sys.stdout.isatty() and format_of(arguments) != "table":  # results come at any time
+        if sys.stdout.isatty() and format_of(options) != "table":  # results come at any time
             report(None)
         with naming("standard output"):
             yield sys.stdout.buffer

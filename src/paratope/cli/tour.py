@@ -1,13 +1,13 @@
 """`paratope tour`: a short round trip through the cities of a file."""
 
-from argparse import Namespace
 from functools import partial
 from typing import Any, BinaryIO
 
-from paratope.cli.learn import listed, protect_inputs, reading_of
+from paratope.cli.options import TourOptions, listed
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.plots import check_plot, write_plot
 from paratope.cli.process import stopping_gently
+from paratope.cli.reading import table_options
 from paratope.files.cities import cities_in
 from paratope.files.text import Source
 from paratope.files.tsplib import is_tsplib, tour_text
@@ -19,13 +19,13 @@ from paratope.runtime.errors import counted, printable, remarks
 _SHOWN_CITIES = 300
 
 
-def run(arguments: Namespace) -> None:
-    a = arguments
-    protect_inputs(a)
-    check_plot(a.plot)
-    format, source = format_of(a, "tsplib"), Source(a.file, a.encoding)
-    cities = cities_in(source, reading_of(a, None).table, listed(a.columns), a.metric, a.id)
-    found = _searched(cities, a)
+def run(options: TourOptions) -> None:
+    check_plot(options.plot)
+    format, source = format_of(options, "tsplib"), Source(options.file, options.encoding)
+    cities = cities_in(
+        source, table_options(options), listed(options.columns), options.metric, options.id
+    )
+    found = _searched(cities, options)
     remarks.info(
         "length %s after %s; %s",
         *(f"{found.length:,.10g}", counted(found.generations, "generation"), found.message),
@@ -35,7 +35,7 @@ def run(arguments: Namespace) -> None:
     stops = list(
         zip(range(1, len(order) + 1), names, cities.legs(found.tour).tolist(), strict=True)
     )
-    with destination(a) as file:
+    with destination(options) as file:
         if format == "tsplib":
             numbers = names if is_tsplib(source) else order
             file.write(tour_text(printable(cities.title), f"{found.length:.15g}", numbers).encode())
@@ -43,24 +43,24 @@ def run(arguments: Namespace) -> None:
             _show(file, names)
         else:
             write_records(file, format, ("stop", "city", "distance_to_next"), stops)
-    if a.plot:
-        write_plot(a.plot, partial(plot_tour, cities, found.tour), (8, 7))
-    if a.report:
+    if options.plot:
+        write_plot(options.plot, partial(plot_tour, cities, found.tour), (8, 7))
+    if options.report:
         from paratope.report.pages import tour_page
 
-        tour_page(cities, found, stops).write(a.report)
+        tour_page(cities, found, stops).write(options.report)
 
 
-def _searched(cities: Cities, a: Namespace) -> Found:
+def _searched(cities: Cities, options: TourOptions) -> Found:
     with stopping_gently() as is_stopped:
         return search(
             cities,
-            time_limit=a.time_limit,
-            max_generations=a.generations,
-            moves=a.moves,
-            n_jobs=a.jobs,
-            random_state=a.seed or 0,
-            started=a.started,
+            time_limit=options.time_limit,
+            max_generations=options.generations,
+            moves=options.moves,
+            n_jobs=options.jobs,
+            random_state=options.seed or 0,
+            started=options.started,
             wants_to_stop=lambda _: is_stopped(),
         )
 

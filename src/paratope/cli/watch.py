@@ -4,16 +4,18 @@ import shutil
 import sys
 import textwrap
 import time
-from argparse import Namespace
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
-from paratope.cli.learn import is_file, model_of, protect_inputs, reading_of
+from paratope.cli.guard import is_file
+from paratope.cli.learn import model_of
+from paratope.cli.options import WatchOptions
 from paratope.cli.output import format_of, write_records
 from paratope.cli.process import stopping_gently
+from paratope.cli.reading import reading_of
 from paratope.files.atomic import remove_drafts
 from paratope.files.follow import Follower
 from paratope.files.items import ItemFile, Reading
@@ -27,48 +29,48 @@ from paratope.runtime.progress import report
 
 _COLUMNS = ("item", "name", "line", "score", "response", "late", "cause", "reason")
 _WHY_COLUMN = 32
+_CHECKPOINT_SECONDS = 5
 _SETTINGS = ("window", "danger_level", "max_memory")
 
 
-def run(arguments: Namespace) -> None:
-    a = arguments
-    protect_inputs(a)
-    ItemFile(a.new, Reading()).check_exists()
-    reading = reading_of(a, a.labels)
+def run(options: WatchOptions) -> None:
+    ItemFile(options.new, Reading()).check_exists()
+    reading = reading_of(options, options.labels)
     reading = replace(
-        reading, ignore=(*reading.ignore, *filter(None, [a.danger])), is_for_stream=True
+        reading, ignore=(*reading.ignore, *filter(None, [options.danger])), is_for_stream=True
     )
-    monitor = _monitor(a, reading)
-    _instruct(monitor, a, reading)
+    monitor = _monitor(options, reading)
+    _instruct(monitor, options, reading)
     bookmark = monitor.bookmark if isinstance(monitor.bookmark, dict) else {}
-    a.danger = a.danger or bookmark.get("danger")
-    follower = Follower(a.new, a.follow, bookmark.get("place") if a.new != "-" else None)
-    stream = ItemStream(follower.name, monitor.detector_, reading, a.danger)
+    options = replace(options, danger=options.danger or bookmark.get("danger"))
+    follower = Follower(
+        options.new, options.follow, bookmark.get("place") if options.new != "-" else None
+    )
+    stream = ItemStream(follower.name, monitor.detector_, reading, options.danger)
     if follower.place and bookmark.get("header"):
         stream.reader.read_header(bookmark["header"])
-    if not a.danger:
+    if not options.danger:
         remarks.info("without --danger, all that is foreign alarms, and nothing is learnt")
 
     def checkpoint() -> None:
-        if a.state:
+        if options.state:
             monitor.bookmark = {
                 "place": follower.place,
                 "header": stream.reader.header,
-                "danger": a.danger,
+                "danger": options.danger,
             }
-            save(monitor, a.state)
+            save(monitor, options.state)
 
     checkpoint()
     report(None)
-    format = format_of(a, "jsonl")
-    with naming(a.output or "standard output"):
-        file: Any = Path(a.output).open("ab") if a.output else sys.stdout.buffer  # noqa: SIM115
+    format = format_of(options, "jsonl")
+    seconds = _CHECKPOINT_SECONDS if options.checkpoint is None else options.checkpoint
+    with naming(options.output or "standard output"):
+        file: Any = Path(options.output).open("ab") if options.output else sys.stdout.buffer  # noqa: SIM115
         try:
-            _watch(
-                monitor, follower, stream, _Alarms(file, format, monitor), checkpoint, a.checkpoint
-            )
+            _watch(monitor, follower, stream, _Alarms(file, format, monitor), checkpoint, seconds)
         finally:
-            if a.output:
+            if options.output:
                 file.close()
 
 
@@ -99,17 +101,17 @@ def _watch(
     remarks.info("%s", ", ".join(counts))
 
 
-def _monitor(a: Namespace, reading: Reading) -> ImmuneMonitor:
-    stated = {name: value for name in _SETTINGS if (value := getattr(a, name)) is not None}
-    if a.state:
-        remove_drafts(a.state)
-    if a.state and is_file(a.state):
-        monitor = _saved(a.state)
-        remarks.info("%s: resumed after %s", a.state, counted(monitor.n_items_, "item"))
-        stated |= {"false_alarm_rate": a.false_alarm_rate} if a.false_alarm_rate else {}
+def _monitor(options: WatchOptions, reading: Reading) -> ImmuneMonitor:
+    stated = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
+    if options.state:
+        remove_drafts(options.state)
+    if options.state and is_file(options.state):
+        monitor = _saved(options.state)
+        remarks.info("%s: resumed after %s", options.state, counted(monitor.n_items_, "item"))
+        stated |= {"false_alarm_rate": options.false_alarm_rate} if options.false_alarm_rate else {}
     else:
-        normal = ItemFile(a.normal, reading)
-        found = read_model(normal.source) if normal.is_model else model_of(normal, a)
+        normal = ItemFile(options.normal, reading)
+        found = read_model(normal.source) if normal.is_model else model_of(normal, options)
         monitor = found if isinstance(found, ImmuneMonitor) else ImmuneMonitor(found, **stated)
         monitor._check_fitted()
         monitor.bookmark = None
@@ -119,9 +121,15 @@ def _monitor(a: Namespace, reading: Reading) -> ImmuneMonitor:
                 f"--{name.replace('_', '-')} is {saved} in the saved monitor, for good"
             )
     schema = getattr(monitor.detector_, "schema_", None)
-    if schema and a.danger and a.danger.casefold() in (c.name.casefold() for c in schema.columns):
-        raise InputError(f"the saved model uses the column {a.danger!r}; learn again without it")
-    monitor.detector_.n_jobs = a.jobs
+    if (
+        schema
+        and options.danger
+        and options.danger.casefold() in (c.name.casefold() for c in schema.columns)
+    ):
+        raise InputError(
+            f"the saved model uses the column {options.danger!r}; learn again without it"
+        )
+    monitor.detector_.n_jobs = options.jobs
     return monitor
 
 
@@ -131,11 +139,11 @@ def _saved(path: str) -> ImmuneMonitor:
     return monitor
 
 
-def _instruct(monitor: ImmuneMonitor, a: Namespace, reading: Reading) -> None:
-    for path in a.import_memory or ():
+def _instruct(monitor: ImmuneMonitor, options: WatchOptions, reading: Reading) -> None:
+    for path in options.import_memory or ():
         monitor.import_memory(_saved(path))
-    for path, teach in ((a.dismiss, monitor.dismiss), (a.confirm, monitor.confirm)):
-        for batch in batches_for(monitor.detector_, ItemFile(path, reading)) if path else ():
+    for name, teach in ((options.dismiss, monitor.dismiss), (options.confirm, monitor.confirm)):
+        for batch in batches_for(monitor.detector_, ItemFile(name, reading)) if name else ():
             teach(batch.items)
 
 

@@ -35,6 +35,7 @@ class TableOptions:
     dates: str | None = None
     sheet: str | None = None
     text: Collection[str] = ()
+    skip_rows: str | None = None
 
     def __post_init__(self) -> None:
         if self.separator in ("\\t", "tab"):
