@@ -103,7 +103,7 @@ def test_partial_fit_adds_symbols():
 
 
 def test_too_few_items_for_the_rate_are_reported():
-    with pytest.warns(ParatopeWarning, match="20 distinct normal items cannot set .* takes 99"):
+    with pytest.warns(ParatopeWarning, match="20 normal items cannot set .* takes 99"):
         SequenceDetector().fit(traces(0, 20) * 10)
 
 

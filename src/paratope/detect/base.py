@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from paratope.data.model import Model
+from paratope.detect.calibration import threshold_for
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, warn
-from paratope.runtime.state import State, array_in
+from paratope.runtime.state import State, array_in, require
 
 _KEPT_SCORES = 2000
 
@@ -26,6 +27,10 @@ class Explanation:
 class Detector(Model):
     #: An item is an anomaly when its `anomaly_score` is above this.
     threshold_: float
+    #: The rate that the threshold keeps: the one asked for, or more if there were too few items.
+    false_alarm_rate_: float
+    #: The places of the normal items that were plainly foreign to the rest, and so not learnt.
+    suspects_: Array
 
     def anomaly_score(self, X: Any) -> Array:
         """One score for each item; higher is more foreign."""
@@ -47,35 +52,34 @@ class Detector(Model):
     def offset_(self) -> float:
         return -self.threshold_
 
-    def _calibrate(self, held_out: Array, rate: float) -> None:
-        """Set the threshold from scores of distinct normal items, each scored without itself.
+    def _calibrate(self, held_out: Array, rate: float, is_suspect: Array | None = None) -> None:
+        """Set the threshold from a score for each normal item, by a model that lacks that item.
 
-        A new normal item passes the k-th highest of n such scores with probability k / (n + 1).
+        `is_suspect` marks the items that were not learnt.
         """
-        count, highest_first = len(held_out), np.sort(held_out)[::-1]
-        allowed = math.floor(rate * (count + 1) + 1e-9)
-        if not allowed:
-            # No threshold can promise the rate, so one odd item must not hide every anomaly.
-            low, high = np.quantile(held_out, [0.25, 0.75])
-            allowed = 1 + min(int((held_out > high + 3 * (high - low)).sum()), count // 10)
+        is_suspect = np.zeros(len(held_out), bool) if is_suspect is None else is_suspect
+        self.suspects_, learnt = np.flatnonzero(is_suspect), np.sort(held_out[~is_suspect])[::-1]
+        self.threshold_, self.false_alarm_rate_ = threshold_for(learnt, rate, len(self.suspects_))
+        if self.false_alarm_rate_ > rate * (1 + 1e-9):
             warn(
-                f"{counted(count, 'distinct normal item')} cannot set a false alarm rate of "
+                f"{counted(len(held_out), 'normal item')} cannot set a false alarm rate of "
                 f"{100 * rate:g}%, which takes {math.ceil(1 / rate - 1 - 1e-9):,}; "
-                f"expect up to {100 * allowed / (count + 1):.2g}%, and to miss faint anomalies"
+                f"expect up to {100 * self.false_alarm_rate_:.2g}%, and to miss faint anomalies"
             )
-        self.threshold_ = float(highest_first[min(allowed, count) - 1])
-        ranks = np.linspace(0, count - 1, min(count, _KEPT_SCORES)).round().astype(int)
-        self.normal_scores_ = highest_first[ranks].astype(np.float64)
+        ranks = np.linspace(0, len(learnt) - 1, min(len(learnt), _KEPT_SCORES)).round().astype(int)
+        self.normal_scores_ = learnt[ranks].astype(np.float64)
 
     def _calibration(self) -> State:
-        return {"threshold": self.threshold_, "normal_scores": self.normal_scores_}
+        return {
+            "threshold": self.threshold_,
+            "false_alarm_rate": self.false_alarm_rate_,
+            "suspects": self.suspects_,
+            "normal_scores": self.normal_scores_,
+        }
 
     def _restore_calibration(self, state: State) -> None:
         self.threshold_ = float(state["threshold"])
-        self.normal_scores_ = array_in(
-            {"normal_scores": np.empty(0)} | state, "normal_scores", np.float64
-        )
-
-
-def assign_folds(count: int, folds: int, generator: "np.random.Generator") -> Array:
-    return generator.permutation(count) % folds
+        self.false_alarm_rate_ = float(state["false_alarm_rate"])
+        require(0 < self.false_alarm_rate_ < 1, "the false alarm rate")
+        self.suspects_ = array_in(state, "suspects", np.int64, below=np.inf)
+        self.normal_scores_ = array_in(state, "normal_scores", np.float64)

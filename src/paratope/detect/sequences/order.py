@@ -13,7 +13,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.detect.base import assign_folds
+from paratope.detect.calibration import assign_folds
 from paratope.detect.sequences.coded import Coded
 from paratope.repertoire import trie as tries
 from paratope.runtime.arrays import Array, offsets_of

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.data.sequences import Sequences, Windows
-from paratope.detect.base import assign_folds
+from paratope.detect.calibration import assign_folds
 from paratope.repertoire.repertoire import Repertoire
 from paratope.repertoire.residues import log2_of_successor
 from paratope.runtime.arrays import Array, offsets_of
