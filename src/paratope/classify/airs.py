@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paratope.classify.base import Classifier, Samples
+from paratope.geometry.affinity import add_squared_gaps, squared_distance
 from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import choose_engine, helper, kernel, lanes
@@ -179,14 +180,6 @@ def _memory_of(
 
 
 @helper
-def _squared_gap(left: Array, right: Array) -> float:
-    total = 0.0
-    for axis in range(len(left)):
-        total += np.float64(left[axis] - right[axis]) ** 2
-    return total
-
-
-@helper
 def _mutate(
     parent: Array,
     antigen: Array,
@@ -224,13 +217,11 @@ def _present(
         for cell in lanes(size):
             squares[cell] = 0
         for axis in range(len(columns)):
-            value = antigen[axis]
-            for cell in lanes(size):
-                squares[cell] += (columns[axis, cell] - value) * (columns[axis, cell] - value)
+            add_squared_gaps(columns[axis], size, antigen[axis], squares)
         match = int(squares[:size].argmin())
         for axis in range(len(columns)):
             parent[axis] = balls[0, axis] = columns[axis, match]
-        matched = stimulation[0] = 1 - _squared_gap(parent, antigen) ** 0.5 / rules.diameter
+        matched = stimulation[0] = 1 - squared_distance(parent, antigen) ** 0.5 / rules.diameter
         count, rate = 1, rules.clonal_rate * rules.hypermutation_rate
         for _ in range(_MOST_ROUNDS):
             for ball in range(count):
@@ -247,7 +238,7 @@ def _present(
                         balls[count],
                     )
                     stimulation[count] = (
-                        1 - _squared_gap(balls[count], antigen) ** 0.5 / rules.diameter
+                        1 - squared_distance(balls[count], antigen) ** 0.5 / rules.diameter
                     )
                     count += 1
             count, mean = _compete(balls, stimulation, count, rules)
@@ -256,7 +247,7 @@ def _present(
                 break
         best = stimulation[:count].argmax()
         if stimulation[best] > matched:
-            if _squared_gap(balls[best], parent) ** 0.5 >= rules.reach:
+            if squared_distance(balls[best], parent) ** 0.5 >= rules.reach:
                 match, size = size, size + 1
             for axis in range(len(columns)):
                 columns[axis, match] = balls[best, axis]

@@ -4,6 +4,8 @@ Items are the *columns* of a matrix, so that the innermost loops run over items.
 comes from the same operations in the same order whatever its batch, which BLAS does not promise.
 """
 
+from typing import Any
+
 import numpy as np
 
 from paratope.runtime.arrays import Array
@@ -60,7 +62,24 @@ def _load_block(items: Array, low: int, block: Array) -> int:
 
 
 @helper
+def squared_distance(left: Array, right: Array) -> float:
+    """Between two points, summed in double precision."""
+    total = 0.0
+    for axis in range(len(left)):
+        total += np.float64(left[axis] - right[axis]) ** 2
+    return total
+
+
+@helper
+def add_squared_gaps(coordinates: Array, width: int, value: Any, squares: Array) -> None:
+    """One axis's part of the squared distances from one point to `width` others."""
+    for lane in lanes(width):
+        squares[lane] += (coordinates[lane] - value) * (coordinates[lane] - value)
+
+
+@helper
 def squared_distances(block: Array, width: int, cell: Array, squares: Array) -> None:
+    """From `cell` to each of the first `width` columns of `block`."""
     for lane in lanes(width):
         squares[lane] = 0
     whole = len(cell) - len(cell) % 4
@@ -71,10 +90,7 @@ def squared_distances(block: Array, width: int, cell: Array, squares: Array) -> 
             s, t = block[axis + 2, lane] - c, block[axis + 3, lane] - d
             squares[lane] += (p * p + q * q) + (s * s + t * t)
     for axis in range(whole, len(cell)):
-        a = cell[axis]
-        for lane in lanes(width):
-            p = block[axis, lane] - a
-            squares[lane] += p * p
+        add_squared_gaps(block[axis], width, cell[axis], squares)
 
 
 @kernel

@@ -1,14 +1,14 @@
 """Distances between points that are rows, and searches that hold no table of all pairs."""
 
-import os
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from paratope.geometry.affinity import add_squared_gaps
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper, kernel, lanes
-from paratope.runtime.parallel import chunks, parallel_map
+from paratope.runtime.parallel import chunks, parallel_map, serial_blas
 
 DISTANCES = ("euclidean", "manhattan", "hamming", "frequency_filter")
 
@@ -113,9 +113,10 @@ class Metric(NamedTuple):
             return digest(part, np.column_stack([-2 * rows, _squares(rows), ones]) @ cells)
 
         parts = chunks(len(items), max((1 << 19) // cells.shape[1], len(cells) // 2))
-        # Where BLAS brings threads of its own, more would only contend with them.
-        is_serial = os.environ.get("OPENBLAS_NUM_THREADS") == "1"
-        return parallel_map(digested, parts, self.n_jobs if is_serial else 1)
+        if len(parts) == 1 or self.n_jobs in (None, 1):
+            return list(map(digested, parts))
+        with serial_blas():
+            return parallel_map(digested, parts, self.n_jobs)
 
 
 def _squares(points: Array) -> Array:
@@ -125,8 +126,7 @@ def _squares(points: Array) -> Array:
 @helper
 def _add_terms(sums: Array, width: int, value: float, others: Array, code: int) -> None:
     if code == _EUCLIDEAN:
-        for lane in lanes(width):
-            sums[lane] += (others[lane] - value) * (others[lane] - value)
+        add_squared_gaps(others, width, value, sums)
     elif code == _MANHATTAN:
         for lane in lanes(width):
             sums[lane] += np.abs(others[lane] - value)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from paratope.geometry.affinity import add_squared_gaps
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import kernel, lanes
 
@@ -34,9 +35,7 @@ def _thin(cells: Array, radii: Array, kept: Array) -> int:
         for lane in lanes(size):
             squares[lane] = 0
         for axis in range(len(columns)):
-            value = cells[cell, axis]
-            for lane in lanes(size):
-                squares[lane] += (columns[axis, lane] - value) * (columns[axis, lane] - value)
+            add_squared_gaps(columns[axis], size, cells[cell, axis], squares)
         if not (squares[:size] <= radii[cell] * radii[cell]).any():
             for axis in range(len(columns)):
                 columns[axis, size] = cells[cell, axis]

@@ -31,6 +31,16 @@ def distinct_rows(rows: Array) -> tuple[Array, Array]:
 
 
 @helper
+def first_at_least(ascending: Array, value: Any) -> int:
+    """The place of the first entry that is at least `value`, or else of the last entry."""
+    low, high = 0, len(ascending) - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if ascending[middle] < value else (low, middle)
+    return low
+
+
+@helper
 def scrambled(words: Any) -> Any:
     """A hash of each uint64, in which every bit depends on every bit of the word."""
     for _ in range(3):

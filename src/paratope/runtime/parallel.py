@@ -10,9 +10,9 @@ import os
 import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import copy_context
-from functools import partial
+from functools import cache, partial
 from numbers import Integral
 from typing import Any, TypeVar
 
@@ -77,6 +77,18 @@ def thread_pool(n_jobs: int | None) -> Iterator[Callable[..., Iterable[Any]]]:
     arguments."""
     with _threads(n_jobs) as pool:
         yield map if _count(n_jobs) == 1 else pool.map
+
+
+def serial_blas() -> AbstractContextManager[object]:
+    """For matrix products on our threads, with which BLAS's own would only contend."""
+    return _native_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _native_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def read_ahead(parts: Iterator[Part]) -> Iterator[Part]:

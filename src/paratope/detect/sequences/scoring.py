@@ -10,7 +10,7 @@ from paratope.detect.sequences.coded import Coded
 from paratope.detect.sequences.composition import UNIT, Vectors, find_nearest, vectorise
 from paratope.detect.sequences.order import Costs, price, summarise
 from paratope.repertoire.trie import follow
-from paratope.runtime.arrays import Array
+from paratope.runtime.arrays import Array, first_at_least
 from paratope.runtime.kernels import helper, kernel
 
 #: The columns of a result after the five views; the nearest is a prototype of the composition.
@@ -41,10 +41,7 @@ def room_for(batch: Coded) -> tuple[Coded, Array, Array]:
 
 @helper
 def _nearest_length(known: Array, length: int) -> int:
-    low, high = 0, len(known) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if known[middle] < length else (low, middle)
+    low = first_at_least(known, length)
     shorter, longer = known[max(low - 1, 0)], known[low]
     return shorter if (length + 1) * (length + 1) < (shorter + 1) * (longer + 1) else longer
 

@@ -13,7 +13,7 @@ from paratope.detect.base import Explanation
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import Profile
 from paratope.detect.tables.prototypes import Prototypes
-from paratope.geometry.affinity import project
+from paratope.geometry.affinity import add_squared_gaps, project
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import kernel, lanes
 from paratope.runtime.parallel import chunks
@@ -168,9 +168,7 @@ def _free_each_column(
         for lane in lanes(width):
             squares[lane] = 1e-12
         for axis in range(len(points)):
-            value = np.float64(points[axis, item])
-            for lane in lanes(width):
-                squares[lane] += (prototypes[axis, lane] - value) ** 2
+            add_squared_gaps(prototypes[axis], width, np.float64(points[axis, item]), squares)
         least = squares[squares.argmin()]
         for column in range(len(gains)):
             for lane in lanes(width):

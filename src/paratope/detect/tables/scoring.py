@@ -9,8 +9,14 @@ from paratope.data.axes import CATEGORY_HEIGHT, COMPRESSED_HEIGHT, FARTHEST, Axe
 from paratope.data.encoding import UNSEEN, Schema
 from paratope.data.frames import DATE
 from paratope.detect.evidence import combined
-from paratope.geometry.affinity import MAX_CELLS, nearest_keys, project_into, squared_distances
-from paratope.runtime.arrays import Array, scrambled
+from paratope.geometry.affinity import (
+    MAX_CELLS,
+    add_squared_gaps,
+    nearest_keys,
+    project_into,
+    squared_distances,
+)
+from paratope.runtime.arrays import Array, first_at_least, scrambled
 from paratope.runtime.kernels import helper, kernel, lanes, routine
 
 NEIGHBOURS = 5
@@ -100,9 +106,8 @@ def _place_row(
     for lane in lanes(width):
         squares[lane] = 0
     for axis in range(len(scales)):
-        known = points[0, axis]
-        for lane in lanes(0 if math.isnan(known) else width):
-            squares[lane] += (prototypes[axis, lane] - known) * (prototypes[axis, lane] - known)
+        if not math.isnan(points[0, axis]):
+            add_squared_gaps(prototypes[axis], width, points[0, axis], squares)
     donor = 0
     for cell in range(width):
         donor = cell if squares[cell] < squares[donor] else donor
@@ -181,10 +186,7 @@ def _repeats(hashes: Array, repeats: Array, row: Array) -> float:
     for column in range(len(row)):
         row[column] = np.inf if math.isnan(row[column]) else row[column] + 0.0
         word = scrambled(word ^ bits[column])
-    low, high = 0, len(hashes) - 1
-    while low < high:
-        middle = (low + high) // 2
-        low, high = (middle + 1, high) if hashes[middle] < word else (low, middle)
+    low = first_at_least(hashes, word)
     return repeats[low] if hashes[low] == word else 1.0
 
 

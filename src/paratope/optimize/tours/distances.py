@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from paratope.geometry.affinity import squared_distance
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper, kernel
 
@@ -17,9 +18,7 @@ _EARTH_KM, _TSPLIB_EARTH_KM = 6371.0088, 6378.388
 def distance(rows: Array, metric: int, a: int, b: int) -> float:
     if metric == MATRIX:
         return rows[min(a, b), max(a, b)]  # one half, in case the other was rounded otherwise
-    square = 0.0
-    for axis in range(rows.shape[1]):
-        square += (rows[a, axis] - rows[b, axis]) * (rows[a, axis] - rows[b, axis])
+    square = squared_distance(rows[a], rows[b])
     if metric == EUCLIDEAN:
         return math.sqrt(square)
     if metric == ROUNDED:
