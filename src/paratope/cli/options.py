@@ -210,7 +210,8 @@ class ClusterOptions(Records, DistributedJob, RowReading):
     level: Annotated[int | None, _learning(
         "Give the clusters at this level of the hierarchy, not at the clearest.", min=1)] = None
     shapespace: Annotated[Literal["strokes", "identity", "convolution", "fourier"] | None,
-        _learning("Compare images by strokes, identity, convolution or fourier.", metavar="NAME")] = None
+        _learning("Compare images by strokes, identity, convolution or fourier.",
+                  metavar="NAME")] = None
     distance: Annotated[Literal["euclidean", "manhattan", "hamming", "frequency_filter"] | None,
         _learning("Build the hierarchy on euclidean, manhattan, hamming or frequency_filter "
                   "distances.", metavar="NAME")] = None
@@ -250,7 +251,8 @@ class TourOptions(Results, Job, TableReading):
     metric: Annotated[
         Literal["euclidean", "great-circle", "EUC_2D", "CEIL_2D", "ATT", "GEO"] | None,
         _option("Measure a table's distances as euclidean, great-circle, EUC_2D, CEIL_2D, ATT or "
-                "GEO, not as its column names suggest.", metavar="NAME", case_sensitive=False)] = None
+                "GEO, not as its column names suggest.", metavar="NAME", case_sensitive=False)
+    ] = None
     columns: Annotated[list[str] | None, _column(
         "These columns, listed with commas, hold the coordinates.")] = None
     #: The time limit includes the loading of libraries.
