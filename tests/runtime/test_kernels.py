@@ -23,7 +23,7 @@ def is_compiled(_):
 
 @kernel
 def callee_is_compiled():
-    return is_compiled(np.zeros(200_000))
+    return is_compiled(np.zeros(1_000_000))
 
 
 @pytest.fixture
@@ -41,7 +41,7 @@ def test_a_job_is_compiled_once_it_says_that_it_is_large(new_process):
 
 def test_a_large_array_is_never_interpreted(new_process):
     assert not is_compiled((1, np.zeros(1000)))
-    assert is_compiled((1, np.zeros(200_000)))
+    assert is_compiled((1, np.zeros(1_000_000)))
 
 
 def test_many_small_calls_end_up_compiled(new_process, monkeypatch):

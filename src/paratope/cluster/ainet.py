@@ -145,6 +145,7 @@ class AiNetModel(Model, HasSchema):
         def work(part: slice) -> Array:
             return nearest(points[part].T, self._cells, 1)[1][0]
 
+        choose_engine(len(points) * self._cells.size / 80)
         return np.concatenate(parallel_map(work, chunks(len(points), 1 << 14), self.n_jobs))
 
     def _state(self) -> State:

@@ -52,7 +52,7 @@ class Shapespace:
         if self.kind == "identity":
             return patterns.reshape(len(patterns), np.prod(patterns.shape[1:])).astype(np.float32)
         if not callable(self.kind):
-            choose_engine(len(patterns) * 3000 * (self.kind == "strokes"))
+            choose_engine(len(patterns) * {"strokes": 3000, "convolution": 600}.get(self.kind, 0))
             parts = chunks(len(patterns), _PIXELS_PER_PART // math.prod(patterns.shape[1:]))
             n_jobs = self.n_jobs if len(parts) > (8 if self.kind == "strokes" else 64) else 1
             return np.concatenate(

@@ -7,7 +7,7 @@ import numpy as np
 
 from paratope.geometry.affinity import add_squared_gaps
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import helper, kernel, lanes
+from paratope.runtime.kernels import choose_engine, helper, kernel, lanes
 from paratope.runtime.parallel import chunks, parallel_map, serial_blas
 
 DISTANCES = ("euclidean", "manhattan", "hamming", "frequency_filter")
@@ -93,12 +93,11 @@ class Metric(NamedTuple):
     ) -> list[Any]:
         """Of each part of the table; from BLAS they are squared, and only fit to pick
         candidates."""
+        choose_engine(10 * len(items) * len(cells))
         items, cells = self._seen(items), self._seen(cells)
         if not self._uses_blas(cells):
-            columns, parts = (
-                np.ascontiguousarray(cells.T),
-                chunks(len(items), _ENTRIES_PER_PART // len(cells)),
-            )
+            columns = np.ascontiguousarray(cells.T)
+            parts = chunks(len(items), _ENTRIES_PER_PART // len(cells))
             return parallel_map(
                 lambda part: digest(part, self._table(items[part], columns)), parts, self.n_jobs
             )

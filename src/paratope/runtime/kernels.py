@@ -31,7 +31,7 @@ _LOADING_STEPS = 300_000.0
 interpreter_budget = _LOADING_STEPS
 #: The limits for a job that has not announced its size.
 _MOST_INTERPRETED_SECONDS = 0.4
-_MOST_INTERPRETED_VALUES = 100_000
+_MOST_INTERPRETED_VALUES = 600_000  # more than the index of a trie that is quick to interpret
 
 _interpreted_seconds = 0.0
 _thread = threading.local()

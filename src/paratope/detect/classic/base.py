@@ -10,6 +10,7 @@ from paratope.detect.base import Detector
 from paratope.detect.classic.balls import Balls, Cube
 from paratope.detect.classic.strings import StringDetectors, StringSpace
 from paratope.runtime.arrays import Array, distinct_rows
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import check_jobs, chunks, parallel_map
 from paratope.runtime.parameters import Seed, generator, share
 from paratope.runtime.state import State
@@ -34,6 +35,7 @@ class ClassicModel(Detector, HasSchema):
             space = Cube.of(frame := self._frame(X, fitting=True))
             selves = space.rows(frame)
         selves = selves[draws.permutation(distinct_rows(selves)[0])]
+        choose_engine(100 * selves.size)
         detectors = self._draw(space, selves, draws)
         if rate is None:
             self.threshold_ = 0.0
@@ -55,6 +57,7 @@ class ClassicModel(Detector, HasSchema):
             rows, cells = detectors.space.rows(self._frame(X)), detectors.centres
         else:
             rows, cells = detectors.space.rows(Sequences.of(X)), detectors.cells
+        choose_engine(len(rows) * cells.size / 80)
         parts = chunks(len(rows), max(_PAIRS_PER_CALL // cells.size, 1024))
         return np.concatenate(
             parallel_map(lambda part: detectors.score(rows[part]), parts, self.n_jobs)
@@ -63,7 +66,7 @@ class ClassicModel(Detector, HasSchema):
     @property
     def detectors_(self) -> Any:
         detectors = self._detectors
-        return detectors.centres if isinstance(detectors, Balls) else detectors.spelled()
+        return detectors.centres if isinstance(detectors, Balls) else detectors.decoded()
 
     @property
     def radii_(self) -> Array:

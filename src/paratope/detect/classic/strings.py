@@ -95,7 +95,7 @@ class StringDetectors:
         has_unknown = rows.max(axis=1) == len(self.space.alphabet)
         return matches + has_unknown * (len(self.cells) + 1.0)
 
-    def spelled(self) -> list[Any]:
+    def decoded(self) -> list[Any]:
         symbols = [*self.space.alphabet.symbols, "*" if self.space.letters else None]
         cells = [[symbols[code] for code in cell] for cell in self.cells.tolist()]
         return list(map("".join, cells)) if self.space.letters else cells
