@@ -111,12 +111,14 @@ def test_each_worker_gets_the_model_once_and_may_die(client, folder):
             with (folder / "log").open("a") as log:
                 log.write(f"{event} {os.getpid()}\n")
 
-        def anomaly_score(self, X):
+        def _frame(self, X, *, fitting=False):
+            if fitting:
+                return super()._frame(X, fitting=True)
             self.note("worked")
             if X[0, 0] == fatal and not (folder / "killed").exists():
                 (folder / "killed").touch()
                 os.kill(os.getpid(), signal.SIGKILL)
-            return super().anomaly_score(X)
+            return super()._frame(X)
 
     fatal = NEW[6 * 5003, 0]
     with parallel_config("dask"):

@@ -16,7 +16,7 @@ from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.reading import reading_of
 from paratope.data.quality import ranking_quality
 from paratope.data.sequences import Sequences
-from paratope.detect.findings import Finding, findings_in, taken
+from paratope.detect.findings import Finding
 from paratope.detect.sweep import sweep
 from paratope.files.items import ItemFile, Reading
 from paratope.files.labels import anomalies_in, read_labels
@@ -45,13 +45,15 @@ def run(options: EvaluateOptions) -> None:
     new.check_exists()
     model, findings, count = model_of(normal, options), list[tuple[int, Finding]](), 0
     batches = checked_batches(model, normal, new, options, label_column)
+    scorer = model.scorer()
 
     def scores_of(batch: Batch) -> Array:
         nonlocal count
-        scores = model.anomaly_score(batch.items)
+        scored = scorer.score(batch.items)
+        scores = scored.scores
         shown = highest(scores, _SHOWN_ITEMS * bool(options.report))
         names = [batch.names[i] if batch.names else count + i + 1 for i in shown.tolist()]
-        found = findings_in(model, taken(batch.items, shown), names, PAGE_CONTEXT)
+        found = scored.findings(shown, names, PAGE_CONTEXT)
         findings.extend(zip((shown + count).tolist(), found, strict=True))
         count += len(scores)
         return scores

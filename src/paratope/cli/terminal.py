@@ -46,7 +46,7 @@ def plain_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], left: int
 
 def show_ranking(file: BinaryIO, model: Any, batches: Iterable["Scored"], tally: "Tally") -> None:
     deque(batches, 0)
-    rows = ((Text(printable(f.name)), _score(f), _why(f, model, "\n")) for f in tally.findings)
+    rows = ((Text(printable(f.name)), _score(f), _why(f, "\n")) for f in tally.findings)
     table = plain_table(("item", "score", "why"), rows, left=3)
     table.columns[0].max_width = 28
     table.columns[1].justify, table.columns[1].no_wrap = "right", True
@@ -65,7 +65,7 @@ def show_live(file: BinaryIO, model: Any, batches: Iterable["Scored"], tally: "T
             for name, score, anomalous in zip(*batch[1:4], strict=True):
                 line = f"{printable(str(name)):>8} {score:7.2f}"
                 if anomalous:
-                    why = _why(next(alarms), model, "  ")
+                    why = _why(next(alarms), "  ")
                     console.print(Text.assemble((f"{line} !", _ALARM), " ", why), soft_wrap=True)
                 else:
                     console.file.write(f"{line}\n")
@@ -85,9 +85,9 @@ def _score(found: Finding) -> Text:
     return Text(f"{found.score:.2f} {mark}", _ALARM * found.anomalous)
 
 
-def _why(found: Finding, model: Any, gap: str) -> Text:
+def _why(found: Finding, gap: str) -> Text:
     """A sequence comes with its excerpt, with foreign stretches in brackets."""
-    if hasattr(model, "schema_"):
+    if not found.is_excerpt_short:
         return Text(printable(found.reason))
     pieces = (
         (f"[{printable(text)}]", _ALARM) if is_foreign else printable(text)

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_array, check_is_fitted
 
-from paratope.data.frames import Frame, is_frame
+from paratope.data.frames import Frame, in_memory, is_frame
 from paratope.runtime.errors import InputError
 
 
@@ -24,7 +24,9 @@ class Estimator(BaseEstimator):
         """Refuses what is not a table in scikit-learn's own words, which its users know."""
         if isinstance(X, str | PathLike):
             raise InputError(f"expected a table, not its path; use read_table({str(X)!r})")
-        X = X.collect() if hasattr(X, "collect_schema") and hasattr(X, "collect") else X
+        if isinstance(X, Frame):
+            return X
+        X = in_memory(X)
         if not is_frame(X):
             mixed = isinstance(X, list | tuple) and np.asarray(X).dtype.kind == "U"
             X = check_array(

@@ -22,7 +22,7 @@ class Model:
         raise NotImplementedError
 
     def _frame(self, X: Any, *, fitting: bool = False) -> Frame:
-        return Frame(X)
+        return X if isinstance(X, Frame) else Frame(X)
 
     def _check_fitted(self) -> None:
         """Only an estimator can be unfitted in a caller's hands, so it does the checking."""

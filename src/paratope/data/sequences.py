@@ -1,19 +1,23 @@
 """Sequences of letters or tokens, packed into flat arrays, and the alphabet that codes them."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from itertools import chain, count, islice
+from itertools import chain, count, islice, repeat
 from typing import Any, Self
 
 import numpy as np
 
+from paratope.data.frames import in_memory
+from paratope.data.vocabulary import renumbered
 from paratope.runtime.arrays import Array, joined_ranges, offsets_of
 from paratope.runtime.errors import InputError, counted
-from paratope.runtime.state import require
+from paratope.runtime.state import State, array_in, require
 
 #: A string of letters or a list of tokens.
 Item = str | list[Any]
+_PLAIN_TOKENS = frozenset({str, int})
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +53,16 @@ class Sequences:
         else:
             values = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
         return cls(values, offsets_of(np.fromiter(map(len, items), np.int64, len(items))))
+
+    @classmethod
+    def of_one(cls, item: object, letters: bool) -> "Sequences | None":
+        """A quick way for one plain item, whose `tokens` may repeat; None for any other item."""
+        if letters and type(item) is str:
+            values = np.frombuffer(item.encode("utf-32-le", "surrogatepass"), np.uint32)
+            return cls(values, np.array((0, len(item))))
+        if not letters and type(item) is list and _PLAIN_TOKENS.issuperset(map(type, item)):
+            return cls(np.arange(len(item)), np.array((0, len(item))), item.copy())
+        return None
 
     @classmethod
     def _of_whole_numbers(cls, matrix: Array) -> "Sequences":
@@ -108,6 +122,42 @@ class Sequences:
         values = self.values[joined_ranges(starts, lengths)]
         return Sequences(values, offsets_of(lengths), self.tokens)
 
+    def copied(self, *, as_letters: bool) -> "Sequences":
+        """The same items, all as strings or all as lists, in memory of their own."""
+        if as_letters == (self.tokens is None):
+            return self.followed_by([])
+        items = map(self.item, range(len(self)))
+        if as_letters:
+            return Sequences.of(["".join(map(str, item)) for item in items])
+        return Sequences.of_tokens(items)
+
+    def followed_by(self, others: Sequence["Sequences"]) -> "Sequences":
+        """One batch, with just the tokens that occur. All must be letters, or all tokens."""
+        batches = [self, *others]
+        values = np.concatenate([batch.values for batch in batches])
+        ends = np.cumsum([len(batch.offsets) for batch in batches])[:-1]
+        lengths = np.delete(np.diff(np.concatenate([b.offsets for b in batches])), ends - 1)
+        if self.tokens is None:
+            return Sequences(values, offsets_of(lengths))
+        values, tokens = renumbered(
+            values, [len(b.values) for b in batches], [b.tokens or () for b in batches]
+        )
+        return Sequences(values, offsets_of(lengths), tokens)
+
+    def state(self) -> State:
+        own = self.followed_by([])
+        tokens = None if own.tokens is None else Alphabet(own.tokens).state()
+        return {"values": own.values.astype(np.int32), "lengths": own.lengths, "tokens": tokens}
+
+    def restored(self, state: State) -> "Sequences":
+        """The saved sequences, which must be letters or tokens as these are."""
+        tokens = None if self.tokens is None else Alphabet.restored(state["tokens"]).symbols
+        symbols = sys.maxunicode + 1 if tokens is None else len(tokens)
+        values = array_in(state, "values", np.int32, below=symbols)
+        offsets = offsets_of(array_in(state, "lengths", np.int64, below=len(values) + 1))
+        require(offsets[-1] == len(values), "the kept sequences")
+        return Sequences(values, offsets, tokens)
+
     def symbols(self) -> list[Any]:
         """The distinct symbols that occur."""
         occurs = np.zeros(int(self.values.max(initial=0)) + 1, bool)
@@ -117,6 +167,11 @@ class Sequences:
 
 
 def _as_list(items: Any) -> list[Any]:
+    items = in_memory(items)
+    if hasattr(items, "to_series") and hasattr(items, "width") and items.width == 1:
+        items = items.to_series()
+    if hasattr(items, "to_list"):  # a series
+        return list(items.to_list())
     if isinstance(items, str | bytes | Mapping) or not isinstance(items, Iterable):
         raise InputError(f"expected a list of sequences, not one {type(items).__name__}")
     if hasattr(items, "columns"):  # a data frame iterates over columns, not rows
@@ -185,7 +240,8 @@ class Alphabet:
         """The table with which `encode` turns the values of `sequences` into codes."""
         if sequences.tokens is None:
             return self._by_code_point
-        return np.array(list(map(self.code_of, sequences.tokens)), np.int32)
+        codes = map(self._codes.get, sequences.tokens, repeat(len(self.symbols)))
+        return np.fromiter(codes, np.int32, len(sequences.tokens))
 
     def code_of(self, symbol: Hashable) -> int:
         return self._codes.get(symbol, len(self.symbols))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from paratope.data.sequences import Alphabet, encode
-from paratope.detect.findings import Finding, findings_in, taken
+from paratope.detect.findings import Finding
 from paratope.files.items import ItemFile, Reading
 from paratope.files.sequences import Batch
 from paratope.files.text import files_below
@@ -123,18 +123,19 @@ def _scored_file(
 def scored(
     model: Any, batches: Iterable[Batch], wanted: Wanted, file: str = ""
 ) -> Iterator[Scored]:
-    count = 0
+    count, scorer = 0, model.scorer()
     for items, given_names, _ in batches:
-        scores = model.anomaly_score(items)
+        batch = scorer.score(items)
+        scores = batch.scores
         numbers = range(count + 1, (count := count + len(scores)) + 1)
         names, is_anomalous = given_names or numbers, scores > model.threshold_
         explained = np.flatnonzero(
             (is_anomalous & (wanted.reasons != "none")) | (wanted.reasons == "all")
         )
-        reasons = model.reasons(taken(items, explained)) if len(explained) else []
+        reasons = batch.reasons(explained) if len(explained) else []
         shown = np.flatnonzero(is_anomalous) if wanted.top is None else highest(scores, wanted.top)
         titles = [f"{file}:{names[index]}" if file else names[index] for index in shown.tolist()]
-        findings = findings_in(model, taken(items, shown), titles, wanted.context)
+        findings = batch.findings(shown, titles, wanted.context)
         yield Scored(file, names, scores, is_anomalous, explained, reasons, findings)
 
 

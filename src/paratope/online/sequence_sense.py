@@ -39,7 +39,7 @@ class SequenceSense(Sense):
                 return Sequences(numbers, np.array((0, len(item))), vocabulary.symbols)
             except TypeError:  # a new symbol, or something that cannot be one
                 pass
-        return self._renumbered(self.innate._alike(items))
+        return self._renumbered(self.innate.scorer().checked(items))
 
     def unpacked(self, batch: Sequences) -> Any:
         items: Any = map(batch.item, range(len(batch)))

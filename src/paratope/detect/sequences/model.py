@@ -5,20 +5,21 @@ from typing import Any, Self
 import numpy as np
 
 from paratope.data.sequences import Alphabet, Sequences
-from paratope.detect.base import Detector
+from paratope.detect.scorer import ExplainingDetector
 from paratope.detect.sequences.coded import distinct_sequences
-from paratope.detect.sequences.explain import SequenceExplanation, findings
+from paratope.detect.sequences.explain import SequenceExplanation
 from paratope.detect.sequences.profile import VIEWS, Profile
+from paratope.detect.sequences.scorer import SequenceScorer
+from paratope.detect.sequences.stream import SequenceStreamScorer
 from paratope.detect.sequences.windows import WindowScorer
 from paratope.repertoire.repertoire import check_matching
-from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import check_jobs
 from paratope.runtime.parameters import Seed, generator, share
 from paratope.runtime.state import State, array_in, require
 
 
-class SequenceModel(Detector):
+class SequenceModel(ExplainingDetector[SequenceExplanation]):
     """Learns normal sequences, and scores others by how foreign they are.
 
     A sequence is a string of letters or a list of tokens, of any length. It is judged on its order,
@@ -65,6 +66,8 @@ class SequenceModel(Detector):
     2
     """
 
+    item_kind = "sequences"
+
     def __init__(
         self,
         *,
@@ -91,26 +94,20 @@ class SequenceModel(Detector):
         """Add `X` to self. The result, and the time it takes, are those of `fit` on all of self."""
         if not hasattr(self, "threshold_"):
             return self.fit(X)
-        return self._learn([self._profile.normal, self._alike(X)], letters=self.letters_)
+        return self._learn([self._profile.normal, self.scorer().checked(X)], letters=self.letters_)
 
-    def anomaly_score(self, X: Any) -> Array:
-        """One score for each sequence; higher is more foreign."""
+    def scorer(self) -> SequenceScorer:
         self._check_fitted()
-        return (self._windows or self._profile).score(self._alike(X), self.n_jobs)
+        return SequenceScorer(
+            self._profile, self._windows, self.threshold_, self.letters_, self.n_jobs
+        )
 
-    def explain(self, X: Any) -> list[SequenceExplanation]:
-        """For each sequence: its score, a reason in words, and its foreign stretches."""
-        sequences = Sequences.of(X)
-        scores = self.anomaly_score(sequences).tolist()
-        return [
-            SequenceExplanation(score, score > self.threshold_, *finding)
-            for score, finding in zip(scores, findings(self._profile, sequences), strict=True)
-        ]
+    def stream_scorer(self) -> SequenceStreamScorer:
+        return SequenceStreamScorer(self.scorer(), self._scorer_learnt_from)
 
-    def reasons(self, X: Any) -> list[str]:
-        """The `reason` of `explain` alone, which is quicker."""
-        self._check_fitted()
-        return [reason for reason, _ in findings(self._profile, Sequences.of(X), most=1)]
+    def _scorer_learnt_from(self, sequences: Sequences) -> SequenceScorer:
+        other = SequenceModel(false_alarm_rate=self.false_alarm_rate, n_jobs=1)
+        return other.fit(sequences).scorer()
 
     @property
     def alphabet_(self) -> list[Any]:
@@ -123,20 +120,6 @@ class SequenceModel(Detector):
     @property
     def weights_(self) -> dict[str, float]:
         return dict(zip(VIEWS, self._profile.evidence.weight.tolist(), strict=True))
-
-    def _alike(self, X: Any) -> Sequences:
-        sequences, is_letters = Sequences.of(X), self._profile.alphabet.is_letters
-        if sequences.tokens is None and len(sequences.values) and not is_letters:
-            raise InputError("tokens were learnt, so give each sequence as a list, not as a string")
-        if (
-            self.letters_
-            and sequences.tokens
-            and not any(len(str(t)) == 1 for t in sequences.tokens)
-        ):
-            raise InputError(
-                "letters were learnt, so give each sequence as a string, not as tokens"
-            )
-        return sequences
 
     def _learn(self, batches: list[Sequences], *, letters: bool) -> Self:
         rate = share("false_alarm_rate", self.false_alarm_rate)

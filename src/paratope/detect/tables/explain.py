@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from paratope.data.axes import Axes
-from paratope.data.frames import TEXT, Frame, category_name
+from paratope.data.frames import TEXT, Frame
 from paratope.detect.base import Explanation
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import Profile
@@ -65,14 +65,14 @@ class _Explainer:
         self._turned_prototypes = project(profile.whitened.points.T, self._turn)
 
     def findings(self, frame: Frame) -> Iterator[tuple[str, tuple[Cause, ...]]]:
-        matrix = self._schema.encode(frame)
-        is_new = self._normal.is_new(matrix)
+        matrix, is_stray = self._schema.encode_leniently(frame)
+        is_new = self._normal.is_new(matrix) | is_stray
         strengths, expected, is_just_rare = self._blame(matrix, is_new)
         positions = self._schema.locate(frame)
         unseen = {
-            index: frame.cells(positions[index])
+            index: frame.column(positions[index])
             for index, column in enumerate(self._schema.columns)
-            if column.kind == TEXT and is_new[index].any()
+            if (column.kind == TEXT and is_new[index].any()) or is_stray[index].any()
         }
         ranking = np.argsort(-strengths, axis=0, kind="stable")[:MAX_CAUSES].T.tolist()
         for row, indices in enumerate(ranking):
@@ -80,16 +80,18 @@ class _Explainer:
             least = max(_LEAST_SHARE * strengths[indices[0], row], 1e-9)
             for index in (index for index in indices if strengths[index, row] >= least):
                 column = self._schema.columns[index]
-                if index in unseen and is_new[index, row]:
-                    _, values, distinct = unseen[index]
-                    value = category_name(
-                        values[row] if distinct is None else distinct[values[row]]
-                    )
+                value: Any
+                if is_stray[index, row] or (column.kind == TEXT and is_new[index, row]):
+                    value = column.text_of(unseen[index][row])
                 else:
                     value = column.decode(matrix[index, row])
                 usual = column.decode(expected[index, row])
                 causes.append(Cause(column.name, value, usual, float(strengths[index, row])))
-                clauses.append(_clause(causes[-1], is_new[index, row], is_just_rare[index, row]))
+                clauses.append(
+                    f"{column.name} is {_show(value, 6)}, which is not a {column.kind}"
+                    if is_stray[index, row]
+                    else _clause(causes[-1], is_new[index, row], is_just_rare[index, row])
+                )
             yield "; ".join(clauses[:_CAUSES_IN_REASON]), tuple(causes)
 
     def _blame(self, matrix: Array, is_new: Array) -> tuple[Array, Array, Array]:
@@ -125,7 +127,7 @@ def _clause(cause: Cause, is_new: bool, is_just_rare: bool) -> str:
         how = "never seen" if is_new else "rare"
         return f"{cause.column} is {value}, {how} in normal rows (usually {usual})"
     usual = _show(cause.expected, 6) if usual == _show(cause.value, 3) else usual
-    about = "" if isinstance(cause.expected, str) else "about "
+    about = "" if isinstance(cause.expected, str | bool) else "about "
     return f"{cause.column} is {value}, where normal rows like it have {about}{usual}"
 
 
@@ -134,6 +136,8 @@ def _show(value: Any, digits: int) -> str:
         return "missing"
     if isinstance(value, datetime):
         return str(value.date())
+    if isinstance(value, bool):
+        return str(value).lower()
     if isinstance(value, str):
         return f"'{value[:60]}'"
     return f"{value:.0f}" if 10**digits <= abs(value) < 1e15 else f"{value:.{digits}g}"

@@ -2,20 +2,20 @@
 
 import math
 from collections.abc import Collection
-from functools import partial
 from typing import Any, Self
 
 import numpy as np
 
 from paratope.data.bookkeeping import learn_features
 from paratope.data.encoding import HasSchema, Schema
-from paratope.data.frames import Frame
-from paratope.detect.base import Detector
+from paratope.data.rows import Rows
 from paratope.detect.evidence import Evidence
-from paratope.detect.tables.explain import RowExplanation, findings
+from paratope.detect.scorer import ExplainingDetector
+from paratope.detect.tables.explain import RowExplanation
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import VIEWS, Profile
-from paratope.detect.tables.scoring import Verdict
+from paratope.detect.tables.scorer import TableScorer
+from paratope.detect.tables.stream import TableStreamScorer
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import check_jobs, chunks, parallel_map
@@ -25,11 +25,9 @@ from paratope.runtime.state import State, part_of, prefixed
 #: For each of `VIEWS`, and then for novelty.
 _LEAST_SPREAD = np.array([0.02, 0.02, 0.02, 0.02, 0.5, 0.001])
 _HELD_OUT_ROWS = 3000
-#: A row that is average in every view scores 1.8. Up to this, nothing stands out to explain.
-_ORDINARY = 2.3
 
 
-class TableModel(Detector, HasSchema):
+class TableModel(ExplainingDetector[RowExplanation], HasSchema):
     """Learns the normal rows of a table, and scores others by how foreign they are.
 
     Takes arrays and pandas or polars frames, raw and unscaled, with text, dates and missing values.
@@ -74,6 +72,8 @@ class TableModel(Detector, HasSchema):
     [1, -1]
     """
 
+    item_kind = "table"
+
     def __init__(
         self,
         *,
@@ -108,31 +108,18 @@ class TableModel(Detector, HasSchema):
         self._learn(NormalRows.of(schema, matrix, np.append(old.copies, np.ones(frame.rows))))
         return self
 
-    def anomaly_score(self, X: Any) -> Array:
-        """One score for each row; higher is more foreign."""
+    def scorer(self) -> TableScorer:
         self._check_fitted()
-        frame, axes = self._frame(X), len(self._profile.axes)
-        choose_engine(frame.rows * (1500 + 30 * axes))
-        spans = chunks(frame.rows, min(max((1 << 18) // axes, 2048), 16_384))
-        parts = [(frame[span] if len(spans) > 1 else frame, span.start) for span in spans]
-        return np.concatenate(
-            parallel_map(partial(_scores, self._profile, self._verdict), parts, self.n_jobs)
-        )
+        return TableScorer(self._profile, self._normal, self._verdict, self._frame, self.n_jobs)
 
-    def explain(self, X: Any) -> list[RowExplanation]:
-        """For each row: its score, a reason in words, and the columns responsible."""
-        scores = self.anomaly_score(X).tolist()
-        found = findings(self._profile, self._normal, self._frame(X))
-        return [
-            RowExplanation(score, score > self.threshold_, *finding)
-            if score > min(self.threshold_, _ORDINARY)
-            else RowExplanation(score, False, "", ())
-            for score, finding in zip(scores, found, strict=True)
-        ]
+    def stream_scorer(self) -> TableStreamScorer:
+        return TableStreamScorer(self.scorer(), self._scorer_learnt_from)
 
-    def reasons(self, X: Any) -> list[str]:
-        """The `reason` of `explain` alone."""
-        return [explanation.reason for explanation in self.explain(X)]
+    def _scorer_learnt_from(self, rows: Rows) -> TableScorer:
+        schema = self.schema_.relearnt(rows)
+        other = TableModel(false_alarm_rate=self.false_alarm_rate, n_jobs=1)
+        other._learn(NormalRows.of(schema, schema.encode(rows), np.ones(len(rows))), most_folds=3)
+        return other.scorer()
 
     @property
     def threshold_(self) -> float:
@@ -185,8 +172,3 @@ class TableModel(Detector, HasSchema):
         self._evidence = Evidence.restored(part_of(state, "evidence"), len(VIEWS) + 1)
         self.left_out_ = dict(state["left_out"])
         self._restore_calibration(state)
-
-
-def _scores(profile: Profile, verdict: Verdict, part: tuple[Frame, int]) -> Array:
-    rows = np.ascontiguousarray(profile.schema.encode(*part).T)
-    return profile.judge(verdict, rows)[:, 0].copy()

@@ -1,0 +1,149 @@
+"""The way to score batch after batch with a fitted detector, and to explain chosen items."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from typing import ClassVar, Generic, Literal, Protocol, Self, TypeVar
+
+import numpy as np
+
+from paratope.detect.base import Detector, Explanation
+from paratope.detect.findings import Excerpt, Finding
+from paratope.runtime.arrays import Array
+from paratope.runtime.state import State
+
+ItemKind = Literal["table", "sequences"]
+Explained = TypeVar("Explained", bound=Explanation, covariant=True)
+
+
+class ScoredBatch(ABC, Generic[Explained]):
+    """The `scores` of a batch, with what it takes to explain its items without scoring again.
+
+    Every method takes an array of `indices` into the batch, and answers in their order.
+    """
+
+    #: Whether an excerpt fits on one line of a terminal, beside its reason.
+    is_excerpt_short: ClassVar[bool]
+
+    def __init__(self, scores: Array, threshold: float) -> None:
+        self.scores, self.threshold = scores, threshold
+
+    def __len__(self) -> int:
+        return len(self.scores)
+
+    @property
+    def is_anomalous(self) -> Array:
+        return self.scores > self.threshold
+
+    @abstractmethod
+    def explanations(self, indices: Array) -> list[Explained]:
+        """For each item: its score, a reason in words, and the parts of it that are to blame."""
+
+    def reasons(self, indices: Array) -> list[str]:
+        """The `reason` of each explanation alone, which can be quicker."""
+        return [explanation.reason for explanation in self.explanations(indices)]
+
+    def findings(self, indices: Array, names: Sequence[object], context: int) -> list[Finding]:
+        """The items as a person reads them, each under the name that `names` has in its place.
+
+        The excerpt of a sequence has `context` tokens on each side of its strongest stretch.
+        """
+        found = self._excerpted(indices, context) if len(indices) else []
+        return [
+            Finding(str(name), why.score, why.anomalous, why.reason, excerpt, self.is_excerpt_short)
+            for name, (why, excerpt) in zip(names, found, strict=True)
+        ]
+
+    @abstractmethod
+    def _excerpted(self, indices: Array, context: int) -> list[tuple[Explained, Excerpt]]: ...
+
+
+class Scorer(ABC, Generic[Explained]):
+    """Scores the batches of one input, in their order. Where they are cut changes no score.
+
+    A detector that judges an item by those before it keeps that context here, so take a new scorer
+    for each input.
+    """
+
+    @abstractmethod
+    def score(self, items: object) -> ScoredBatch[Explained]:
+        """Score the next `items`, given in any form that the detector takes."""
+
+
+class Packed(Protocol):
+    """Items in a form that can be kept and saved, and that every detector of their kind takes."""
+
+    def __len__(self) -> int: ...
+
+    def take(self, indices: Array) -> Self: ...
+
+    def followed_by(self, others: Sequence[Self]) -> Self:
+        """All these items as one batch, which holds no word or token that they lack."""
+
+    def state(self) -> State: ...
+
+    def restored(self, state: State) -> Self:
+        """The saved items, which are of the same kind as these."""
+
+
+class StreamBatch(ScoredBatch[Explained]):
+    @abstractmethod
+    def epitopes(self, indices: Array) -> Array:
+        """For each item, a row of float32 that says in what way it is foreign.
+
+        Self lies at the origin, and items that are foreign in the same way lie close together.
+        """
+
+
+class StreamScorer(Scorer[Explained]):
+    """A scorer for a monitor. It is quick on a single item, and safe to call from many threads."""
+
+    threshold: float
+    epitope_size: int
+
+    @abstractmethod
+    def pack(self, items: object) -> Packed:
+        """A checked copy of `items`, which shares no memory with them. The list may be empty."""
+
+    @abstractmethod
+    def score(self, items: object) -> StreamBatch[Explained]:
+        """Score items that `pack` has made."""
+
+    @abstractmethod
+    def relearnt(self, items: Packed) -> "StreamScorer[Explained]":
+        """A scorer with the same columns and false alarm rate, whose self is `items` alone.
+
+        Every item is learnt, however odd, and their order means nothing. Equal items give an equal
+        scorer.
+        """
+
+
+class ExplainingDetector(Detector, Generic[Explained]):
+    """A detector that says why. Files, commands and the monitor work with any such detector."""
+
+    item_kind: ClassVar[ItemKind]
+    false_alarm_rate: float
+    n_jobs: int | None
+
+    def fit(self, X: object, y: object = None) -> Self:
+        raise NotImplementedError
+
+    def scorer(self) -> Scorer[Explained]:
+        """An object whose `score(items)` scores batch after batch, and explains chosen items."""
+        raise NotImplementedError
+
+    def stream_scorer(self) -> StreamScorer[Explained]:
+        raise NotImplementedError
+
+    def anomaly_score(self, X: object) -> Array:
+        """One score for each item; higher is more foreign."""
+        return self.scorer().score(X).scores
+
+    def explain(self, X: object) -> list[Explained]:
+        """For each item: its score, a reason in words, and the columns or stretches to blame."""
+        batch = self.scorer().score(X)
+        return batch.explanations(np.arange(len(batch)))
+
+    def reasons(self, X: object) -> list[str]:
+        """The `reason` of `explain` alone, which can be quicker."""
+        batch = self.scorer().score(X)
+        return batch.reasons(np.arange(len(batch)))

@@ -1,0 +1,66 @@
+"""Scores batches of sequences, and explains chosen ones."""
+
+from dataclasses import dataclass
+
+from paratope.data.sequences import Sequences
+from paratope.detect.findings import Excerpt
+from paratope.detect.scorer import ScoredBatch, Scorer
+from paratope.detect.sequences.excerpts import excerpt_of
+from paratope.detect.sequences.explain import SequenceExplanation, findings
+from paratope.detect.sequences.profile import Profile
+from paratope.detect.sequences.windows import WindowScorer
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
+
+
+class ScoredSequences(ScoredBatch[SequenceExplanation]):
+    is_excerpt_short = True
+
+    def __init__(self, scorer: "SequenceScorer", sequences: Sequences, scores: Array) -> None:
+        self.scores, self.threshold = scores, scorer.threshold
+        self._profile, self._sequences = scorer.profile, sequences
+
+    def explanations(self, indices: Array) -> list[SequenceExplanation]:
+        found = findings(self._profile, self._sequences.take(indices))
+        return [
+            SequenceExplanation(score, score > self.threshold, *finding)
+            for score, finding in zip(self.scores[indices].tolist(), found, strict=True)
+        ]
+
+    def reasons(self, indices: Array) -> list[str]:
+        chosen = self._sequences.take(indices)
+        return [reason for reason, _ in findings(self._profile, chosen, most=1)]
+
+    def _excerpted(self, indices: Array, context: int) -> list[tuple[SequenceExplanation, Excerpt]]:
+        return [
+            (why, excerpt_of(self._sequences.item(index), why.stretches, context))
+            for index, why in zip(indices.tolist(), self.explanations(indices), strict=True)
+        ]
+
+
+@dataclass(eq=False)
+class SequenceScorer(Scorer[SequenceExplanation]):
+    profile: Profile
+    #: If there is one, it gives the scores, and the profile only the reasons.
+    windows: WindowScorer | None
+    threshold: float
+    #: Whether the normal items were strings.
+    letters: bool
+    n_jobs: int | None
+
+    def score(self, items: object) -> ScoredSequences:
+        sequences = self.checked(items)
+        scores = (self.windows or self.profile).score(sequences, self.n_jobs)
+        return ScoredSequences(self, sequences, scores)
+
+    def checked(self, items: object) -> Sequences:
+        """Refuses strings where tokens were learnt, and the reverse."""
+        sequences, is_letters = Sequences.of(items), self.profile.alphabet.is_letters
+        if sequences.tokens is None and len(sequences.values) and not is_letters:
+            raise InputError("tokens were learnt, so give each sequence as a list, not as a string")
+        tokens = sequences.tokens
+        if self.letters and tokens and not any(len(str(token)) == 1 for token in tokens):
+            raise InputError(
+                "letters were learnt, so give each sequence as a string, not as tokens"
+            )
+        return sequences
