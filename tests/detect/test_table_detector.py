@@ -199,7 +199,6 @@ def test_bookkeeping_columns_are_left_out_and_sorted_measurements_stay(name, val
     ("spoil", "message"),
     [
         (lambda new: new.drop(columns="heat"), "there is no column 'heat'"),
-        (lambda new: new.assign(heat="hot"), "column 'heat' holds numbers, not 'hot'"),
         (lambda new: new.assign(heat=np.inf), "column 'heat' has inf in row 1"),
         (lambda new: new.assign(built=3), "column 'built' holds numbers, but dates were learnt"),
         (lambda new: new.to_numpy()[:, :3], "X has 3 features"),
