@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reference.detectors import count_by_programme
 
-from paratope.cli.java_numbers import spell_lines
+from paratope.cli.java_numbers import format_lines
 
 NEGSEL = str(Path(sys.executable).with_name("negsel"))
 JAVA_DOUBLE = re.compile(r"(0|[1-9]\d{0,6})\.(0|\d*[1-9])|[1-9]\.(0|\d*[1-9])E([7-9]|[1-9]\d+)")
@@ -49,7 +49,9 @@ def test_answers_are_exact_where_the_jar_is_wrong(data, negsel, write):
 
 @given(st.lists(st.integers(0, 10**9) | st.integers(0, 10**300), min_size=1, max_size=5))
 def test_whole_numbers_are_spelled_as_java_doubles(both_engines, numbers):
-    text = spell_lines(np.array(numbers, object), np.array([0, len(numbers)]), exact=False).decode()
+    text = format_lines(
+        np.array(numbers, object), np.array([0, len(numbers)]), exact=False
+    ).decode()
     assert re.fullmatch(r"NaN\n(\S+ )+\n", text)
     for word, number in zip(text.split()[1:], numbers, strict=True):
         assert JAVA_DOUBLE.fullmatch(word)
@@ -138,3 +140,17 @@ def test_a_co_process_answers_each_line_and_ends_quietly(write, ending):
             process.stdin.close()
         assert process.wait(30) == {"end of input": 0, "closed pipe": 141, "interrupt": 130}[ending]
         assert process.stderr.read() == b""
+
+
+def test_a_program_that_merges_the_two_streams_gets_only_numbers(write):
+    own = write("self", "aaaa\nababa\nb\n")  # a long line gets a remark, and a short one a warning
+
+    def finished(*more, stderr=subprocess.STDOUT):
+        command = [NEGSEL, "-self", own, "-n", "4", "-r", "2", "-c", *more]
+        return subprocess.run(command, input=b"bbbb\n", stdout=subprocess.PIPE, stderr=stderr)
+
+    apart = finished(stderr=subprocess.PIPE)
+    assert len(apart.stderr.splitlines()) == 2
+    assert float(finished().stdout) == float(apart.stdout)
+    assert b"answered 1 line" in finished("-g").stdout
+    assert b"negsel: error: " in finished("-d", "11").stdout

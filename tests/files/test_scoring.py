@@ -10,6 +10,7 @@ import pytest
 import streams
 from distributed import Client, LocalCluster
 from joblib import parallel_config
+from sklearn.model_selection import cross_val_score
 
 import paratope
 from paratope import InputError, TableDetector, score_files
@@ -135,3 +136,20 @@ def test_each_worker_gets_the_model_once_and_may_die(client, folder):
 def test_only_the_default_detectors_score_files(folder):
     with pytest.raises(InputError, match="SequenceDetector or a TableDetector"):
         score_files(paratope.VDetector(), folder)
+
+
+@pytest.mark.parametrize("backend", ["dask", "multiprocessing"])
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_estimators_work_inside_and_under_other_backends(client, backend):
+    rows = NEW.to_numpy()[:5000]
+    classes = rows[:, 0] > np.median(rows[:, 0])
+    model = paratope.AIRSClassifier().fit(rows[:200], classes[:200])
+
+    def results():
+        folds = cross_val_score(model, rows[:200], classes[:200], cv=4, n_jobs=-1)
+        return folds, model.predict_proba(rows)
+
+    with parallel_config("sequential"):
+        here = results()
+    with parallel_config(backend):
+        np.testing.assert_equal(results(), here)

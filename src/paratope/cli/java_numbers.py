@@ -1,4 +1,4 @@
-"""Lines of numbers, laid out and spelled as the jar does."""
+"""Lines of numbers, laid out and written as the jar does."""
 
 from decimal import Decimal
 
@@ -12,14 +12,14 @@ from paratope.runtime.kernels import kernel
 _COMMA, _POINT, _ZERO, _NINE, _SMALL_E, _CAPITAL_E, _SPACE = b",.09eE "
 
 
-def spell_lines(values: Array, per_line: Array, *, exact: bool) -> bytes:
+def format_lines(values: Array, per_line: Array, *, exact: bool) -> bytes:
     """Each value, which is 0 or at least 1, is followed by a space. A line with none says NaN."""
     if exact:
         words = np.frombuffer("".join(map("{} ".format, values.tolist())).encode(), np.uint8)
     else:
-        shortest = np.frombuffer(_shortest_spellings(values), np.uint8)
+        shortest = np.frombuffer(_shortest_decimals(values), np.uint8)
         words = np.empty(len(shortest) + 4 * len(values), np.uint8)
-        size = _respell(shortest, len(values), words)
+        size = _to_java_notation(shortest, len(values), words)
         words = words[:size]
     word_ends = np.concatenate([[0], np.flatnonzero(words == _SPACE) + 1])
     line_ends = word_ends[offsets_of(per_line)[1:]]
@@ -27,17 +27,17 @@ def spell_lines(values: Array, per_line: Array, *, exact: bool) -> bytes:
     return np.insert(words, line_ends, marks).tobytes().replace(b"?", b"NaN\n")
 
 
-def _shortest_spellings(values: Array) -> bytes:
+def _shortest_decimals(values: Array) -> bytes:
     """The fewest digits that give each double back, with a comma after each number."""
     floats = as_floats(values)
-    if np.isinf(floats).any():  # Java has no spelling for these; ours carries on in its style
+    if np.isinf(floats).any():  # Java has no notation for these; ours carries on in its style
         pairs = zip(values.tolist(), floats.tolist(), strict=True)
         return "".join(f"{Decimal(n):.16e}," if x == np.inf else f"{x}," for n, x in pairs).encode()
     return orjson.dumps(floats, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1] + b","
 
 
 @kernel
-def _respell(text: Array, count: int, out: Array) -> int:
+def _to_java_notation(text: Array, count: int, out: Array) -> int:
     """Copy numbers below 10**7, and write the others as d.dddEd. Returns the size written."""
     read = size = 0
     for _ in range(count):

@@ -1,12 +1,12 @@
 """What `negsel` does with its options: learn self, then answer each line as the jar would."""
 
 import sys
-from argparse import Namespace
 from itertools import repeat
 
 import numpy as np
 
-from paratope.cli.java_numbers import spell_lines
+from paratope.cli.java_numbers import format_lines
+from paratope.cli.negsel import NegselOptions
 from paratope.data.sequences import Sequences, Windows
 from paratope.files.text import Source, lines_of
 from paratope.repertoire.repertoire import Repertoire
@@ -27,16 +27,16 @@ _DEGENERATE_AMINO_ACIDS = str.maketrans("ILYQ", "VVFE")
 _BLANKS = "".join(map(chr, range(33)))  # what Java trims; other Unicode spaces are letters
 
 
-def run(options: Namespace) -> None:
+def run(options: NegselOptions) -> None:
     if sys.stdout.isatty() or Source("-").is_live:  # a bar would be in the way
         report(None)
-    if options.exact and options.l:
+    if options.exact and options.logarithms:
         raise InputError("--exact prints whole numbers, so it cannot go with -l")
-    if options.self == "-":
+    if options.self_file == "-":
         raise InputError("-self needs a file, since the test strings come on standard input")
-    if options.v and not options.k:
+    if options.inverts and not options.chunks:
         remarks.info("-v does nothing without -k")
-    if options.p is not None and (options.k or not options.c):
+    if options.min_match is not None and (options.chunks or not options.counts):
         remarks.info("-p does nothing without -c, or with -k")
     sys.set_int_max_str_digits(0)
     repertoire = _learn(options)
@@ -44,29 +44,31 @@ def run(options: Namespace) -> None:
     for lines in map(lines_of, Source("-", options.encoding).texts()):
         windows, counts = Windows.sliding(Sequences.of(_cleaned(lines, options)), options.n)
         values = _values(repertoire, windows, options)
-        printed = log2_of_successor(values) if options.l else values
+        printed = log2_of_successor(values) if options.logarithms else values
         sys.stdout.buffer.write(
-            spell_lines(printed.ravel(), counts * values.shape[1], exact=options.exact)
+            format_lines(printed.ravel(), counts * values.shape[1], exact=options.exact)
         )
         sys.stdout.buffer.flush()
         answered += len(lines)
-        if options.g:
+        if options.reports_progress:
             remarks.info("answered %s", counted(answered, "line"))
 
 
-def _learn(options: Namespace) -> Repertoire:
+def _learn(options: NegselOptions) -> Repertoire:
     n = whole_number("-n", options.n, 1)
-    lines = _cleaned(lines_of(Source(options.self, options.encoding).text()), options)
+    lines = _cleaned(lines_of(Source(options.self_file, options.encoding).text()), options)
     if not any(lines):
-        raise InputError(f"{options.self}: the file is empty, so there is no self to learn")
+        raise InputError(f"{options.self_file}: the file is empty, so there is no self to learn")
     alphabet = _alphabet(lines, options)
     if set(alphabet).isdisjoint(Sequences.of(lines).symbols()):
         raise InputError(
-            f"{options.self}: none of its letters is in the alphabet {options.alphabet}"
+            f"{options.self_file}: none of its letters is in the alphabet {options.alphabet}"
         )
     longest = max(map(len, lines))
     if longest < n:
-        raise InputError(f"{options.self}: no line has n={n} letters; the longest has {longest}")
+        raise InputError(
+            f"{options.self_file}: no line has n={n} letters; the longest has {longest}"
+        )
     if longest > n:
         longer = counted(sum(len(line) > n for line in lines), "self line")
         if options.truncate:
@@ -81,25 +83,25 @@ def _learn(options: Namespace) -> Repertoire:
         list(filter(None, lines)),
         n=n,
         r=options.r,
-        rule="chunk" if options.k else "contiguous",
+        rule="chunk" if options.chunks else "contiguous",
         alphabet=alphabet,
-        selection="positive" if options.k and options.v else "negative",
+        selection="positive" if options.chunks and options.inverts else "negative",
     )
-    if options.g:
+    if options.reports_progress:
         remarks.info("learnt %s: %s", counted(len(lines), "line"), repertoire)
     return repertoire
 
 
-def _cleaned(lines: list[str], options: Namespace) -> list[str]:
+def _cleaned(lines: list[str], options: NegselOptions) -> list[str]:
     lines = list(map(str.strip, lines, repeat(_BLANKS)))
     if options.alphabet == "damino":
         return [line.translate(_DEGENERATE_AMINO_ACIDS) for line in lines]
     return lines
 
 
-def _alphabet(self_lines: list[str], options: Namespace) -> str:
+def _alphabet(self_lines: list[str], options: NegselOptions) -> str:
     name = options.alphabet
-    digits = "0123456789"[: whole_number("-d", options.d, 0, 10)]
+    digits = "0123456789"[: whole_number("-d", options.digits, 0, 10)]
     if name in _ALPHABETS:
         return _ALPHABETS[name] + digits
     if name == "infer":
@@ -115,11 +117,11 @@ def _alphabet(self_lines: list[str], options: Namespace) -> str:
     return "".join(Sequences.of(lines).symbols()) + digits
 
 
-def _values(repertoire: Repertoire, windows: Windows, options: Namespace) -> Array:
+def _values(repertoire: Repertoire, windows: Windows, options: NegselOptions) -> Array:
     """The whole numbers to print, one window a row."""
-    if not (options.c or options.k):
+    if not (options.counts or options.chunks):
         return repertoire.longest_match(windows)[:, None]
-    if options.k or options.p is None:
+    if options.chunks or (least := options.min_match) is None:
         return repertoire.count_array(windows)[:, None]
-    profile = [options.p] if 1 <= options.p <= options.n else range(options.n + 1)
+    profile = [least] if 1 <= least <= options.n else range(options.n + 1)
     return np.column_stack([repertoire.count_array(windows, min_match=k) for k in profile])

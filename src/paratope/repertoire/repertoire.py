@@ -260,7 +260,7 @@ class Repertoire:
         starts = node_starts(self._trie)[nodes]
         parts = []
         for position in range(self.n - self.r + 1):
-            codes = tries.spell_nodes(self._trie, nodes[starts == position], self.r).ravel()
+            codes = tries.codes_of_nodes(self._trie, nodes[starts == position], self.r).ravel()
             windows = Sequences(codes, np.arange(0, len(codes) + 1, self.r), self.alphabet)
             part = Repertoire(
                 windows, n=self.r, r=self.r, alphabet=self.alphabet, selection=self.selection

@@ -1,4 +1,4 @@
-"""Uniform samples of detectors: draw a rank, then spell the detector that has it."""
+"""Uniform samples of detectors: draw a rank, then find the detector that has it."""
 
 import random
 

@@ -88,7 +88,7 @@ def _nodes(trie: Trie, size: int) -> tuple[Array, Array, Array, Array]:
     return parent, link, symbol, depth
 
 
-def spell_nodes(trie: Trie, nodes: Array, depth: int) -> Array:
+def codes_of_nodes(trie: Trie, nodes: Array, depth: int) -> Array:
     """The codes of nodes of one depth, one node a row."""
     codes = np.empty((len(nodes), depth), np.int32)
     for column in reversed(range(depth)):
