@@ -3,6 +3,7 @@
 import io
 import os
 import pickle
+import re
 import subprocess
 import sys
 import zipfile
@@ -66,7 +67,7 @@ def _read(source: Source, wanted: str | None) -> tuple[list[str], dict[str, Cell
     complaint = reader.stderr.decode(errors="replace").strip()
     # Of an OpenDocument file past its own limit, calamine says only that it knows no such format.
     is_open_document = content.startswith(b"mimetype", 30)
-    if is_open_document or "memory allocation" in complaint or "MemoryError" in complaint:
+    if is_open_document or re.search("memory allocation|MemoryError|Cell limit", complaint):
         raise InputError(
             f"{source.name}: a sheet spans too many cells, or the workbook is damaged; delete "
             "what lies far outside the table, or save the table as CSV"
