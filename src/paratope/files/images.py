@@ -3,7 +3,7 @@
 import io
 import os
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from paratope.runtime.parameters import whole_number
 from paratope.runtime.progress import report
 
 MAX_PIXELS = 50_000_000
+MAX_PAGES = 10_000
 #: Formats that Pillow reads by itself; it would start another program for some others.
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".gif": "GIF", ".bmp": "BMP"}
 _FORMATS |= {
@@ -28,6 +29,8 @@ _FORMATS |= {
 }
 _USUAL_SIDE, _LARGEST_KEPT = 32, 64
 _DRAFT_SIDE = 256
+#: A tag of TIFF, and its bits that mark what is no page.
+_SUBFILE_TYPE, _THUMBNAIL_OR_MASK = 254, 0b101
 
 
 def is_image(path: PathLike) -> bool:
@@ -42,6 +45,7 @@ def read_images(
     Colour becomes grey, and the background is found in each image, so light on dark reads as dark
     on light does. Images that all have one size, of at most 64 pixels a side, keep it. Otherwise
     the ink of each is fitted into a square of 32 pixels. `size` sets the height and width instead.
+    Each page of a TIFF file with several is an item, named as in ``scan.tif#2``.
     """
     files: dict[str, Path] = {}
     paths = [paths] if isinstance(paths, str | os.PathLike) else list(paths)
@@ -58,42 +62,73 @@ def read_images(
             files[(file.relative_to(path) if len(paths) == 1 else file).as_posix()] = file
     if not files:
         raise InputError(f"found no image in {', '.join(map(str, paths))}")
-    inks = []
-    for number, file in enumerate(files.values()):
+    inks, names = [], []
+    for number, (name, file) in enumerate(files.items()):
         report("reading images", number / len(files))
-        inks.append(ink_of(_grey(file)))
+        pages = list(_pages(file))
+        inks += pages
+        names += [f"{name}#{n + 1}" for n in range(len(pages))] if len(pages) > 1 else [name]
     shapes = {ink.shape for ink in inks}
     if size is None:
         is_small = len(shapes) == 1 and max(inks[0].shape) <= _LARGEST_KEPT
         size = inks[0].shape if is_small else (_USUAL_SIDE, _USUAL_SIDE)
     size = (whole_number("height", size[0], 1, 4096), whole_number("width", size[1], 1, 4096))
-    return np.array(inks if shapes == {size} else [_fitted(ink, size) for ink in inks]), list(files)
+    return np.array(inks if shapes == {size} else [_fitted(ink, size) for ink in inks]), names
 
 
-def _grey(path: Path) -> Array:
-    from PIL import Image, ImageOps
+def _pages(path: Path) -> Iterator[Array]:
+    """The ink of each page of a TIFF file, or of the first frame of another image."""
+    from PIL import Image, ImageOps, ImageSequence
 
     with naming(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             image: Any = Image.open(file, formats=sorted(set(_FORMATS.values())))
-            if image.width * image.height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-            image = ImageOps.exif_transpose(image)
-            if image.mode.startswith(("I", "F")):  # more than 8 bits a pixel
-                bands = image.convert("F")
-            else:
-                bands = image.convert("RGBA").convert("LA" if image.has_transparency_data else "L")
+            pages: Any = ImageSequence.Iterator(image) if image.format == "TIFF" else [image]
+            for number, page in enumerate(pages):
+                if number == MAX_PAGES:
+                    raise InputError(f"{path}: has more than the limit of {MAX_PAGES:,} pages")
+                if number and page.tag_v2.get(_SUBFILE_TYPE, 0) & _THUMBNAIL_OR_MASK:
+                    continue
+                if page.width * page.height > MAX_PIXELS:
+                    raise Image.DecompressionBombError
+                page = ImageOps.exif_transpose(page)
+                if page.mode.startswith(("I", "F")):  # more than 8 bits a pixel
+                    bands = page.convert("F")
+                else:
+                    bands = page.convert("RGBA").convert(
+                        "LA" if page.has_transparency_data else "L"
+                    )
+                bands = bands.reduce(max(max(bands.size) // _DRAFT_SIDE, 1))
+                pixels = np.nan_to_num(np.asarray(bands, np.float32))
+                yield (
+                    ink_of(pixels)
+                    if pixels.ndim == 2
+                    else _ink_on_clear(*pixels.transpose(2, 0, 1))
+                )
+        except InputError:
+            raise
         except Image.DecompressionBombError:
             raise InputError(f"{path}: has more than the limit of {MAX_PIXELS:,} pixels") from None
-        except (OSError, SyntaxError, ValueError, EOFError):
+        except (OSError, SyntaxError, ValueError, EOFError, TypeError, LookupError):
             raise InputError(f"{path}: not an image, or a damaged one") from None
-    bands = bands.reduce(max(max(bands.size) // _DRAFT_SIDE, 1))
-    pixels = np.nan_to_num(np.asarray(bands, np.float32))
-    if pixels.ndim == 2:
-        return pixels
-    grey, cover = pixels[..., 0], pixels[..., 1] / 255
-    backdrop = 255 * (np.average(grey, weights=cover + 1e-9) < 128)  # whichever shows the image
-    return grey * cover + backdrop * (1 - cover)
+
+
+def _ink_on_clear(grey: Array, alpha: Array) -> Array:
+    """What is transparent at the edge is background. So is a tile that a glyph is drawn on."""
+    cover = alpha / (alpha.max() or 1)
+    solid = cover > 0.5
+    if not solid.any() or (solid[[0, -1]].all() and solid[:, [0, -1]].all()):
+        backdrop = 255 * (np.average(grey, weights=cover + 1e-9) < 128)  # whichever shows the image
+        return ink_of(grey * cover + backdrop * (1 - cover))
+    around = np.pad(solid, 1, mode="edge")
+    inner = around[:-2, 1:-1] & around[2:, 1:-1] & around[1:-1, :-2] & around[1:-1, 2:]
+    rim = np.median(grey[solid & ~inner])
+    drawn = np.mean(abs(grey[solid] - rim) > 64)
+    filled = solid.sum() / (solid.any(axis=0).sum() * solid.any(axis=1).sum())
+    # A dark rim may be the glyph itself, around a light inside, as in an O.
+    is_tile = drawn > 0.01 and (rim >= 192 or (drawn < 0.5 and filled > 0.7))
+    ink = cover * abs(grey - (rim if is_tile else 255 * (rim < 192)))
+    return (ink / ink.max()).astype(np.float32)
 
 
 def ink_of(grey: Array) -> Array:
