@@ -1,6 +1,8 @@
 import pytest
 from sklearn.datasets import make_moons
 
+from paratope import CSAIMClassifier, save
+
 ROWS, LABELS = make_moons(400, noise=0.1, random_state=0)
 KINDS = ["=low" if label else "High" for label in LABELS]
 
@@ -57,6 +59,20 @@ def test_predictions_and_a_saved_model(run, write, tmp_path):
     assert "And 50 rows more" in run("paratope", "classify", model, new, "--format", "table").out
     assert run("paratope", "classify", model, new, "--cells", 0).refused("saved model")
     assert run("paratope", "detect", model, new).refused("takes a SequenceDetector")
+
+
+@pytest.mark.parametrize("spellings", [("False", "True"), ("false", "true"), ("FALSE", "TRUE")])
+def test_boolean_classes_are_spelled_as_in_the_file(run, write, spellings):
+    train = table(write, "t.csv", [spellings[label] for label in LABELS[:80]])
+    rows = run("paratope", "classify", train, train, "--target", "Kind").rows
+    assert {row["class"] for row in rows} == set(spellings)
+
+
+def test_boolean_classes_from_the_library_are_spelled_as_in_python(run, write, tmp_path):
+    save(CSAIMClassifier().fit(ROWS[:80], LABELS[:80] == 1), model := tmp_path / "model")
+    command = ("paratope", "classify", model, write("n.csv", [f"{x},{y}" for x, y in ROWS[:20]]))
+    assert {row["class"] for row in run(*command).rows} == {"False", "True"}
+    assert '"class":true' in run(*command, "--format", "jsonl").out
 
 
 def test_a_class_with_fewer_rows_than_folds_is_reported(run, write):

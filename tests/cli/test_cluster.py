@@ -1,3 +1,4 @@
+import os
 import runpy
 from pathlib import Path
 
@@ -68,8 +69,8 @@ def test_images_of_any_kind_come_to_one_form(glyphs, tmp_path):
 
 def test_names_stay_text_in_the_graph(run, glyphs, tmp_path):
     (tmp_path / 'a\\"];x[&lt;\n.png').write_bytes((glyphs / "A-DejaVuSans.png").read_bytes())
-    run("paratope", "cluster", tmp_path, "--graph", tmp_path / "graph")
-    assert '[label="a\\\\\\"];x[&amp;lt; .png"];' in (tmp_path / "graph").read_text()
+    graph = run("paratope", "cluster", tmp_path, "--graph", "-", "-o", os.devnull).out
+    assert '[label="a\\\\\\"];x[&amp;lt; .png"];' in graph
 
 
 def test_arrays_and_tables(run, write, tmp_path):

@@ -134,6 +134,30 @@ def test_what_cannot_work_is_refused_and_harms_nothing(watch, write):
     assert notes.read_text() == "mine"
 
 
+def test_options_that_a_saved_model_would_ignore_are_refused(run, watch, write, tmp_path):
+    model, state = tmp_path / "model", tmp_path / "state"
+    run("paratope", "learn", write("normal.csv", NORMAL), "--ignore", "risk", "-o", model)
+    learning = ("--ignore", "risk", "--seed", 3, "--false-alarm-rate", 0.05, "--state", state)
+    assert watch("", *learning)[0].status == 0
+    for saved in (model, state):
+        for options, message in {
+            "--false-alarm-rate 0.1": "--false-alarm-rate applies to learning",
+            "--seed 0": "--seed applies to learning",
+            "--keep cpu": "--keep applies to learning",
+            "--text cpu": "--text applies to learning",
+            "--ignore CPU": "uses the column 'CPU'",
+            "--labels cpu": "uses the column 'cpu'",
+            "--id cpu": "uses the column 'cpu'",
+            "--sheet first": "--sheet applies to a workbook",
+            "--checkpoint 0": "--checkpoint needs --state",
+            "-j 0": "jobs",
+        }.items():
+            assert run("paratope", "watch", saved, *options.split()).refused(message)
+    assert watch("", *learning)[0].status == 0
+    assert watch("", *learning, "--seed", 0)[0].refused("--seed is 3 in the saved monitor")
+    assert watch("", *learning, "--false-alarm-rate", 0)[0].refused("is 0.05 in the saved monitor")
+
+
 @pytest.mark.parametrize("rotation", ["rename", "truncate"])
 def test_a_file_is_followed_through_half_lines_and_rotation(write, rotation):
     path = write("log", "a\nb")

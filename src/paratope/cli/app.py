@@ -8,7 +8,6 @@ from typing import Annotated
 import typer
 
 from paratope.cli import options as records
-from paratope.cli.guard import guarding_files
 from paratope.cli.process import as_command
 from paratope.cli.progress import showing_progress
 from paratope.cli.scheduler import on_cluster
@@ -27,7 +26,7 @@ def _show_version(wanted: bool) -> None:
     if wanted:
         import paratope
 
-        print(f"paratope {paratope.__version__}")
+        print(f"paratope {paratope.__version__}", flush=True)
         raise typer.Exit
 
 
@@ -45,6 +44,8 @@ def _add(name: str, record: type[records.Options], example: str) -> None:
 
     def command(**values: object) -> None:
         options = record(**values)
+        from paratope.cli.guard import guarding_files  # which the help does not need
+
         with showing_progress(), guarding_files(options), ExitStack() as stack:
             run = import_module(f"paratope.cli.{name}").run
             if isinstance(options, records.DistributedJob) and options.scheduler:

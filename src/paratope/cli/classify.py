@@ -17,6 +17,7 @@ from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.reading import check_columns, reading_of
 from paratope.data.bookkeeping import learn_features
 from paratope.data.frames import Frame, category_name
+from paratope.files.atomic import output_name
 from paratope.files.items import ItemFile, cell_texts
 from paratope.files.models import read_model, save
 from paratope.files.scoring import batches_for
@@ -47,7 +48,7 @@ def run(options: ClassifyOptions) -> None:
     check_columns(options, None, train, *filter(None, [new]))
     if options.save:
         save(model, options.save)
-        remarks.info("saved the model as %s", options.save)
+        remarks.info("saved the model to %s", output_name(options.save))
     predictions: Any = _predictions(model, batches) if new else ()
     predictions = list(predictions) if options.report else predictions
     with destination(options) as output:
@@ -56,7 +57,9 @@ def run(options: ClassifyOptions) -> None:
         elif format == "table":
             _show_predictions(output, iter(predictions))
         else:
-            write_records(output, format, ("item", "class", "probability"), predictions)
+            # CSV spells a flag as true, but a class keeps the spelling that it was learnt with.
+            rows = ((n, str(c) if format == "csv" else c, p) for n, c, p in predictions)
+            write_records(output, format, ("item", "class", "probability"), rows)
     if options.report:
         from paratope.report.pages import prediction_page, validation_page
 

@@ -2,14 +2,12 @@
 
 import sys
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, BinaryIO
 
 import numpy as np
 import orjson
 
-from paratope.cli.guard import protect_inputs
 from paratope.cli.learn import model_of
 from paratope.cli.options import DetectOptions, RowReading
 from paratope.cli.output import csv_cell, destination, encodable, format_of
@@ -68,7 +66,6 @@ def run(options: DetectOptions) -> None:
     paths = parts_in(model, options.inputs)
     if is_many := bool(others) or paths != list(options.inputs):
         name = counted(len(paths), "file")
-        protect_inputs(replace(options, inputs=paths))
         if paths[0] != "-":  # the first stands for all in the checks of the options
             checked_batches(
                 model,

@@ -4,6 +4,7 @@ from typing import Any
 
 from paratope.cli.options import Detection, LearnOptions, listed
 from paratope.cli.reading import check_columns, reading_of
+from paratope.files.atomic import output_name
 from paratope.files.items import ItemFile
 from paratope.files.models import read_model, save
 from paratope.runtime.errors import InputError, remarks
@@ -23,13 +24,17 @@ def run(options: LearnOptions) -> None:
         model = _learnt(normal, options)
         check_columns(options, options.labels, normal)
     save(model, options.output)
-    remarks.info("saved the model as %s", options.output)
+    remarks.info("saved the model to %s", output_name(options.output))
+
+
+def refuse_learning(normal: ItemFile, options: Detection) -> None:
+    options.refuse(_LEARNING, f"applies to learning, but {normal.name} is a saved model")
 
 
 def model_of(normal: ItemFile, options: Detection) -> Any:
     if not normal.is_model:
         return _learnt(normal, options)
-    options.refuse(_LEARNING, f"applies to learning, but {normal.name} is a saved model")
+    refuse_learning(normal, options)
     model = read_model(normal.source)
     if not hasattr(model, "reasons"):
         raise InputError(f"{normal.name}: this command takes a SequenceDetector or a TableDetector")

@@ -37,8 +37,8 @@ class Options:
         return {name: get_args(hint) for name, hint in hints.items() if get_args(hint)}
 
     def files(self, *roles: Role) -> list[str]:
-        stated = (getattr(self, n) for n, parts in self.declared().items() if parts[-1] in roles)
-        return [p for paths in stated if paths for p in ([paths] if type(paths) is str else paths)]
+        stated = [getattr(self, n) for n, parts in self.declared().items() if parts[-1] in roles]
+        return [path for one in stated for path in ([one] if isinstance(one, str) else one or ())]
 
     def refuse(self, names: tuple[str, ...], problem: str) -> None:
         for name in names:
@@ -84,9 +84,9 @@ class DistributedJob(Job):
 
 
 class Results(Options):
-    output: Annotated[str | None, _file(
-        "Write the results to this file, not to standard output.", "-o", "--output"), Role.RESULT
-    ] = None
+    output: Annotated[str, _file(
+        "Write the results to this file; - is standard output.", "-o", "--output"), Role.RESULT
+    ] = "-"
     report: Annotated[str | None, _file("Also write a report in HTML."), Role.RESULT] = None
 
 
@@ -265,8 +265,9 @@ class WatchOptions(Detection):
     normal: _Normal
     new: Annotated[str, _argument(
         "[STREAM]", "Follow this file as it grows, not standard input."), Role.INPUT] = "-"
-    output: Annotated[str | None, _file(
-        "Append the alarms to this file.", "-o", "--output"), Role.RESULT] = None
+    output: Annotated[str, _file(
+        "Append the alarms to this file; - is standard output.", "-o", "--output"), Role.RESULT
+    ] = "-"
     format: Annotated[_Format | None, _option(
         "Choose the format; the default is a table on a terminal and JSON Lines elsewhere.")
     ] = None

@@ -12,7 +12,6 @@ import orjson
 
 from paratope.cli.options import Records, TourOptions, WatchOptions
 from paratope.files.atomic import atomic_write
-from paratope.files.text import naming
 from paratope.runtime.errors import InputError, printable
 from paratope.runtime.progress import report
 
@@ -23,7 +22,7 @@ _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 def format_of(options: Records | TourOptions | WatchOptions, usual: str = "csv") -> str:
     if options.format:
         return options.format
-    if options.output:
+    if options.output != "-":
         if options.output.lower().endswith((".xlsx", ".xls", ".parquet", ".gz")):
             raise InputError(f"{options.output}: results are CSV or JSON Lines; name the file so")
         named = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
@@ -33,15 +32,10 @@ def format_of(options: Records | TourOptions | WatchOptions, usual: str = "csv")
 
 @contextmanager
 def destination(options: Records | TourOptions) -> Iterator[BinaryIO]:
-    if options.output and options.output != "-":
-        with atomic_write(options.output) as file:
-            yield file
-    else:
-        if sys.stdout.isatty() and format_of(options) != "table":  # results come at any time
+    with atomic_write(options.output) as file:
+        if file.isatty() and format_of(options) != "table":  # results come at any time
             report(None)
-        with naming("standard output"):
-            yield sys.stdout.buffer
-            sys.stdout.buffer.flush()
+        yield file
 
 
 def csv_cell(text: str) -> str:

@@ -23,9 +23,33 @@ class _Remarks(logging.Handler):
         print(f"{self._program}: {printable(record.getMessage())}", file=sys.stderr)
 
 
+def _requests_to_end() -> list[signal.Signals]:
+    """SIGTERM and SIGHUP, unless the caller has had one ignored, as `nohup` does."""
+    known = (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP"))
+    return [number for number in known if signal.getsignal(number) != signal.SIG_IGN]
+
+
+@contextmanager
+def ending_after(clean_up: Callable[[], None]) -> Iterator[None]:
+    """SIGTERM and SIGHUP still end the process. It does not unwind, which might wait for ever."""
+
+    def end(number: int, _: object) -> None:
+        clean_up()
+        signal.signal(number, signal.SIG_DFL)
+        signal.raise_signal(number)
+        os._exit(128 + number)  # the first process of a container outlives that
+
+    usual = {number: signal.signal(number, end) for number in _requests_to_end()}
+    try:
+        yield
+    finally:
+        for number, handler in usual.items():
+            signal.signal(number, handler)
+
+
 @contextmanager
 def stopping_gently() -> Iterator[Callable[[], bool]]:
-    """Gives a test of whether Ctrl-C or SIGTERM has come. A second one acts as usual."""
+    """Gives a test of whether Ctrl-C, SIGTERM or SIGHUP has come. A second one acts as usual."""
     usual, received = dict[signal.Signals, Any](), []
 
     def restore() -> None:
@@ -36,11 +60,25 @@ def stopping_gently() -> Iterator[Callable[[], bool]]:
         received.append(number)
         restore()
 
-    usual |= {number: signal.signal(number, note) for number in (signal.SIGINT, signal.SIGTERM)}
+    usual |= {
+        number: signal.signal(number, note) for number in (signal.SIGINT, *_requests_to_end())
+    }
     try:
         yield lambda: bool(received)
     finally:
         restore()
+
+
+@contextmanager
+def _refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except InputError as error:
+        remarks.error("error: %s", error)
+        sys.exit(2)
+    except MemoryError:
+        remarks.error("error: the job needs more memory than this machine has")
+        sys.exit(2)
 
 
 @contextmanager
@@ -57,14 +95,15 @@ def as_command(program: str) -> Iterator[None]:
         with warnings.catch_warnings():
             warnings.simplefilter("default", ParatopeWarning)
             warnings.showwarning = lambda message, *_, **__: remarks.warning("%s", message)
-            yield
-            sys.stdout.flush()
-    except InputError as error:
-        remarks.error("error: %s", error)
-        sys.exit(2)
-    except MemoryError:
-        remarks.error("error: the job needs more memory than this machine has")
-        sys.exit(2)
+            with _refusing_bad_input():
+                yield
+                if sys.stdout:
+                    sys.stdout.flush()
+    except SystemExit as ending:
+        # Typer and Rich answer a closed pipe with status 1, which here means an anomaly.
+        if isinstance(ending.__context__, BrokenPipeError):
+            os._exit(141)
+        raise
     except BrokenPipeError:
         os._exit(141)  # a normal exit would flush to the closed pipe again, and complain
     except KeyboardInterrupt:

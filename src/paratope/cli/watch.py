@@ -1,30 +1,31 @@
 """`paratope watch`: a monitor on a stream, with its alarms as they come and its state kept safe."""
 
+import io
 import shutil
-import sys
 import textwrap
 import time
 from collections import deque
 from collections.abc import Callable
 from dataclasses import replace
-from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 from paratope.cli.guard import is_file
-from paratope.cli.learn import model_of
-from paratope.cli.options import WatchOptions
+from paratope.cli.learn import model_of, refuse_learning
+from paratope.cli.options import WatchOptions, listed
 from paratope.cli.output import format_of, write_records
 from paratope.cli.process import stopping_gently
 from paratope.cli.reading import reading_of
-from paratope.files.atomic import remove_drafts
+from paratope.data.encoding import name_key
+from paratope.files.atomic import RecordLog, appending
 from paratope.files.follow import Follower
 from paratope.files.items import ItemFile, Reading
 from paratope.files.models import read_model, save
 from paratope.files.scoring import batches_for
 from paratope.files.stream import Arrivals, ItemStream
-from paratope.files.text import Source, naming
+from paratope.files.text import Source
 from paratope.online.monitor import ImmuneMonitor
 from paratope.runtime.errors import InputError, counted, printable, remarks
+from paratope.runtime.parallel import check_jobs
 from paratope.runtime.progress import report
 
 _COLUMNS = ("item", "name", "line", "score", "response", "late", "cause", "reason")
@@ -34,6 +35,10 @@ _SETTINGS = ("window", "danger_level", "max_memory")
 
 
 def run(options: WatchOptions) -> None:
+    check_jobs(options.jobs)
+    if not options.state:
+        options.refuse(("checkpoint",), "needs --state")
+    format = format_of(options, "jsonl")
     ItemFile(options.new, Reading()).check_exists()
     reading = reading_of(options, options.labels)
     reading = replace(
@@ -63,15 +68,9 @@ def run(options: WatchOptions) -> None:
 
     checkpoint()
     report(None)
-    format = format_of(options, "jsonl")
     seconds = _CHECKPOINT_SECONDS if options.checkpoint is None else options.checkpoint
-    with naming(options.output or "standard output"):
-        file: Any = Path(options.output).open("ab") if options.output else sys.stdout.buffer  # noqa: SIM115
-        try:
-            _watch(monitor, follower, stream, _Alarms(file, format, monitor), checkpoint, seconds)
-        finally:
-            if options.output:
-                file.close()
+    with appending(options.output) as log:
+        _watch(monitor, follower, stream, _Alarms(log, format, monitor), checkpoint, seconds)
 
 
 def _watch(
@@ -103,34 +102,38 @@ def _watch(
 
 def _monitor(options: WatchOptions, reading: Reading) -> ImmuneMonitor:
     stated = {name: value for name in _SETTINGS if (value := getattr(options, name)) is not None}
-    if options.state:
-        remove_drafts(options.state)
     if options.state and is_file(options.state):
         monitor = _saved(options.state)
         remarks.info("%s: resumed after %s", options.state, counted(monitor.n_items_, "item"))
-        stated |= {"false_alarm_rate": options.false_alarm_rate} if options.false_alarm_rate else {}
     else:
         normal = ItemFile(options.normal, reading)
+        if normal.is_model:
+            refuse_learning(normal, options)
+            if not (options.confirm or options.dismiss):
+                options.refuse(("sheet",), "applies to a workbook, and none is read")
         found = read_model(normal.source) if normal.is_model else model_of(normal, options)
         monitor = found if isinstance(found, ImmuneMonitor) else ImmuneMonitor(found, **stated)
         monitor._check_fitted()
         monitor.bookmark = None
-    for name, value in stated.items():
-        if (saved := getattr(monitor.detector_ if name[0] == "f" else monitor, name)) != value:
-            raise InputError(
-                f"--{name.replace('_', '-')} is {saved} in the saved monitor, for good"
-            )
-    schema = getattr(monitor.detector_, "schema_", None)
-    if (
-        schema
-        and options.danger
-        and options.danger.casefold() in (c.name.casefold() for c in schema.columns)
-    ):
-        raise InputError(
-            f"the saved model uses the column {options.danger!r}; learn again without it"
-        )
+    _check_unchanged(monitor, options)
     monitor.detector_.n_jobs = options.jobs
     return monitor
+
+
+def _check_unchanged(monitor: ImmuneMonitor, options: WatchOptions) -> None:
+    """A restart may repeat the options that the monitor was made with, but cannot change them."""
+    detector = monitor.detector_
+    settled = {name: getattr(monitor, name) for name in _SETTINGS}
+    settled |= {"false_alarm_rate": detector.false_alarm_rate, "seed": detector.random_state}
+    for name, saved in settled.items():
+        if getattr(options, name) != saved:
+            options.refuse((name,), f"is {saved} in the saved monitor, and cannot be changed")
+    if not (schema := getattr(detector, "schema_", None)):
+        return
+    in_use = {name_key(column.name) for column in schema.columns}
+    for name in filter(None, (options.danger, options.id, options.labels, *listed(options.ignore))):
+        if name_key(name) in in_use:
+            raise InputError(f"the saved model uses the column {name!r}; learn again without it")
 
 
 def _saved(path: str) -> ImmuneMonitor:
@@ -148,16 +151,15 @@ def _instruct(monitor: ImmuneMonitor, options: WatchOptions, reading: Reading) -
 
 
 class _Alarms:
-    def __init__(self, file: BinaryIO, format: str, monitor: ImmuneMonitor) -> None:
-        self._file, self._format, self.count = file, format, 0
+    def __init__(self, log: RecordLog, format: str, monitor: ImmuneMonitor) -> None:
+        self._log, self._format, self.count = log, format, 0
         self._seen = monitor.n_items_
         #: The lines and names of the latest items, for late alarms.
         self._recent = deque([(None, None)] * monitor.window, monitor.window)
         if format == "table":
-            file.write(f"{'item':>10} {'score':>7}  {'response':<11} why\n".encode())
-        elif format == "csv" and not (file.seekable() and file.tell()):
-            write_records(file, format, _COLUMNS, [])
-        file.flush()
+            log.append(f"{'item':>10} {'score':>7}  {'response':<11} why\n".encode())
+        elif format == "csv" and log.was_empty:
+            log.append(f"{','.join(_COLUMNS)}\n".encode())
 
     def write(self, arrivals: Arrivals, alarms: list[Any]) -> None:
         known: list[Any] = [*self._recent, *zip(arrivals.lines, arrivals.names, strict=True)]
@@ -177,21 +179,22 @@ class _Alarms:
                     alarm.reason,
                 )
             )
+        records = io.BytesIO()
         if self._format == "table":
-            self._file.write("".join(map(self._row, rows)).encode())
+            records.write("".join(map(self._row, rows)).encode())
         else:
-            write_records(self._file, self._format, _COLUMNS, rows, with_header=False)
-        self._file.flush()
+            write_records(records, self._format, _COLUMNS, rows, with_header=False)
+        self._log.append(records.getvalue())
         self._recent.extend(known[len(self._recent) :])
         self._seen, self.count = self._seen + len(arrivals.lines), self.count + len(rows)
 
     def _row(self, row: tuple[Any, ...]) -> str:
         item, name, _, score, response, late, cause, reason = row
         kind = f"{response + ', late' * late:<11}"
-        if self._file.isatty():
+        if self._log.is_terminal:
             kind = f"\x1b[1;{31 if response == 'secondary' else 33}m{kind}\x1b[0m"
         why = printable(f"{cause}: {reason}")
-        if self._file.isatty():
+        if self._log.is_terminal:
             width = max(shutil.get_terminal_size().columns - _WHY_COLUMN, 30)
             why = f"\n{' ' * _WHY_COLUMN}".join(textwrap.wrap(why, width))
         return f"{printable(name or str(item)):>10} {score:7.2f}  {kind} {why}\n"
