@@ -156,7 +156,7 @@ class Classification(DistributedJob, RowReading):
 
 
 class DetectOptions(Records, DistributedJob, Detection):
-    """Rank the items of NEW by how foreign they are to NORMAL, and say why."""
+    """Rank the items of NEW by how foreign they are, and say why."""
 
     normal: _Normal
     inputs: Annotated[list[str], _argument(
@@ -170,7 +170,7 @@ class DetectOptions(Records, DistributedJob, Detection):
 
 
 class LearnOptions(Detection, Classification):
-    """Learn NORMAL and save the model: for detect and evaluate, or with --target for classify."""
+    """Learn NORMAL and save a detector, or with --target a classifier."""
 
     normal: Annotated[str, _argument("NORMAL", "This is the data to learn."), Role.INPUT]
     output: Annotated[str, _file(
@@ -179,7 +179,7 @@ class LearnOptions(Detection, Classification):
 
 
 class EvaluateOptions(Records, DistributedJob, Detection):
-    """Measure how well the scores of NEW agree with what is known about its items."""
+    """Measure how well the scores of NEW agree with known labels."""
 
     normal: _Normal
     new: Annotated[str, _argument("NEW", "Judge these items; - is standard input."), Role.INPUT]
@@ -223,7 +223,7 @@ class ClusterOptions(Records, DistributedJob, RowReading):
 
 
 class ClassifyOptions(Records, Classification):
-    """Predict the class of each row of NEW; without NEW, cross-validate on TRAIN."""
+    """Predict the class of each row of NEW, or cross-validate on TRAIN."""
 
     train: Annotated[str, _argument(
         "TRAIN", "This is a table with classes, or a saved model."), Role.INPUT]
@@ -234,7 +234,7 @@ class ClassifyOptions(Records, Classification):
 
 
 class TourOptions(Results, Job, TableReading):
-    """Find a short round trip through all cities. Ctrl-C gives the best so far."""
+    """Find a short round trip through the cities of a file."""
 
     file: Annotated[str, _argument(
         "FILE", "This is a TSPLIB problem, or a table of coordinates."), Role.INPUT]
@@ -242,8 +242,9 @@ class TourOptions(Results, Job, TableReading):
         "Choose the format; the default is a list on a terminal and TSPLIB elsewhere.")] = None
     plot: _Plot = None
     time_limit: Annotated[float | None, _option(
-        "Stop after this long. By default, the search goes on while it improves, for up to 10 s.",
-        "-t", "--time-limit", metavar="SECONDS")] = None
+        "Stop after this long, or at Ctrl-C, with the best tour so far. By default, the search "
+        "goes on while it improves, for up to 10 s.", "-t", "--time-limit", metavar="SECONDS")
+    ] = None
     generations: Annotated[int | None, _option(
         "Stop after this many generations, which makes the result repeatable.", min=1)] = None
     moves: Annotated[Literal["both", "hypermutation", "editing"], _option(
@@ -260,7 +261,7 @@ class TourOptions(Results, Job, TableReading):
 
 
 class WatchOptions(Detection):
-    """Watch a stream: alarm at what is foreign and dangerous, learn drift, and remember attacks."""
+    """Watch a stream, and alarm at what is both foreign and dangerous."""
 
     normal: _Normal
     new: Annotated[str, _argument(
