@@ -1,3 +1,5 @@
+import logging
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -103,11 +105,13 @@ def read(source):
 
 
 @pytest.mark.parametrize("name", TRACES)
-def test_each_call_goes_to_its_process(name, write):
+def test_each_call_goes_to_its_process(name, write, caplog):
+    caplog.set_level(logging.INFO, "paratope")
     text, wanted = TRACES[name]
     source = Source(write("trace", text))
     assert is_strace(source.sample)
     assert read(source) == wanted
+    assert ("could belong to several" in caplog.text) == (name == "a filter hides forks and ends")
 
 
 @pytest.mark.parametrize("number", ["", "4194304 ", "12    ", "12<a b> ", "[pid    12<sh>] "])

@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from paratope.files.text import Source
-from paratope.runtime.errors import InputError
+from paratope.runtime.errors import InputError, remarks
 
 #: A process number has at most 7 digits and starts the line, which tells it from seconds. On
 #: standard error, the traced program may have left an unfinished line before it.
@@ -59,6 +59,12 @@ def calls_by_process(source: Source) -> dict[str, list[str]]:
             f"{source.name}: holds only the counts of strace -c, not the order of the calls; "
             "trace again without -c"
         )
+    if trace.has_guessed:
+        remarks.info(
+            "%s: some lines have no process number and could belong to several processes; "
+            "strace -f -o FILE numbers every line",
+            source.name,
+        )
     return named
 
 
@@ -80,6 +86,7 @@ class _Trace:
 
     def __init__(self) -> None:
         self.processes: list[_Process] = []
+        self.has_guessed = False
         self._latest: dict[str, _Process] = {}  # by number
         self._alive: set[_Process] = set()
         self._sole: _Process | None = None  # whose lines have no number just now
@@ -165,14 +172,18 @@ class _Trace:
         """-qq and -e trace= can hide ends. Then it is the one that resumes, or that showed last."""
         if self._alive - {self._main}:
             self.identify_unnumbered()
-        self._strangers.clear()
+        strangers, self._strangers = self._strangers, []
         if self._main in self._alive:
+            is_alone = len(self._alive) == 1
+            self.has_guessed |= not (is_alone and all(process.is_child for process in strangers))
             return self._main
         if not self._alive:
             self._main = self._start("main")
             return self._main
         resumed = rest.split(" ", 2)[1:2]
-        return max(self._alive, key=lambda p: (p.calls[-1:] == resumed != [], p.last, -p.first))
+        fitting = [p for p in self._alive if p.calls[-1:] == resumed != []] or self._alive
+        self.has_guessed |= len(fitting) > 1
+        return max(fitting, key=lambda process: (process.last, -process.first))
 
 
 def _is_event(call: str, rest: str) -> bool:
