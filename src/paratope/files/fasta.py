@@ -65,8 +65,9 @@ def fasta_records(source: Source, whole: bool) -> Iterator[Records]:
         if "\n;" in text:
             records = [_COMMENT.sub("", record) for record in records]
         if records:
-            titles, _, bodies = zip(*(record.partition("\n") for record in records), strict=True)
-            yield Records(_names(titles), ["".join(body.split()) for body in bodies], lines, end)
+            names = _names(record.partition("\n")[0] for record in records)
+            residues = ["".join(record.partition("\n")[2].split()) for record in records]
+            yield Records(names, residues, lines, end)
 
 
 def _whole_records(texts: Iterator[str]) -> Iterator[str]:
