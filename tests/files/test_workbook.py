@@ -166,5 +166,5 @@ def test_a_cell_that_is_far_in_one_direction_is_read(read):
     "content", [b"PK\x03\x04 cut", b"\xd0\xcf\x11\xe0" + bytes(600), zipped({"a.txt": "text"})]
 )
 def test_what_is_no_workbook_is_refused(content, read):
-    with pytest.raises(InputError, match=r"a\.xlsx: not a workbook, or a damaged one \(\w"):
+    with pytest.raises(InputError, match=r"a\.xlsx: not a workbook, or a damaged .*one \(\w"):
         read(content)

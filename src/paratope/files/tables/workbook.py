@@ -69,11 +69,11 @@ def _read(source: Source, wanted: str | None) -> tuple[list[str], dict[str, Cell
     is_open_document = content.startswith(b"mimetype", 30)
     if is_open_document or re.search("memory allocation|MemoryError|Cell limit", complaint):
         raise InputError(
-            f"{source.name}: a sheet spans too many cells, or the workbook is damaged; delete "
-            "what lies far outside the table, or save the table as CSV"
+            f"{source.name}: a sheet spans too many cells, or the workbook is damaged or "
+            "encrypted; delete what lies far outside the table, or save the table as CSV"
         )
     cause = complaint.rpartition("\n")[2].split(": ", 1)[-1]
-    raise InputError(f"{source.name}: not a workbook, or a damaged one ({cause})")
+    raise InputError(f"{source.name}: not a workbook, or a damaged or encrypted one ({cause})")
 
 
 def _unpacked_size(content: bytes, name: str) -> int:
