@@ -99,6 +99,47 @@ def test_an_attack_is_never_absorbed_and_is_known_when_it_returns(world):
     assert monitor.observe(items("attack", 500), danger=0).alarm.mean() > 0.9
 
 
+@pytest.mark.parametrize("every", [1, 5])
+def test_what_became_self_alarms_and_is_unlearnt_when_danger_lasts(world, every):
+    monitor, items = world
+    monitor.observe(items("drift", 1000), danger=0)
+    monitor.observe(items("attack", 1000), danger=0)
+    assert monitor.observe(items("attack", 200)).alarm.mean() < 0.1
+    seen = monitor.observe(items("attack", 2000), np.arange(2000) % every == 0)
+    assert seen.alarm[20 * every + 10 :].mean() > 0.98
+    assert (seen.score[seen.alarm] > monitor.threshold_).all()
+    assert any("now with lasting danger" in alarm.cause for alarm in seen.alarms()[:50])
+    monitor.observe(items("normal", 200), danger=0)
+    assert monitor.observe(items("drift", 500)).alarm.mean() < 0.1
+    assert monitor.observe(items("attack", 500), danger=0).secondary.mean() > 0.9
+
+
+def test_an_attack_that_began_without_harm_alarms_once_it_does_harm(world):
+    monitor, items = world
+    monitor.observe(items("attack", 200), danger=0)
+    assert monitor.n_lessons_ == 1
+    assert monitor.observe(items("attack", 2000), danger=1).alarm.mean() > 0.98
+
+
+def test_brief_danger_unlearns_nothing(world):
+    monitor, items = world
+    monitor.observe(items("drift", 2000), danger=0)
+    assert monitor.observe(items("drift", 300), np.arange(300) % 150 < 10).alarm.mean() < 0.05
+    assert monitor.observe(items("drift", 100), danger=1).alarm[30:].mean() > 0.95
+    monitor.observe(items("drift", 100), danger=0)
+    assert monitor.observe(items("drift", 500)).alarm.mean() < 0.05
+
+
+def test_drift_is_not_blamed_for_the_danger_of_another_attack(world):
+    monitor, items = world
+    monitor.observe(items("drift", 2000), danger=0)
+    mixed = joined(*(part for _ in range(200) for part in (items("attack", 1), items("drift", 9))))
+    alarms = monitor.observe(mixed, danger=1).alarm.reshape(-1, 10)
+    assert (alarms[:, 0].mean() > 0.9, alarms[20:, 1:].mean() < 0.05) == (True, True)
+    monitor.observe(items("normal", 100), danger=0)
+    assert monitor.observe(items("drift", 500)).alarm.mean() < 0.05
+
+
 def test_false_alarms_make_no_memory(world):
     monitor, items = world
     monitor.observe(items("normal", 10_000), danger=1)
@@ -171,16 +212,17 @@ def test_batches_and_restarts_change_nothing(world, tmp_path, monkeypatch):
     monitor, items = world
     draw, moods = (
         np.random.default_rng(0),
-        ["normal", "drift", "attack", "drift", "attack", "normal"],
+        ["normal", "drift", "attack", "drift", "attack", "normal", "drift"],
     )
     batch = joined(*(items(mood, 400) for mood in moods))
-    danger = np.repeat([0.0, 0, 1, 0, 0, 0], 400)
+    danger = np.repeat([0.0, 0, 1, 0, 0, 0, 1], 400)
     danger[800:830], danger[draw.integers(2400, size=100)], danger[[150, 2200]] = 0, np.nan, 1
     other, whole = copy.deepcopy(monitor), monitor.observe(batch, danger)
     assert monitor.n_lessons_ > 1
-    for name, value in (("_MOST_ARCHIVED", 100), ("_MOST_DEFERRED", 7), ("_MOST_SYMBOLS", 0)):
+    assert any("lasting danger" in alarm.cause for alarm in whole.alarms())
+    for name, value in (("_MOST_ARCHIVED", 100), ("_MOST_DEFERRED", 7), ("_PART", 13)):
         monkeypatch.setattr(internals, name, value)
-    ends, pieces = [0, *np.cumsum(draw.choice([0, 1, 1, 1, 1, 2, 30], 500)), 2400], []
+    ends, pieces = [0, *np.cumsum(draw.choice([0, 1, 1, 1, 1, 2, 30], 600)), 2800], []
     for turn, (low, high) in enumerate(zip(ends, ends[1:], strict=False)):  # noqa: RUF007
         pieces.append(other.observe(batch[low:high], danger[low:high]))
         if turn % 70 == 69:
@@ -229,13 +271,12 @@ def test_the_least_stimulated_memory_goes_first():
 
 
 def test_memory_stays_bounded_when_every_item_brings_a_new_symbol(monkeypatch):
-    for name in ("_MOST_ARCHIVED", "_MOST_SYMBOLS"):
-        monkeypatch.setattr(internals, name, 500)
+    monkeypatch.setattr(internals, "_MOST_ARCHIVED", 500)
     monitor = ImmuneMonitor(SequenceDetector()).fit(streams.sequences(0)("normal", 200))
     for low in range(0, 20_000, 100):
         monitor.observe([["call0", n] for n in range(low, low + 100)])
-    assert len(monitor._selves.sense.vocabulary) < 1000
-    assert sum(map(len, monitor._selves.archive._batches)) < 1000
+    held = monitor._archive._kept.followed_by(monitor._archive._batches)
+    assert max(len(held), len(monitor._archive._kept.tokens)) < 1000
 
 
 def test_every_form_of_a_row_is_the_same_row():
@@ -261,7 +302,6 @@ def test_bad_input_changes_nothing():
         (rows[:3], [0], "danger has 1 value for 3 items"),
         (rows[:1], "calm", "danger must be an array of numbers"),
         (np.array([[0, np.inf]]), 0, "infinity"),
-        ([[0, "x"]], 0, "holds numbers, not 'x'"),
         (np.zeros((1, 3)), 0, "3 features"),
         ([{"a": 1}], 0, "cannot be a dict"),
     ]:

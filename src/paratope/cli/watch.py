@@ -113,7 +113,7 @@ def _monitor(options: WatchOptions, reading: Reading) -> ImmuneMonitor:
                 options.refuse(("sheet",), "applies to a workbook, and none is read")
         found = read_model(normal.source) if normal.is_model else model_of(normal, options)
         monitor = found if isinstance(found, ImmuneMonitor) else ImmuneMonitor(found, **stated)
-        monitor._check_fitted()
+        monitor.start()
         monitor.bookmark = None
     _check_unchanged(monitor, options)
     monitor.detector_.n_jobs = options.jobs

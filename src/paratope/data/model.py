@@ -5,7 +5,7 @@ take to run. The public estimator puts `Estimator` in front of it.
 """
 
 import inspect
-from typing import Any
+from typing import Any, TypeVar
 
 from paratope.data.frames import Frame
 from paratope.runtime.state import State
@@ -26,6 +26,25 @@ class Model:
 
     def _check_fitted(self) -> None:
         """Only an estimator can be unfitted in a caller's hands, so it does the checking."""
+
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+def unfitted_like(model: AnyModel) -> AnyModel:
+    return type(model)(**parameters_of(model))
+
+
+def state_of(model: Model) -> State:
+    """For a model that holds another, and saves it with itself."""
+    return model._state()
+
+
+def restored_like(model: AnyModel, state: State) -> AnyModel:
+    """A model with the parameters of `model` and the fitted `state`."""
+    restored = unfitted_like(model)
+    restored._restore(state)
+    return restored
 
 
 def parameters_of(model: Model) -> dict[str, Any]:

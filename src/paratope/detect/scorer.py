@@ -9,6 +9,7 @@ import numpy as np
 from paratope.detect.base import Detector, Explanation
 from paratope.detect.findings import Excerpt, Finding
 from paratope.runtime.arrays import Array
+from paratope.runtime.parameters import Seed
 from paratope.runtime.state import State
 
 ItemKind = Literal["table", "sequences"]
@@ -122,6 +123,7 @@ class ExplainingDetector(Detector, Generic[Explained]):
 
     item_kind: ClassVar[ItemKind]
     false_alarm_rate: float
+    random_state: Seed
     n_jobs: int | None
 
     def fit(self, X: object, y: object = None) -> Self:

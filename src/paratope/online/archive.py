@@ -1,49 +1,48 @@
 """The items that a monitor may need again, by their numbers."""
 
-from typing import Any
+from bisect import bisect_right
 
 import numpy as np
 
-from paratope.online.senses import Sense
-from paratope.runtime.arrays import Array
-from paratope.runtime.state import State, array_in, require
+from paratope.detect.scorer import Packed
+from paratope.runtime.arrays import Array, joined_ranges
+from paratope.runtime.state import require
 
 
 class Archive:
-    def __init__(self, sense: Sense) -> None:
-        self._sense = sense
-        self._numbers: list[Array] = []
-        self._batches: list[Any] = []
-        #: Items added since `keep_only`.
+    def __init__(self, numbers: Array, items: Packed) -> None:
+        self._kept_numbers, self._kept = numbers, items
+        #: The batches of the stream since `keep_only`, and the number of each one's first item.
+        self._batches: list[Packed] = []
+        self._firsts: list[int] = []
+        #: How many items have come since then.
         self.added = 0
 
-    def add(self, numbers: Array, batch: Any) -> None:
-        self._numbers.append(numbers)
+    def add(self, first: int, batch: Packed) -> None:
+        """The next items of the stream."""
+        self._firsts.append(first)
         self._batches.append(batch)
-        self.added += len(numbers)
+        self.added += len(batch)
 
-    def get(self, numbers: Array) -> Any:
-        # Most calls want items that have just come, so older batches are joined only if need be.
-        first, missing = len(self._numbers), numbers
-        while first and len(missing):
-            first = max(2 * first - len(self._numbers) - 1, 0)
-            known = np.concatenate(self._numbers[first:])
-            missing = missing[~np.isin(missing, known)]
-        require(not len(missing), "the kept items")
-        known = np.concatenate([numbers[:0], *self._numbers[first:]])
+    def keep(self, numbers: Array, items: Packed) -> None:
+        """Items that are not of the stream."""
+        self._kept_numbers = np.append(self._kept_numbers, numbers)
+        self._kept = self._kept.followed_by([items])
+        self.added += len(items)
+
+    def get(self, numbers: Array) -> Packed:
+        owners = sorted({bisect_right(self._firsts, number) - 1 for number in numbers.tolist()})
+        has_kept = owners[:1] in ([-1], [])
+        batches = [self._batches[owner] for owner in owners[has_kept:]]
+        firsts = np.array([self._firsts[owner] for owner in owners[has_kept:]], int)
+        known = joined_ranges(firsts, np.array(list(map(len, batches)), int))
+        if has_kept:
+            batches, known = [self._kept, *batches], np.append(self._kept_numbers, known)
+        require(np.isin(numbers, known).all(), "the kept items")
         order = np.argsort(known, kind="stable")
         places = order[np.searchsorted(known, numbers, sorter=order)]
-        return self._sense.taken(self._sense.joined(self._batches[first:]), places)
+        return batches[0].followed_by(batches[1:]).take(places)
 
     def keep_only(self, numbers: Array) -> None:
-        self._batches, self._numbers, self.added = [self.get(numbers)], [numbers], 0
-
-    def state(self, numbers: Array) -> State:
-        return self._sense.state_of(self.get(numbers)) | {"numbers": numbers}
-
-    def restore(self, state: State) -> None:
-        batch = self._sense.restored(state)
-        self._numbers, self._batches = (
-            [array_in(state, "numbers", np.int64, (len(batch),))],
-            [batch],
-        )
+        self._kept_numbers, self._kept = numbers, self.get(numbers).followed_by([])
+        self._batches, self._firsts, self.added = [], [], 0

@@ -1,32 +1,44 @@
 """`ImmuneMonitor`: a detector that learns drift, and remembers attacks."""
 
 import copy
-from collections.abc import Iterator
+import math
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
 
-from paratope.data.model import Model, parameters_of
-from paratope.detect.sequences.model import SequenceModel
-from paratope.detect.tables.model import TableModel
-from paratope.online import cells as life
-from paratope.online import stream
-from paratope.online.observation import Observation
-from paratope.online.selves import Selves
+from paratope.data.model import Model, parameters_of, restored_like, state_of, unfitted_like
+from paratope.detect.base import Explanation
+from paratope.detect.scorer import ExplainingDetector, Packed
+from paratope.online import cells, response
+from paratope.online.acquired import AcquiredSelf, foreign_among
+from paratope.online.archive import Archive
+from paratope.online.observation import LateAlarms, Observation
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, warn
 from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import chunks, thread_pool
 from paratope.runtime.parameters import number_array, share, whole_number
-from paratope.runtime.state import State, array_in, part_of, prefixed, require
+from paratope.runtime.state import (
+    State,
+    array_in,
+    fields_of,
+    fill_fields,
+    part_of,
+    prefixed,
+    require,
+)
 
 MAX_WINDOW, MAX_MEMORY = 100_000, 10_000
 
 _STAGES = ("", "immature", "mature", "memory", "tolerant")
-_NO_EXCESSES = np.empty(0)
-_MOST_DEFERRED, _MOST_ARCHIVED, _MOST_SYMBOLS = 1024, 1 << 15, 1 << 16
-_NO_ALARM, _NO_ANSWER = np.broadcast_to(False, 1), np.broadcast_to(stream.SELF, (1, 2))
+_PART, _MOST_DEFERRED, _MOST_ARCHIVED = 2048, 1024, 1 << 15  # items
+_NO_NUMBERS, _NO_EXCESSES = np.empty(0, np.int64), np.empty(0)
+_NO_ALARM, _NO_ANSWER = np.broadcast_to(False, 1), np.broadcast_to(response.SELF, (1, 2))
+
+#: Some items, and what `foreign_among` says of them.
+Part = tuple[Packed, Array, Array, Array]
 
 
 @dataclass(frozen=True)
@@ -45,8 +57,9 @@ class ImmuneMonitor(Model):
 
     A foreign item raises an alarm if danger is near it, or if there is no signal. Foreign items
     that keep coming while the signal says safe become self. Those that keep coming with danger
-    leave memory cells, which answer their return at once, whatever the signal says. Results do not
-    depend on how the stream is cut into batches.
+    leave memory cells, which answer their return at once, whatever the signal says. What has become
+    self is unlearnt if lasting danger comes with it. Results do not depend on how the stream is cut
+    into batches.
 
     Parameters
     ----------
@@ -87,76 +100,81 @@ class ImmuneMonitor(Model):
     """
 
     def __init__(
-        self, detector: Any, *, window: int = 50, danger_level: float = 0.5, max_memory: int = 256
+        self,
+        detector: ExplainingDetector[Explanation],
+        *,
+        window: int = 50,
+        danger_level: float = 0.5,
+        max_memory: int = 256,
     ) -> None:
         self.detector = detector
         self.window = window
         self.danger_level = danger_level
         self.max_memory = max_memory
-        self.bookmark: Any = None
+        self.bookmark: object = None
 
-    def fit(self, normal: Any) -> Self:
+    def fit(self, normal: object) -> Self:
         """Learn the innate self from `normal` items, and forget any stream."""
-        return self._begin(self._unfitted().fit(normal))
+        return self._begin(unfitted_like(self._checked_detector()).fit(normal))
 
-    def observe(self, items: Any, danger: Any = None) -> Observation:
+    def start(self) -> Self:
+        """Take the fitted `detector` for the innate self, unless there is one. Other methods do
+        this by themselves."""
+        if hasattr(self, "detector_"):
+            return self
+        if not hasattr(self._checked_detector(), "threshold_"):
+            raise InputError("the monitor has not learnt what is normal; call fit first")
+        return self._begin(copy.copy(self.detector))
+
+    def observe(self, items: object, danger: object = None) -> Observation:
         """Answer the next `items` of the stream, and learn from them.
 
         `items` are what the detector takes, or rows as dicts. `danger` is a value from 0 to 1 for
         each, or one for all. None, NaN and values outside that range mean that there is no signal.
         """
-        self._check_fitted()
-        batch = self._selves.sense.packed(items)
-        signals, first = number_array("danger", danger), self.n_items_
+        scorer, first = self.start()._scorer, self.n_items_
+        batch, signals = scorer.pack(items), number_array("danger", danger)
         if len(batch) == 1 == signals.size:
+            scored, signal = scorer.score(batch), signals.item()
+            is_foreign = scored.scores.item() > scored.threshold
             # An item that is self changes no answer until a foreign one comes, so it can wait.
-            judged, signal = self._selves.judge(batch), signals.item()
             is_calm = signal < self.danger_level or first - self._last_foreign > self.window
-            if judged[0].item() <= self._threshold and is_calm and not (signal < 0 or signal > 1):
+            if not is_foreign and is_calm and not (signal < 0 or signal > 1):
                 self._deferred.append((batch, signal))
                 self.n_items_ += 1
-                answer = Observation(
-                    judged[0], _NO_ALARM, _NO_ANSWER, first, batch, self._selves.sense
-                )
                 if len(self._deferred) >= _MOST_DEFERRED:
                     self._catch_up()
-                    self._tidy()
-                return answer
-            parts: Any = [(batch, judged)]
+                return Observation(scored.scores, _NO_ALARM, _NO_ANSWER, first, batch, scorer)
+            foreign = np.arange(int(is_foreign))
+            parts: Iterable[Part] = [(batch, foreign, scored.epitopes(foreign), scored.scores)]
         else:
-            parts = self._judged_parts(batch)
-        signals, late = _checked(signals, len(batch)), list[tuple[Array, Any]]()
+            parts = self._scored_parts(batch)
+        signals, late = _checked(signals, len(batch)), []
         scores, answers = np.empty(len(batch)), np.empty((len(batch), 2), np.int64)
-        for part, (innate_scores, evidence) in parts:
+        self._catch_up()
+        for part, foreign, epitopes, innate_scores in parts:
             span = slice(self.n_items_ - first, self.n_items_ - first + len(part))
-            foreign = (innate_scores > self._threshold).nonzero()[0]
-            epitopes = self._selves.sense.epitopes(part, evidence, foreign)
-            self._catch_up()
             scores[span] = innate_scores
+            self.n_items_ += len(part)
             late += self._respond(
                 part, foreign, epitopes, signals[span], scores[span], answers[span]
             )
-            self.n_items_ += len(part)
-            if self._selves.archive.added > _MOST_ARCHIVED:
-                self._selves.archive.keep_only(self._wanted())
-        answer = Observation(
-            scores, answers[:, 0] >= stream.UNSIGNALLED, answers, first, batch, self._selves.sense
-        )
-        answer._late = tuple(late)
-        self._tidy()
-        return answer
+        is_alarm = answers[:, 0] >= response.UNSIGNALLED
+        return Observation(scores, is_alarm, answers, first, batch, scorer, late)
 
-    def confirm(self, items: Any) -> Self:
+    def confirm(self, items: object) -> Self:
         """Active immunity: these alarms were real. Their like will alarm whatever the signal
         says."""
-        self._teach(items, life.MEMORY, life.CONFIRMED)
-        self._selves.revise(self._cells)  # in case they had become self
+        if normal := self._teach(items, cells.MEMORY, cells.CONFIRMED):
+            own = counted(normal, "item")
+            warn(f"{own} cannot be confirmed, being like the normal data that was learnt")
+        self._acquired.unlearn(self._population)
         return self
 
-    def dismiss(self, items: Any) -> Self:
+    def dismiss(self, items: object) -> Self:
         """These alarms were false. Cells that match them die, and their like is tolerated, even
         with danger, if it is no more foreign than they are."""
-        self._teach(items, life.TOLERANT, life.CONFIRMED)
+        self._teach(items, cells.TOLERANT, cells.CONFIRMED)
         return self
 
     def import_memory(self, other: "ImmuneMonitor") -> Self:
@@ -166,219 +184,236 @@ class ImmuneMonitor(Model):
         """
         if not isinstance(other, ImmuneMonitor):
             raise InputError(f"memory comes from an ImmuneMonitor, not a {type(other).__name__}")
-        self._check_fitted()
-        cells = other._aged()
-        if type(other._selves.sense) is not type(self._selves.sense):
-            raise InputError("one monitor watches rows, and the other sequences")
-        memory = np.flatnonzero(cells.facts[:, life.STAGE] == life.MEMORY)
-        memory = memory[np.argsort(cells.facts[memory, life.STIMULATION], kind="stable")]
-        for numbers in cells.samples[memory[-self.max_memory :]]:
-            items = other._selves.sense.unpacked(
-                other._selves.archive.get(numbers[numbers != life.NO_ITEM])
-            )
-            self._teach(items, life.MEMORY, life.IMPORTED)
+        theirs = other._aged()
+        if other.detector_.item_kind != self.start().detector_.item_kind:
+            raise InputError("the two monitors watch different kinds of item")
+        memory = np.flatnonzero(theirs.cells["stage"] == cells.MEMORY)
+        memory = memory[np.argsort(theirs.cells["stimulation"][memory], kind="stable")]
+        for cell in memory[-self.max_memory :]:
+            self._teach(other._archive.get(theirs.samples_of(cell)), cells.MEMORY, cells.IMPORTED)
         return self
 
     @property
     def threshold_(self) -> float:
-        self._check_fitted()
-        return self._threshold
+        return self.start()._scorer.threshold
 
     @property
     def cells_(self) -> list[Cell]:
-        facts = self._aged().facts[:, [life.STAGE, life.STIMULATION, life.MET, life.BORN]]
-        return [Cell(_STAGES[int(s)], x, int(n), int(t) + 1) for s, x, n, t in facts.tolist() if s]
+        records = self._aged().cells[["stage", "stimulation", "met", "born"]].tolist()
+        return [Cell(_STAGES[stage], x, met, born + 1) for stage, x, met, born in records if stage]
 
     @property
     def n_annihilated_(self) -> int:
-        return int(self._aged().clock[life.ANNIHILATED])
+        return int(self._aged().clock[0].annihilated)
 
     @property
     def n_lessons_(self) -> int:
-        self._aged()
+        self.start()._catch_up()
         return self._lessons
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        """For `pickle` and `copy`, which cannot take the functions that it keeps."""
-        state = self._state() if hasattr(self, "detector_") else None
+    @property
+    def recipe_(self) -> dict[str, Any] | None:
+        return getattr(self, "detector_", self.detector).recipe_
+
+    @recipe_.setter
+    def recipe_(self, recipe: dict[str, Any] | None) -> None:
+        self.start().detector_.recipe_ = recipe
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """For `pickle` and `copy`, which cannot take the compiled functions that it keeps."""
+        state = self._state() | {"recipe": self.recipe_} if hasattr(self, "detector_") else None
         return _rebuilt, (parameters_of(self), state)
 
-    def _unfitted(self) -> Any:
-        if not isinstance(self.detector, TableModel | SequenceModel):
+    def _checked_detector(self) -> ExplainingDetector[Explanation]:
+        if not isinstance(self.detector, ExplainingDetector):
             kind = type(self.detector).__name__
             raise InputError(f"a monitor takes a TableDetector or a SequenceDetector, not a {kind}")
-        return type(self.detector)(**parameters_of(self.detector))
+        return self.detector
 
-    def _check_fitted(self) -> None:
-        if not hasattr(self, "detector_"):
-            self._unfitted()
-            if not hasattr(self.detector, "threshold_"):
-                raise InputError("the monitor has not learnt what is normal; call fit first")
-            self._begin(copy.copy(self.detector))
-
-    def _begin(self, innate: Any) -> Self:
+    def _begin(self, innate: ExplainingDetector[Explanation]) -> Self:
         window = whole_number("window", self.window, 0, MAX_WINDOW)
         most = whole_number("max_memory", self.max_memory, 1, MAX_MEMORY)
         level = 1.0 if self.danger_level == 1 else share("danger_level", self.danger_level)
-        choose_engine(np.inf)  # a stream is long, and must not stall midway to compile
-        self._run: Any = None
-        self._selves, self._most_symbols = (
-            Selves(innate, None, np.empty(0, np.int64)),
-            _MOST_SYMBOLS,
+        choose_engine(math.inf)  # a stream is long, and must not stall midway to compile
+        self._scorer = scorer = innate.stream_scorer()
+        self._archive = Archive(_NO_NUMBERS, scorer.pack([]))
+        self._acquired = AcquiredSelf(scorer, self._archive, _NO_NUMBERS)
+        self._population = cells.empty_population(
+            scorer.epitope_size, most, window, level, scorer.threshold, innate.false_alarm_rate
         )
-        self._threshold, size = float(innate.threshold_), self._selves.sense.epitope_size
-        self._cells = life.no_cells(size, most, window, level, innate)
-        self._recent = stream.nothing_recent(window, size)
-        self._deferred: list[tuple[Any, float]] = []
+        self._history = response.empty_history(window, scorer.epitope_size)
+        self._no_epitopes, row = self._history.epitopes[:0], np.empty(0)
+        self._run = response.respond.for_types_of(
+            *(self._population, self._history, 0, row, _NO_NUMBERS, self._no_epitopes, row, row),
+            *(np.empty((0, 2), np.int64), np.empty((0, 3))),
+        )
+        self._deferred: list[tuple[Packed, float]] = []
         self._last_foreign, self._lessons, self._given = -window - 1, 0, 0
         self.detector_, self.n_items_ = innate, 0
         return self
 
-    def _judged_parts(self, batch: Any) -> Iterator[tuple[Any, tuple[Array, Any]]]:
-        def judged(span: slice) -> tuple[Any, tuple[Array, Any]]:
-            part = self._selves.sense.taken(batch, np.arange(span.start, span.stop))
-            return part, self._selves.judge(part)
+    def _scored_parts(self, batch: Packed) -> Iterator[Part]:
+        def scored(span: slice) -> Part:
+            part = batch if len(spans) == 1 else batch.take(np.arange(span.start, span.stop))
+            return part, *foreign_among(self._scorer, part)
 
-        spans = self._selves.sense.parts(batch)
-        yield judged(spans[0])  # which also brings the judge up to date, before threads share it
+        spans = chunks(len(batch), _PART)
         with thread_pool(self.detector_.n_jobs if len(spans) > 2 else 1) as mapped:
-            for group in chunks(len(spans) - 1, 32):
-                yield from list(mapped(judged, spans[1:][group]))
+            for group in chunks(len(spans), 32):
+                yield from list(mapped(scored, spans[group]))
 
     def _catch_up(self) -> None:
         if self._deferred:
-            batches, signals = zip(*self._deferred, strict=True)
-            count, self._deferred = len(batches), []
-            epitopes = np.empty((0, self._selves.sense.epitope_size), np.float32)
-            answers, batch = (
-                np.empty((count, 2), np.int64),
-                self._selves.sense.joined(list(batches)),
-            )
-            self._respond(
-                batch, np.empty(0, int), epitopes, np.array(signals), np.zeros(count), answers
-            )
+            (first, *others), signals = zip(*self._deferred, strict=True)
+            batch, self._deferred = first.followed_by(others) if others else first, []
+            scores, answers = np.zeros(len(batch)), np.empty((len(batch), 2), np.int64)
+            self._respond(batch, _NO_NUMBERS, self._no_epitopes, np.array(signals), scores, answers)
 
     def _respond(
         self,
-        batch: Any,
+        batch: Packed,
         foreign: Array,
         epitopes: Array,
         signals: Array,
         scores: Array,
         answers: Array,
-    ) -> list[tuple[Array, Any]]:
-        """Fills `answers`, and lowers the `scores` of what has become self. Returns late alarms."""
-        first, done, found = int(self._cells.clock[life.NOW]), 0, []
-        self._selves.archive.add(np.arange(first, first + len(batch)), batch)
-        late, excesses = np.empty((len(batch) + self.window, 3)), _NO_EXCESSES
-        self._last_foreign = first + foreign.item(-1) if len(foreign) else self._last_foreign
-        while done < len(batch):
-            if self._selves.acquired is not None and len(foreign):
-                others = (
-                    batch
-                    if len(foreign) == len(batch)
-                    else self._selves.sense.taken(batch, foreign)
-                )
-                excesses = self._selves.excesses(others)
-            arguments = (self._cells, self._recent, done, signals, foreign, epitopes, excesses)
-            self._run = self._run or stream.respond.for_types_of(*arguments, scores, answers, late)
-            done, count, is_due = self._run(*arguments, scores, answers, late)
+    ) -> list[LateAlarms]:
+        """To the latest items. Fills `answers`, and lowers the `scores` of what has become self."""
+        first, done, found = self.n_items_ - len(scores), 0, []
+        population, history, acquired = self._population, self._history, self._acquired
+        self._archive.add(first, batch)
+        if len(foreign):
+            self._last_foreign = first + foreign.item(-1)
+        late = np.empty((len(scores) + self.window, 3))
+        while done < len(scores):
+            excesses = _NO_EXCESSES
+            if acquired.scorer and len(foreign):
+                excesses = acquired.excesses(batch if len(scores) == 1 else batch.take(foreign))
+            done, count, task = self._run(
+                population,
+                history,
+                done,
+                signals,
+                foreign,
+                epitopes,
+                excesses,
+                scores,
+                answers,
+                late,
+            )
             if count:
-                found.append(
-                    (late[:count].copy(), self._selves.archive.get(late[:count, 0].astype(int)))
-                )
-            if is_due:
-                lesson = self._recent.lesson[: int(self._cells.clock[life.CLEARED])]
-                self._lessons += self._selves.learn(lesson, self._cells)
+                items = self._archive.get(late[:count, 0].astype(int))
+                found.append(LateAlarms(late[:count].copy(), items))
+            if task == response.LEARN:
+                self._lessons += acquired.learn(history.cleared, population)
+            elif task == response.UNLEARN:
+                # As if the suspects were confirmed, but only danger that goes on leaves memory.
+                trial, suspects = population.copy(), history.suspects
+                self._make_cells(trial, suspects, cells.MEMORY, cells.CONFIRMED)
+                acquired.unlearn(trial)
+        if self._archive.added > _MOST_ARCHIVED:
+            self._archive.keep_only(self._wanted())
         return found
 
-    def _teach(self, items: Any, stage: int, origin: int) -> None:
-        self._aged()
-        foreign, epitopes, scores = self._selves.examined(batch := self._selves.sense.packed(items))
-        if origin != life.IMPORTED and stage == life.MEMORY and len(foreign) < len(batch):
-            own = counted(len(batch) - len(foreign), "item")
-            warn(f"{own} cannot be confirmed, being like the normal data that was learnt")
-        numbers = self._given - 1 - np.arange(len(foreign))  # negative, since not of the stream
-        self._given -= len(foreign)
-        self._selves.archive.add(numbers, self._selves.sense.taken(batch, foreign))
-        life.teach(self._cells, epitopes, scores, numbers, stage, origin)
+    def _teach(self, items: object, stage: int, origin: int) -> int:
+        """Returns how many of the items are not foreign, and so teach nothing."""
+        self.start()._catch_up()
+        batch = self._scorer.pack(items)
+        numbers = self._given - 1 - np.arange(len(batch))  # negative, since not of the stream
+        self._given -= len(batch)
+        self._archive.keep(numbers, batch)
+        return len(batch) - self._make_cells(self._population, numbers, stage, origin)
 
-    def _aged(self) -> life.Cells:
+    def _make_cells(
+        self, population: cells.Population, numbers: Array, stage: int, origin: int
+    ) -> int:
+        foreign, epitopes, scores = foreign_among(self._scorer, self._archive.get(numbers))
+        cells.teach(population, epitopes, scores[foreign], numbers[foreign], stage, origin)
+        return len(foreign)
+
+    def _aged(self) -> cells.Population:
         """The cells as of now. A copy, so that looking at them changes no later result."""
-        self._check_fitted()
-        self._catch_up()
-        cells = self._cells._replace(facts=self._cells.facts.copy(), clock=self._cells.clock.copy())
-        life.age(cells)
-        return cells
+        self.start()._catch_up()
+        population = self._population.copy()
+        cells.age(population)
+        return population
+
+    def _in_window(self) -> Array:
+        return np.arange(max(self.n_items_ - self.window, 0), self.n_items_)
 
     def _wanted(self) -> Array:
-        cells, now = self._cells, int(self._cells.clock[life.NOW])
-        samples = cells.samples[cells.facts[:, life.STAGE] != life.FREE].ravel()
-        lesson = self._recent.lesson[: int(cells.clock[life.CLEARED])]
-        window = np.arange(max(now - self.window, 0), now)
-        return np.unique(
-            np.concatenate([samples[samples != life.NO_ITEM], lesson, window, self._selves.taught])
-        )
+        """The numbers of the items that anything refers to."""
+        records, history = self._population.cells, self._history
+        samples = records["samples"][records["stage"] != cells.FREE].ravel()
+        parts = [samples, history.cleared, history.suspects, self._acquired.numbers]
+        return np.setdiff1d(np.concatenate([*parts, self._in_window()]), cells.NO_ITEM)
 
-    def _tidy(self) -> None:
-        """Drops the items that nothing refers to, and the symbols that only they had."""
-        if len(self._selves.sense.vocabulary) > self._most_symbols:
-            kept = self._selves.archive.state(self._wanted())
-            self._selves = Selves(self.detector_, self._selves.acquired, self._selves.taught)
-            self._selves.archive.restore(kept)
-            self._most_symbols = _MOST_SYMBOLS + 2 * len(self._selves.sense.vocabulary)
-        elif self._selves.archive.added > _MOST_ARCHIVED:
-            self._selves.archive.keep_only(self._wanted())
+    def _records(self) -> dict[str, Array]:
+        population, history = self._population, self._history
+        return {
+            "cells": population.cells,
+            "clock": population.clock,
+            "waiting": history.waiting,
+            "counts": history.counts,
+        }
 
     def _state(self) -> State:
-        self._aged()
-        arrays = prefixed("cells", self._cells._asdict()) | prefixed(
-            "recent", self._recent._asdict()
-        )
-        del arrays["cells.rules"]
-        return (
-            {name: array.copy() for name, array in arrays.items()}
-            | prefixed("innate", self.detector_._state())
-            | prefixed("acquired", self._selves.acquired._state() if self._selves.acquired else {})
-            | prefixed("archive", self._selves.archive.state(self._wanted()))
-            | {"taught": self._selves.taught, "counts": [self._lessons, self._given]}
-            | {"bookmark": self.bookmark}
-        )
+        self.start()._catch_up()
+        wanted = self._wanted()
+        state = {
+            "centres": self._population.centres.copy(),
+            "lesson": self._history.lesson.copy(),
+            "suspects": self._history.suspects.copy(),
+            "acquired": self._acquired.numbers,
+            "archived": wanted,
+            "lessons": self._lessons,
+            "given": self._given,
+            "bookmark": self.bookmark,
+        }
+        for name, records in self._records().items():
+            state |= prefixed(name, fields_of(records))
+        state |= prefixed("archive", self._archive.get(wanted).state())
+        return state | prefixed("innate", state_of(self.detector_))
 
     def _restore(self, state: State) -> None:
-        innate = self._unfitted()
-        innate._restore(part_of(state, "innate"))
-        self._begin(innate)
-        acquired = None
-        if saved := part_of(state, "acquired"):
-            acquired = self._unfitted()
-            acquired._restore(saved)
-            if isinstance(innate, TableModel):
-                kinds = ([c.kind for c in d.schema_.columns] for d in (innate, acquired))
-                require(next(kinds) == next(kinds), "the columns")
-        self._selves = Selves(innate, acquired, array_in(state, "taught", np.int64))
-        for prefix, arrays in (("cells", self._cells[:-1]), ("recent", self._recent)):
-            names = life.Cells._fields if prefix == "cells" else stream.Recent._fields
-            for name, array in zip(names, arrays, strict=False):
-                array[...] = array_in(state, f"{prefix}.{name}", array.dtype.type, array.shape)
-        clock, facts = self._cells.clock, self._cells.facts
-        require(0 <= clock[life.TOP] <= len(facts) and (abs(clock) < 2**53).all(), "the clock")
-        require(
-            min(clock[life.NOW], clock[life.CLEARED], facts[:, life.MET].min()) >= 0, "the counts"
-        )
-        require(facts[:, life.MET].max() < 2**53, "the counts")
-        require(np.isin(facts[:, life.STAGE], range(len(_STAGES))).all(), "the stages")
+        self._begin(restored_like(self._checked_detector(), part_of(state, "innate")))
+        scorer, population, history = self._scorer, self._population, self._history
+        for name, records in self._records().items():
+            fill_fields(records, part_of(state, name))
+        for name, ring in (("lesson", history.lesson), ("suspects", history.suspects)):
+            ring[:] = array_in(state, name, np.int64, ring.shape)
+        clock, counts, met = population.clock[0], history.counts[0], population.cells["met"]
+        require(0 <= clock.top <= len(met) and 0 <= clock.now < 2**53, "the clock")
+        require(min(counts.cleared, counts.suspects, met.min()) >= 0, "the counts")
+        require(max(counts.cleared, counts.suspects, met.max()) < 2**53, "the counts")
+        require(np.isin(population.cells["stage"], range(len(_STAGES))).all(), "the stages")
+        self.n_items_ = self._last_foreign = int(clock.now)
+        self._lessons, self._given = int(state["lessons"]), int(state["given"])
         self.bookmark = state["bookmark"]
-        self._lessons, self._given = map(int, state["counts"])
-        self.n_items_ = self._last_foreign = int(clock[life.NOW])
-        self._selves.archive.restore(part_of(state, "archive"))
-        self._selves.archive.keep_only(self._wanted())
+
+        items = scorer.pack([]).restored(part_of(state, "archive"))
+        self._archive = Archive(array_in(state, "archived", np.int64, (len(items),)), items)
+        self._acquired = AcquiredSelf(scorer, self._archive, array_in(state, "acquired", np.int64))
+        self._archive.keep_only(self._wanted())
+        window = self._in_window()
+        history.epitopes[window % (self.window + 1)] = self._placed(window)[0]
+        if state["centres"] is None:  # the detector has changed, and its epitopes with it
+            for cell in np.flatnonzero(population.cells["stage"]).tolist():
+                cells.place(population, cell, *self._placed(population.samples_of(cell)))
+        else:
+            population.centres[:] = array_in(state, "centres", np.float32, population.centres.shape)
+
+    def _placed(self, numbers: Array) -> tuple[Array, Array]:
+        """The epitopes and the scores of these items."""
+        batch = self._scorer.score(self._archive.get(numbers))
+        return batch.epitopes(np.arange(len(numbers))), batch.scores
 
 
 def _rebuilt(parameters: dict[str, Any], state: State | None) -> ImmuneMonitor:
     monitor = ImmuneMonitor(**parameters)
     if state:
         monitor._restore(state)
+        monitor.recipe_ = state["recipe"]
     return monitor
 
 

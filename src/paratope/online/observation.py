@@ -1,13 +1,15 @@
 """What a monitor says about the items that it was shown."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
 
+from paratope.detect.base import Explanation
+from paratope.detect.scorer import Packed, StreamScorer
 from paratope.online.cells import CONFIRMED, IMPORTED
-from paratope.online.senses import Sense
-from paratope.online.stream import ENDANGERED, SECONDARY, SELF, UNSIGNALLED
+from paratope.online.response import DISTRUSTED, ENDANGERED, SECONDARY, SELF, UNSIGNALLED
 from paratope.runtime.arrays import Array
 
 _ORIGINS = {CONFIRMED: "like a confirmed alarm", IMPORTED: "like an imported memory"}
@@ -29,6 +31,12 @@ class Alarm:
     reason: str
 
 
+class LateAlarms(NamedTuple):
+    #: For each: the item's number, the number of the item that brought danger, and the score.
+    rows: Array
+    items: Packed
+
+
 class Observation:
     """The answers to one call of `observe`, as arrays with an entry for each item.
 
@@ -40,14 +48,20 @@ class Observation:
         Whether the item raised an alarm when it came.
     """
 
-    __slots__ = ("_answers", "_batch", "_first", "_late", "_sense", "alarm", "score")
+    __slots__ = ("_answers", "_first", "_items", "_late", "_scorer", "alarm", "score")
 
     def __init__(
-        self, score: Array, alarm: Array, answers: Array, first: int, batch: Any, sense: Sense
+        self,
+        score: Array,
+        alarm: Array,
+        answers: Array,
+        first: int,
+        items: Packed,
+        scorer: StreamScorer[Explanation],
+        late: Sequence[LateAlarms] = (),
     ) -> None:
         self.score, self.alarm, self._answers = score, alarm, answers
-        self._first, self._batch, self._sense = first, batch, sense
-        self._late: tuple[tuple[Array, Any], ...] = ()
+        self._first, self._items, self._scorer, self._late = first, items, scorer, late
 
     def __len__(self) -> int:
         return len(self.score)
@@ -67,38 +81,29 @@ class Observation:
 
     def alarms(self) -> list[Alarm]:
         """Every alarm of this call with its reasons, late ones included, in the order raised."""
-        sense, indices = self._sense, np.flatnonzero(self.alarm)
-        causes = [
-            (self._first + index, answer, cause, score, False)
-            for index, (answer, cause), score in zip(
-                indices.tolist(),
-                self._answers[indices].tolist(),
-                self.score[indices].tolist(),
-                strict=True,
-            )
-        ]
+        indices = np.flatnonzero(self.alarm)
+        numbers, scores = (self._first + indices).tolist(), self.score[indices].tolist()
+        raised = list(zip(numbers, self._answers[indices].tolist(), scores, strict=True))
         for rows, _ in self._late:
-            causes += [
-                (int(item), ENDANGERED, int(at), score, True) for item, at, score in rows.tolist()
-            ]
-        if not causes:
+            raised += [(int(item), (ENDANGERED, int(at)), x) for item, at, x in rows.tolist()]
+        if not raised:
             return []
-        batch = sense.joined([sense.taken(self._batch, indices), *(b for _, b in self._late)])
-        alarms = {
-            (cause if late else item, item): Alarm(
-                *(item + 1, score, "secondary" if answer == SECONDARY else "first", late),
-                *(_cause(item, answer, cause), reason),
+        items = self._items.take(indices).followed_by([late.items for late in self._late])
+        reasons, alarms = self._scorer.score(items).reasons(np.arange(len(items))), {}
+        for (item, (answer, cause), score), reason in zip(raised, reasons, strict=True):
+            is_late = answer == ENDANGERED and cause > item
+            response = "secondary" if answer == SECONDARY else "first"
+            alarms[cause if is_late else item, item] = Alarm(
+                item + 1, score, response, is_late, _cause(item, answer, cause), reason
             )
-            for (item, answer, cause, score, late), reason in zip(
-                causes, sense.innate.reasons(sense.unpacked(batch)), strict=True
-            )
-        }
-        return [alarms[key] for key in sorted(alarms)]
+        return [alarms[when] for when in sorted(alarms)]
 
 
 def _cause(item: int, answer: int, cause: int) -> str:
     if answer == UNSIGNALLED:
         return "foreign, and no signal says safe"
+    if answer == DISTRUSTED:
+        return "learnt from the stream as self, but now with lasting danger"
     if answer == SECONDARY:
         return _ORIGINS.get(cause) or f"like item {cause + 1}, which came with danger"
-    return "foreign, with danger" + f" at item {cause + 1}" * (cause != item)
+    return "foreign, with danger" if cause == item else f"foreign, with danger at item {cause + 1}"

@@ -9,6 +9,11 @@ from paratope.runtime.kernels import helper
 Array = np.ndarray[Any, np.dtype[Any]]
 
 
+def record_type(**fields: type | tuple[type, int]) -> np.dtype[np.void]:
+    """Its fields are attributes, in compiled and in interpreted kernels. A pair is an array."""
+    return np.dtype((np.record, list(fields.items())))
+
+
 def offsets_of(lengths: Array) -> Array:
     """Where each row starts when rows of these lengths are joined, and where the last ends."""
     offsets = np.zeros(len(lengths) + 1, np.int64)

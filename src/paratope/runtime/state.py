@@ -39,6 +39,17 @@ def array_in(
     return np.ascontiguousarray(array)
 
 
+def fields_of(records: Array) -> State:
+    """A copy of each field of an array of records."""
+    return {name: records[name].copy() for name in records.dtype.names or ()}
+
+
+def fill_fields(records: Array, state: State) -> None:
+    """The reverse of `fields_of`, into records of the same shape."""
+    for name, field in fields_of(records).items():
+        records[name] = array_in(state, name, field.dtype.type, field.shape)
+
+
 def prefixed(prefix: str, state: State) -> State:
     return {f"{prefix}.{name}": value for name, value in state.items()}
 

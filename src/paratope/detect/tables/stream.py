@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from paratope.data.encoding import LARGEST, UNSEEN, name_key
-from paratope.data.frames import NUMBER
+from paratope.data.frames import NUMBER, TEXT
 from paratope.data.rows import Rows
 from paratope.data.vocabulary import hashes_of
 from paratope.detect.scorer import Packed, StreamBatch, StreamScorer
@@ -14,7 +14,7 @@ from paratope.detect.tables.scorer import ScoredRows, TableScorer, with_strays
 from paratope.detect.tables.scoring import RESULTS, score_rows
 from paratope.runtime.arrays import Array, scrambled
 
-#: An epitope ends with this many axes for the words that self never has.
+#: An epitope ends with this many axes for the categories that self never has, if it has any.
 _WORD_AXES = 16
 _FEW_ROWS = 16
 _NO_RECODING = np.empty(0)
@@ -30,7 +30,7 @@ class StreamedRows(ScoredRows, StreamBatch[RowExplanation]):
     def epitopes(self, indices: Array) -> Array:
         """The way from self to each row, and as long a way that stands for its unseen words."""
         epitopes, rows = self.offsets.take(indices, axis=0), self._frame
-        unseen = [place for place, code in enumerate(self.codes) if code in (UNSEEN, None)]
+        unseen = [place for place, code in enumerate(self.codes) if code == UNSEEN]
         if unseen:
             words = [rows.words[place] for place in unseen]
             hashes = scrambled(hashes_of([f"{index}={name_key(text)}" for index, text in words]))
@@ -48,7 +48,8 @@ class TableStreamScorer(StreamScorer[RowExplanation]):
     def __init__(self, scorer: TableScorer, learn: Callable[[Rows], TableScorer]) -> None:
         self._scorer, self._learn, self.threshold = scorer, learn, scorer.verdict.threshold
         self._schema = schema = scorer.profile.schema
-        self.epitope_size = len(scorer.profile.axes) + _WORD_AXES
+        has_text = any(column.kind == TEXT for column in schema.columns)
+        self.epitope_size = len(scorer.profile.axes) + (_WORD_AXES if has_text else 0)
         is_plain = [column.kind for column in schema.columns] == [NUMBER] * schema.width
         self._plain_row = (1, schema.width) if is_plain else None
         self._model, empty = (scorer.profile.views, scorer.verdict), np.empty((0, 0))

@@ -1,0 +1,263 @@
+"""The monitor's answer to each item in turn, given its score and its danger signal."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.online.cells import (
+    IMMATURE,
+    MATURE,
+    MEMORY,
+    NO_ITEM,
+    PROMOTION,
+    TOLERANT,
+    Population,
+    age,
+    annihilate,
+    best_match,
+    new_cell,
+    stimulate,
+    strength,
+)
+from paratope.runtime.arrays import Array, record_type
+from paratope.runtime.kernels import kernel, routine
+
+#: The answers. From UNSIGNALLED on they are alarms, and all but SECONDARY are first responses.
+SELF, CALM, UNSIGNALLED, ENDANGERED, DISTRUSTED, SECONDARY = range(6)
+#: What the acquired self must do before the next item.
+NOTHING, LEARN, UNLEARN = range(3)
+#: Why an item in the window is waiting, if it is.
+_SETTLED, _SAFE_SELF, _SAFE_FOREIGN, _UNSIGNALLED_FOREIGN = range(4)
+
+#: So many foreign items beyond chance must come in safety before self is learnt anew.
+_PERSISTENCE = 50
+_LESSON_SIZE, _FIRST_GAP, _LONGEST_GAP = 1600, 100, 800
+#: Danger is lasting from so many signals on. As many suspects lose the trust of the acquired self.
+_LASTING = 20
+#: After so many suspects, it unlearns whatever is like the latest of them.
+_MOST_SUSPECTS, _KEPT_SUSPECTS = 200, 64
+
+_WAITING = record_type(why=int, score=float)
+_COUNTS = record_type(
+    dangers=(int, 3),  # when the last three signals of danger came, the latest first
+    stirred=int,  # when a young cell last met an item
+    recognised=float,  # the share of the latest foreign items that memory answered
+    cleared=int,  # how many items have left the window in safety since the drift began
+    excess=float,  # how many of them were foreign, beyond chance, since the last lesson
+    gap=int,  # between lessons; 0 where there is no drift
+    wait=int,  # until the next lesson
+    signals=int,  # of danger, since the last whole window without one
+    suspicion=float,  # how many suspects came in that time, beyond chance
+    suspects=int,  # how many have ever come
+    explained=int,  # when danger last came with an item of a well stimulated cell
+)
+
+
+class History(NamedTuple):
+    #: Rings with a slot for each item of the window.
+    waiting: Array
+    epitopes: Array
+    #: Rings of the numbers of items: those that left the window in safety, and the suspects.
+    lesson: Array
+    suspects: Array
+    #: One record.
+    counts: Array
+
+    @property
+    def cleared(self) -> Array:
+        return self.lesson[: self.counts["cleared"][0]]
+
+
+def empty_history(window: int, size: int) -> History:
+    counts = np.zeros(1, _COUNTS)
+    counts["dangers"] = counts["stirred"] = counts["explained"] = -2 * window - 1
+    waiting, epitopes = np.zeros(window + 1, _WAITING), np.zeros((window + 1, size), np.float32)
+    lesson, suspects = np.full(_LESSON_SIZE, NO_ITEM), np.full(_KEPT_SUSPECTS, NO_ITEM)
+    return History(waiting, epitopes, lesson, suspects, counts)
+
+
+@routine
+def _costimulate(
+    population: Population, history: History, epitope: Array, dots: Array, item: int
+) -> None:
+    """A foreign item near danger stimulates a young cell, or founds one."""
+    now, counts = population.clock[0].now, history.counts[0]
+    index = best_match(population, epitope, dots, IMMATURE, MATURE, True)
+    if index < 0:
+        index = new_cell(population, IMMATURE, item)
+        for signal in range(len(counts.dangers)):
+            if 0 < now - counts.dangers[signal] <= population.rules[0].window:
+                population.cells[index].dose += 1
+    stimulate(population, index, epitope, item)
+    counts.stirred = now
+    if population.cells[index].stimulation >= PROMOTION:
+        counts.explained = now
+
+
+@routine
+def _endanger(
+    population: Population, history: History, dots: Array, late: Array, count: int
+) -> int:
+    """Danger reaches back over the window. Adds late alarms to the `count`, and returns it."""
+    clock, window, counts = population.clock[0], population.rules[0].window, history.counts[0]
+    for item in range(max(clock.now - window, counts.dangers[0] + window + 1, 0), clock.now):
+        waiting = history.waiting[item % (window + 1)]
+        clock.exposed += 1
+        if waiting.why == _SAFE_FOREIGN:
+            late[count, 0], late[count, 1], late[count, 2] = item, clock.now, waiting.score
+            count += 1
+        if waiting.why >= _SAFE_FOREIGN:
+            age(population)
+            _costimulate(population, history, history.epitopes[item % (window + 1)], dots, item)
+        waiting.why = _SETTLED
+    counts.dangers[2], counts.dangers[1] = counts.dangers[1], counts.dangers[0]
+    counts.dangers[0], counts.signals = clock.now, counts.signals + 1
+    return count
+
+
+@routine
+def _is_distrusted(population: Population, history: History, epitope: Array, dots: Array) -> bool:
+    """For an item near danger that only the acquired self tolerates. It is a suspect, unless
+    another kind of foreign item explains the danger."""
+    now, counts = population.clock[0].now, history.counts[0]
+    if now - counts.explained <= 2 * population.rules[0].window:
+        index = best_match(population, epitope, dots, IMMATURE, MEMORY, True)
+        if index < 0 or population.cells[index].stimulation < PROMOTION:
+            counts.suspicion -= 1
+            return False
+    history.suspects[counts.suspects % _KEPT_SUSPECTS] = now
+    counts.suspects, counts.suspicion = counts.suspects + 1, counts.suspicion + 1
+    return min(counts.suspicion, counts.signals) >= _LASTING
+
+
+@routine
+def _lasting_match(population: Population, epitope: Array, dots: Array, score: float) -> int:
+    """The memory cell or tolerant cell that answers a foreign item, or -1."""
+    age(population)
+    index = best_match(population, epitope, dots, MEMORY, TOLERANT, False)
+    cell = population.cells[index]
+    if index >= 0 and cell.stage == TOLERANT and score > cell.ceiling:
+        return best_match(population, epitope, dots, MEMORY, MEMORY, False)
+    return index
+
+
+@routine
+def _clear(population: Population, history: History, dots: Array, item: int, slot: int) -> bool:
+    """An item leaves the window with no harm near it. Returns whether a lesson is due.
+
+    Once the excess of foreign items is high, lessons follow at growing gaps until one has had a
+    full ring.
+    """
+    counts, is_foreign = history.counts[0], history.waiting[slot].why == _SAFE_FOREIGN
+    if is_foreign:  # young cells are tested against it, as against self
+        age(population)
+        index = best_match(population, history.epitopes[slot], dots, IMMATURE, MATURE, False)
+        if index >= 0:
+            population.cells[index].stimulation -= 1
+            if population.cells[index].stage == IMMATURE:
+                annihilate(population, index)
+    history.lesson[counts.cleared % _LESSON_SIZE] = item
+    counts.excess = max(counts.excess + is_foreign - population.rules[0].chance, 0)
+    counts.cleared, counts.wait = counts.cleared + 1, counts.wait - 1
+    if not counts.gap and not counts.excess:
+        counts.cleared = 0
+    if counts.gap:
+        is_due = counts.wait <= 0
+    else:
+        is_due = counts.excess >= _PERSISTENCE and counts.cleared >= _FIRST_GAP
+    if is_due:
+        is_last = counts.cleared >= _LESSON_SIZE and counts.excess < _PERSISTENCE
+        counts.gap = 0 if is_last else min(4 * max(counts.gap, _FIRST_GAP), _LONGEST_GAP)
+        counts.wait, counts.excess = counts.gap, 0
+    return is_due
+
+
+@kernel
+def respond(
+    population: Population,
+    history: History,
+    start: int,
+    signals: Array,
+    foreign: Array,
+    epitopes: Array,
+    excesses: Array,
+    scores: Array,
+    answers: Array,
+    late: Array,
+) -> tuple[int, int, int]:
+    """Answers the items from `start` on. Those that the innate self calls `foreign` have an
+    epitope, and if there is an acquired self, the excess of their score over its threshold.
+
+    Lowers `scores` to those of the acquired self. Fills `answers` with each item's answer and its
+    cause, and `late` with the number, cause and score of earlier items that danger now makes
+    alarms. Returns where it stopped, the number of late alarms, and the acquired self's task.
+    """
+    cells, clock, rules = population.cells, population.clock[0], population.rules[0]
+    counts, window, dots = history.counts[0], rules.window, np.empty(len(cells), np.float32)
+    row = late_alarms = 0
+    for index in range(start, len(scores)):
+        now, is_safe, task = clock.now, signals[index] >= 0, NOTHING
+        if signals[index] >= rules.danger_level:
+            late_alarms = _endanger(population, history, dots, late, late_alarms)
+        is_endangered = now - counts.dangers[0] <= window
+        if is_endangered:
+            clock.exposed += 1
+            counts.suspicion = max(counts.suspicion - rules.chance, 0)
+        else:
+            counts.signals, counts.suspicion = 0, 0
+
+        while row < len(foreign) and foreign[row] < index:
+            row += 1
+        is_foreign, is_distrusted = row < len(foreign) and foreign[row] == index, False
+        if is_foreign and len(excesses):
+            if excesses[row] <= 0 and is_endangered:
+                is_distrusted = _is_distrusted(population, history, epitopes[row], dots)
+            if not is_distrusted:
+                is_foreign = excesses[row] > 0
+                scores[index] = min(scores[index], rules.threshold + excesses[row])
+            elif counts.suspicion >= _MOST_SUSPECTS:
+                counts.suspicion, task = _LASTING, UNLEARN
+
+        answer, cause, waiting = SELF, 0, history.waiting[now % (window + 1)]
+        waiting.why = _SAFE_SELF if is_safe and not is_endangered else _SETTLED
+        if is_foreign:
+            epitope = epitopes[row]
+            match = _lasting_match(population, epitope, dots, scores[index])
+            if match >= 0 and cells[match].stage == MEMORY:
+                answer, cause, waiting.why = SECONDARY, cells[match].origin, _SETTLED
+            counts.recognised += ((answer == SECONDARY) - counts.recognised) / 20
+            if answer == SECONDARY and is_endangered:
+                stimulate(population, match, epitope, now)
+                counts.explained = now
+            elif match >= 0:  # without danger a cell stays where it is, so it cannot be led away
+                cells[match].stimulation = strength(cells, match, now) + 1
+                cells[match].seen = now
+            elif is_distrusted:  # it founds no cell until it has been unlearnt
+                answer, cause = DISTRUSTED, counts.dangers[0]
+            elif is_endangered:
+                answer, cause = ENDANGERED, counts.dangers[0]
+                _costimulate(population, history, epitope, dots, now)
+            else:
+                answer = CALM if is_safe else UNSIGNALLED
+                waiting.why = _SAFE_FOREIGN if is_safe else _UNSIGNALLED_FOREIGN
+                waiting.score = scores[index]
+                for axis in range(len(epitope)):
+                    history.epitopes[now % (window + 1), axis] = epitope[axis]
+        answers[index, 0], answers[index, 1] = answer, cause
+        if counts.dangers[0] == now and now - counts.stirred <= window:
+            for young in range(clock.top):
+                if cells[young].stage < MEMORY and cells[young].seen >= now - window:
+                    cells[young].dose += 1
+
+        slot = (now + 1) % (window + 1)
+        leaving = history.waiting[slot]
+        # While memory answers most of what is foreign, the rest is likely the same attack.
+        is_clear = leaving.why == _SAFE_SELF or (
+            leaving.why == _SAFE_FOREIGN and counts.recognised <= 0.5
+        )
+        if is_clear and _clear(population, history, dots, now - window, slot):
+            task = LEARN
+        leaving.why, clock.now = _SETTLED, now + 1
+        if task != NOTHING:
+            return index + 1, late_alarms, task
+    return len(scores), late_alarms, NOTHING
