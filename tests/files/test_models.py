@@ -86,10 +86,6 @@ def test_files_of_every_released_version_give_their_recorded_scores(name):
 def going_on(model, items):
     if isinstance(model, paratope.Optimizer):
         return [model.result().fun, *model.ask(1)[0]]
-    if isinstance(model, paratope.ImmuneMonitor):
-        seen = model.observe(items, danger=0)
-        seen.alarms()
-        return [*seen.score, *map(int, seen.secondary)]
     return getattr(model, "affinities", getattr(model, "anomaly_score", None))(items).ravel()
 
 
@@ -99,6 +95,22 @@ def test_saved_searches_and_streams_go_on_as_recorded(name):
     assert going_on(load(SAMPLES / name), recorded["items"]) == pytest.approx(
         recorded["answers"], abs=1e-3
     )
+
+
+@pytest.mark.parametrize(
+    ("name", "normal", "drift", "attack"),
+    [
+        ("1-monitor-rows.npz", [-0.19, "b"], [8.98, "a"], [0.62, "c"]),
+        ("1-monitor-words.npz", "acccca", "deecdd", "xyaxyy"),
+    ],
+)
+def test_a_saved_monitor_keeps_its_acquired_self_and_its_memory(name, normal, drift, attack):
+    monitor = load(SAMPLES / name)
+    assert monitor.detector_.predict([normal, drift, attack]).tolist() == [1, -1, -1]
+    seen = monitor.observe([normal, drift, attack], danger=0)
+    assert seen.foreign.tolist() == seen.secondary.tolist() == [False, False, True]
+    assert seen.alarms()[0].cause.endswith("which came with danger")
+    assert monitor.n_lessons_ == 1
 
 
 def test_damaged_files_name_their_cause(saved, monkeypatch):
