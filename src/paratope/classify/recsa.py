@@ -120,10 +120,8 @@ class RECSAModel(Classifier):
         }
 
     def _learn(self, samples: Samples, generator: "np.random.Generator") -> None:
-        self._memory, sample = (
-            self._evolve(samples, generator),
-            samples.take(slice(_CALIBRATED_ROWS)),
-        )
+        self._memory = self._evolve(samples, generator)
+        sample = samples.take(slice(_CALIBRATED_ROWS))
         self._sharpness = best_sharpness(self._memory.margins(sample.points), sample)[0]
 
     def _evolve(self, samples: Samples, generator: "np.random.Generator") -> Memory:

@@ -109,11 +109,9 @@ class AiNetModel(Model, HasSchema):
             )
         report("cutting the network", 0)
         network = tree.linked(antigens, cells, self.n_jobs)
-        self._vectors, self._cells, self.parents_ = (
-            vectors,
-            cells,
-            tree.spanning_tree(cells, network.links),
-        )
+        self._vectors = vectors
+        self._cells = cells
+        self.parents_ = tree.spanning_tree(cells, network.links)
         owners = self._nearest_cells(points)
         self.cell_sizes_ = np.bincount(owners, minlength=len(cells))
         self.cell_labels_ = _by_size(tree.cut(network, self.parents_, count), self.cell_sizes_)

@@ -226,10 +226,8 @@ class IsisModel(PatternModel):
         self.labels_ = np.full(len(antigens), -1)
         self.labels_[members[best]] = owners[best]
         self.antibodies_, self.thresholds_ = memory.points[stays], memory.thresholds[stays]
-        self._members, self._offsets = (
-            members,
-            offsets_of(np.bincount(owners, minlength=stays.sum())),
-        )
+        self._members = members
+        self._offsets = offsets_of(np.bincount(owners, minlength=stays.sum()))
         own = memory.patterns
         if own is None:
             own = group_means(patterns[members[best]], owners[best], int(stays.sum()))[0]

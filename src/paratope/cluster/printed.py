@@ -74,10 +74,8 @@ def evolve(
     bits = cloning.random_bits(rules.n_random, length, generator) if initial is None else initial
     largest = farthest(senses, antigens, senses.space(bits.reshape(-1, *senses.shape)))
     if is_packed:
-        antigens, selves = (
-            packed(antigens >= 0.5),
-            None if selves is None else packed(selves >= 0.5),
-        )
+        antigens = packed(antigens >= 0.5)
+        selves = None if selves is None else packed(selves >= 0.5)
     cells, total = born(bits, points_of(bits)), len(antigens)
     memory: dict[bytes, Array] = {}
     for generation in range(rules.max_generations):
@@ -134,10 +132,8 @@ def evolve(
         is_matched = cells.distances[best, np.arange(len(antigens))] <= threshold
         if is_matched.any():
             memory |= {row.tobytes(): row for row in cells.bits[best[is_matched]]}
-            antigens, cells = (
-                antigens[~is_matched],
-                cells._replace(distances=cells.distances[:, ~is_matched]),
-            )
+            antigens = antigens[~is_matched]
+            cells = cells._replace(distances=cells.distances[:, ~is_matched])
         if not len(antigens):
             break
     patterns = np.array(list(memory.values()), np.uint8).reshape(-1, *senses.shape)

@@ -140,11 +140,9 @@ def _best_clones(
         fits = radii * _ROUNDING <= limits
         fits[fits] = spares_self(Memory(clones[fits], limits[fits]), metric, selves)
         better = rows[fits]
-        best.points[better], best.thresholds[better], sizes[better] = (
-            clones[fits],
-            limits[fits],
-            size,
-        )
+        best.points[better] = clones[fits]
+        best.thresholds[better] = limits[fits]
+        sizes[better] = size
         strain[better] = radii[fits] / np.maximum(limits[fits], 1e-30)
         goes_on = ((radii <= limits) | (size < whole[rows])) & (size < available[rows])
         if not goes_on.any():

@@ -149,12 +149,8 @@ def count_by_first_match(
     runs = np.empty(_IN_STEP, np.int64)  # foreign windows in a row, up to the current one
     touching = np.empty(_IN_STEP, np.int64)  # the sum of the last k `firsts` in that run
     for low in range(0, len(counts), _IN_STEP):
-        head, tail, foreign, totals = (
-            walk.head[low:],
-            walk.tail[low:],
-            walk.foreign[low:],
-            counts[low:],
-        )
+        head, tail, foreign = walk.head[low:], walk.tail[low:], walk.foreign[low:]
+        totals = counts[low:]
         width = min(_IN_STEP, len(totals))
         for lane in lanes(width):
             runs[lane] = touching[lane] = totals[lane] = 0

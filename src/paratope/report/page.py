@@ -14,10 +14,8 @@ class Page:
     """All text is escaped, and pictures are images, in which a browser runs nothing."""
 
     def __init__(self, title: str, subtitle: str, facts: dict[str, Any]) -> None:
-        self._head, self._sections = (
-            {"title": title, "subtitle": subtitle, "facts": facts},
-            list[Any](),
-        )
+        self._head = {"title": title, "subtitle": subtitle, "facts": facts}
+        self._sections = list[Any]()
 
     def figure(
         self,

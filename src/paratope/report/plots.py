@@ -75,10 +75,8 @@ def plot_roc(
     `threshold`. Call it again on the same axes to compare. Returns the axes."""
     scores, ax = _scores(scores), axes_or_new(ax, (4.6, 4.4))
     is_anomaly = _labels(labels, scores)
-    area, (false, found) = (
-        ranking_quality(scores, is_anomaly).roc_auc,
-        roc_curve(scores, is_anomaly),
-    )
+    area = ranking_quality(scores, is_anomaly).roc_auc
+    false, found = roc_curve(scores, is_anomaly)
     kept = np.unique(np.searchsorted(false + found, np.linspace(0, 2, 4 * _MOST_POINTS)))
     if not ax.lines:
         ax.plot([0, 1], [0, 1], ":", color=_NORMAL)

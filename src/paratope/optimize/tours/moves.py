@@ -1,11 +1,11 @@
 """Moves on a tour: an array of cities, with `places` as its inverse.
 
 Receptor editing reverses stretches, and hypermutation moves them. A clone gets a random move, which
-wakes the cities that it touches, and then improving moves from each city that is awake. `near` and
-`costs` are those of `Neighbours`.
+wakes the cities that it touches, and then improving moves from each city that is awake.
 """
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
@@ -25,6 +25,23 @@ _BREADTH = (5, 3, 2)  # of the first steps of a chain; later ones are greedy
 _REVERSALS = ((0, 4, 1, 5), (4, 5, 2, 6), (5, 6, 3, 7), (0, 1, 6, 7))
 # At the end of `queue`: its first city and its length, the work done, and the places that changed.
 _HEAD, _LENGTH, _WORK, _CHANGED_FROM, _CHANGED_TO = -1, -2, -3, -4, -5
+
+
+class Roads(NamedTuple):
+    """The `space` of the cities, and the cities and costs of their `Neighbours`."""
+
+    rows: Array
+    metric: int
+    near: Array
+    costs: Array
+
+
+class _Clone(NamedTuple):
+    tour: Array
+    places: Array
+    #: A ring of the cities that are awake.
+    queue: Array
+    is_awake: Array
 
 
 @helper
@@ -77,10 +94,9 @@ def _wake(queue: Array, is_awake: Array, city: int) -> None:
 
 
 @routine
-def _reverse(
-    tour: Array, places: Array, queue: Array, is_awake: Array, a: int, b: int, c: int, d: int
-) -> None:
+def _reverse(clone: _Clone, a: int, b: int, c: int, d: int) -> None:
     """Replace the edges a-b and c-d, which point the same way, with a-c and b-d."""
+    tour, places, queue, is_awake = clone
     count = len(tour)
     is_forward = _at(tour, places[a] + 1) == b
     low, high = (places[b], places[c]) if is_forward else (places[c], places[b])
@@ -100,25 +116,15 @@ def _reverse(
 
 @routine
 def _chain_reversals(
-    rows: Array,
-    metric: int,
-    near: Array,
-    costs: Array,
-    tour: Array,
-    places: Array,
-    queue: Array,
-    is_awake: Array,
-    steps: Array,
-    gains: Array,
-    base: int,
-    way: int,
-    least_gain: float,
+    roads: Roads, clone: _Clone, steps: Array, gains: Array, base: int, way: int, least_gain: float
 ) -> float:
     """Lin and Kernighan's (1973) chain from the edge that leaves `base`. Returns what it gained.
 
     Without that edge the tour is a path, and each step reverses the start of it. So a city's rank
     on the path follows from the lengths reversed, and the tour changes only once a chain has won.
     """
+    rows, metric, near, costs = roads
+    tour, places, queue, _ = clone
     count, origin = len(tour), _laps_off(places[base] + way, len(tour))
     # For each step: the path's free end, the city joined to it, its rank, and the tries so far.
     ends, joined, ranks, tried, tries = steps[0], steps[1], steps[2], steps[3], steps[4]
@@ -164,26 +170,16 @@ def _chain_reversals(
         if gain > best_gain:
             best_depth, best_gain = depth, gain
     for step in range(best_depth):
-        _reverse(tour, places, queue, is_awake, base, ends[step], ends[step + 1], joined[step])
+        _reverse(clone, base, ends[step], ends[step + 1], joined[step])
     return best_gain if best_depth else 0.0
 
 
 @routine
-def _move_stretch(
-    rows: Array,
-    metric: int,
-    near: Array,
-    costs: Array,
-    tour: Array,
-    places: Array,
-    queue: Array,
-    is_awake: Array,
-    a: int,
-    way: int,
-    least_gain: float,
-) -> float:
+def _move_stretch(roads: Roads, clone: _Clone, a: int, way: int, least_gain: float) -> float:
     """Or's (1976) move, for any length: in a b..e f..c d, the stretches b..e and f..c trade places,
     or each turns round where it is. Returns what it gained."""
+    rows, metric, near, costs = roads
+    tour, places, queue, _ = clone
     count, b = len(tour), _at(tour, places[a] + way)
     first_gain = _cost(rows, metric, costs, a, b)
     for slot in range(near.shape[1]):
@@ -210,38 +206,29 @@ def _move_stretch(
                 gain -= _cost(rows, metric, costs, freed, a)
                 if gain > least_gain:
                     e, f = (joined, freed) if side == 1 else (freed, joined)
-                    _reverse(tour, places, queue, is_awake, a, b, e, f)
-                    _reverse(tour, places, queue, is_awake, b, f, c, d)
+                    _reverse(clone, a, b, e, f)
+                    _reverse(clone, b, f, c, d)
                     if side == 1:
-                        _reverse(tour, places, queue, is_awake, a, e, f, d)
+                        _reverse(clone, a, e, f, d)
                     return gain
     return 0.0
 
 
 @routine
 def _disturb(
-    rows: Array,
-    metric: int,
-    near: Array,
-    tour: Array,
-    places: Array,
-    queue: Array,
-    is_awake: Array,
-    cuts: Array,
-    draws: Array,
-    by_hypermutation: bool,
+    roads: Roads, clone: _Clone, cuts: Array, draws: Array, by_hypermutation: bool
 ) -> float:
     """Cut the tour after four cities near each other. Of the three stretches between the cuts, the
     outer two trade places, or all turn round. Returns what it gained, which is seldom positive."""
-    city = int(draws[0] * len(tour))
+    rows, metric, near, _ = roads
+    tour, places = clone.tour, clone.places
+    city, is_far = int(draws[0] * len(tour)), draws[6] < _FAR_SHARE
     for cut in range(4):
         bits = int(draws[cut + 1] * 2.0**52)
-        for _ in range(
-            0 if draws[6] < _FAR_SHARE else 1 + (bits >> 44) % _WALK
-        ):  # a random walk among neighbours
+        for _ in range(0 if is_far else 1 + (bits >> 44) % _WALK):  # a random walk among neighbours
             other = near[city, bits % NEIGHBOURS]
             city, bits = city if other < 0 else other, bits // NEIGHBOURS
-        if draws[6] < _FAR_SHARE:  # the longest of the edges ahead, which may lead between clusters
+        if is_far:  # the longest of the edges ahead, which may lead between clusters
             start, longest = places[city] + 1, -1.0
             for place in range(start, start + 1 + bits % min(len(tour) // 3, _FARTHEST)):
                 last = _at(tour, place)
@@ -262,7 +249,7 @@ def _disturb(
         a, b, c, d = _REVERSALS[reversal]
         gain += distance(rows, metric, cuts[a], cuts[b]) + distance(rows, metric, cuts[c], cuts[d])
         gain -= distance(rows, metric, cuts[a], cuts[c]) + distance(rows, metric, cuts[b], cuts[d])
-        _reverse(tour, places, queue, is_awake, cuts[a], cuts[b], cuts[c], cuts[d])
+        _reverse(clone, cuts[a], cuts[b], cuts[c], cuts[d])
     return gain
 
 
@@ -274,10 +261,7 @@ def _copy(source: Array, target: Array) -> None:
 
 @kernel
 def mature(
-    rows: Array,
-    metric: int,
-    near: Array,
-    costs: Array,
+    roads: Roads,
     tour: Array,
     is_awake: Array,
     draws: Array,
@@ -296,11 +280,8 @@ def mature(
     count = len(tour)
     places, queue = np.empty(count, np.int64), np.zeros(count + 5, np.int64)
     kept, best = np.empty(count, np.int64), np.empty(count, np.int64)
-    steps, gains, cuts = (
-        np.empty((5, _DEPTH + 1), np.int64),
-        np.empty(_DEPTH + 1),
-        np.empty(8, np.int64),
-    )
+    steps, gains = np.empty((5, _DEPTH + 1), np.int64), np.empty(_DEPTH + 1)
+    clone, cuts = _Clone(tour, places, queue, is_awake), np.empty(8, np.int64)
     for place in range(count):
         places[tour[place]] = place
     for city in range(count):
@@ -310,55 +291,16 @@ def mature(
     total = best_total = 0.0
     _copy(tour, kept)
     for turn in range(len(draws)):
-        gain = 0.0
-        if turn:
-            gain = _disturb(
-                rows,
-                metric,
-                near,
-                tour,
-                places,
-                queue,
-                is_awake,
-                cuts,
-                draws[turn],
-                by_hypermutation,
-            )
+        gain = _disturb(roads, clone, cuts, draws[turn], by_hypermutation) if turn else 0.0
         while queue[_LENGTH] and (turn or queue[_WORK] < effort):
             city = queue[queue[_HEAD]]
             queue[_HEAD], queue[_LENGTH] = _laps_off(queue[_HEAD] + 1, count), queue[_LENGTH] - 1
             is_awake[city] = False
             for way in (1, -1):
                 if may_move:
-                    gain += _move_stretch(
-                        rows,
-                        metric,
-                        near,
-                        costs,
-                        tour,
-                        places,
-                        queue,
-                        is_awake,
-                        city,
-                        way,
-                        least_gain,
-                    )
+                    gain += _move_stretch(roads, clone, city, way, least_gain)
                 if may_reverse:
-                    gain += _chain_reversals(
-                        rows,
-                        metric,
-                        near,
-                        costs,
-                        tour,
-                        places,
-                        queue,
-                        is_awake,
-                        steps,
-                        gains,
-                        city,
-                        way,
-                        least_gain,
-                    )
+                    gain += _chain_reversals(roads, clone, steps, gains, city, way, least_gain)
         low, high = queue[_CHANGED_FROM], queue[_CHANGED_TO]
         if turn and gain < temperature * math.log(1 - draws[turn, 5]):
             for place in range(low, high):

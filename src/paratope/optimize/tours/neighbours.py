@@ -57,25 +57,31 @@ class Neighbours(NamedTuple):
         return near, costs, ends
 
 
+class _Graph(NamedTuple):
+    """The edges worth considering. Those of a city start at its offset."""
+
+    offsets: Array
+    others: Array
+    lengths: Array
+
+
 def neighbours_of(cities: Cities) -> Neighbours:
     count = len(cities)
     owners, others, lengths = _edges(cities)
-    graph = (offsets_of(np.bincount(owners, minlength=count)), others, lengths)
+    graph = _Graph(offsets_of(np.bincount(owners, minlength=count)), others, lengths)
     tolls, trend, costs = np.zeros(count), np.zeros(count), np.empty(count)
     parents, depths = np.empty(count, np.int64), np.empty(count, np.int64)
-    _spanning_tree(*graph, tolls, parents, depths, costs)
+    _spanning_tree(graph, tolls, parents, depths, costs)
     usual_edge = float(costs.mean())
-    own_edge = np.sqrt(usual_edge * lengths[graph[0][:-1] + np.diff(graph[0]) // 4])
+    own_edge = np.sqrt(usual_edge * lengths[graph.offsets[:-1] + np.diff(graph.offsets) // 4])
     for step in np.geomspace(0.3, 0.01, min(60, 600_000 // count)):
         is_child = parents >= 0
         trend = 0.3 * trend + 0.7 * (np.bincount(parents[is_child], minlength=count) + is_child - 2)
         tolls += step * own_edge * trend
-        _spanning_tree(*graph, tolls, parents, depths, costs)
-    near, near_costs = (
-        np.full((count, moves.NEIGHBOURS), -1),
-        np.zeros((count, moves.NEIGHBOURS + 1)),
-    )
-    _choose(*graph, tolls, parents, depths, costs, near, near_costs)
+        _spanning_tree(graph, tolls, parents, depths, costs)
+    near = np.full((count, moves.NEIGHBOURS), -1)
+    near_costs = np.zeros((count, moves.NEIGHBOURS + 1))
+    _choose(graph, tolls, parents, depths, costs, near, near_costs)
     near_costs[:, -1] = tolls
     return Neighbours(near, near_costs, usual_edge)
 
@@ -159,15 +165,10 @@ def _settle(heap: Array, slots: Array, costs: Array, size: int, slot: int, city:
 
 @kernel
 def _spanning_tree(
-    offsets: Array,
-    others: Array,
-    lengths: Array,
-    tolls: Array,
-    parents: Array,
-    depths: Array,
-    costs: Array,
+    graph: _Graph, tolls: Array, parents: Array, depths: Array, costs: Array
 ) -> None:
     """Prim's algorithm. `costs` gets that of each city's edge to its parent."""
+    offsets, others, lengths = graph
     count = len(tolls)
     heap, slots = np.empty(count, np.int64), np.empty(count, np.int64)
     for city in range(count):
@@ -192,9 +193,7 @@ def _spanning_tree(
 
 @kernel
 def _choose(
-    offsets: Array,
-    others: Array,
-    lengths: Array,
+    graph: _Graph,
     tolls: Array,
     parents: Array,
     depths: Array,
@@ -202,6 +201,7 @@ def _choose(
     near: Array,
     near_costs: Array,
 ) -> None:
+    offsets, others, lengths = graph
     alphas = np.empty(len(others))
     for city in range(len(near)):
         for edge in range(offsets[city], offsets[city + 1]):
@@ -220,9 +220,7 @@ def _choose(
             alphas[best], slot = np.inf, count
             cost = lengths[best] + tolls[city] + tolls[others[best]]
             while slot and near_costs[city, slot - 1] > cost:
-                near[city, slot], near_costs[city, slot] = (
-                    near[city, slot - 1],
-                    near_costs[city, slot - 1],
-                )
+                near[city, slot] = near[city, slot - 1]
+                near_costs[city, slot] = near_costs[city, slot - 1]
                 slot -= 1
             near[city, slot], near_costs[city, slot] = others[best], cost

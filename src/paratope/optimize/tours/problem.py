@@ -85,7 +85,7 @@ class Tours:
             near, costs, far_ends = neighbours.for_tour(self._cities, tour)
             is_awake[far_ends] = True
             return moves.mature(
-                *(*self._cities.space, near, costs, tour, is_awake, draws[index]),
+                *(moves.Roads(*self._cities.space, near, costs), tour, is_awake, draws[index]),
                 *(bool(by_hypermutation[index]), *allowed, self.least_gain),
                 *(_TEMPERATURE * neighbours.usual_edge, effort),
             )
