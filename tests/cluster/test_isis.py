@@ -40,7 +40,7 @@ def test_the_printed_method_equals_its_plain_twin(shapespace, seed, melt, selves
 def test_clusters_are_what_each_antibody_matches(method, distance):
     bitmaps, _ = glyphs(6, 3)
     model = Isis(method=method, shapespace="identity", distance=distance).fit(bitmaps)
-    table = model._senses.metric.table(bitmaps.reshape(18, -1), model.antibodies_)
+    table = model._encoder.metric.table(bitmaps.reshape(18, -1), model.antibodies_)
     matches = table <= model.thresholds_
     assert [list(members) for members in model.clusters_] == [
         list(np.flatnonzero(x)) for x in matches.T

@@ -19,7 +19,7 @@ _ROWS_PER_CALL = 512
 _NOISE = 1 << 14
 
 
-class _Rules(NamedTuple):
+class _Training(NamedTuple):
     #: The distance that counts as 1, and that within which a new cell replaces its parent.
     diameter: float
     reach: float
@@ -107,7 +107,7 @@ class AIRSModel(Classifier):
         points = samples.points
         choose_engine(points.size * 200)
         pairs = generator.integers(0, len(points), (2, 4096))
-        rules = _Rules(
+        rules = _Training(
             float(np.linalg.norm(np.ptp(points, axis=0))) or 1.0,
             distance("affinity_share", self.affinity_share)
             * float(Metric("euclidean").between(points, pairs[0], points, pairs[1]).mean()),
@@ -159,7 +159,7 @@ class AIRSModel(Classifier):
 
 
 def _memory_of(
-    antigens: Array, rules: _Rules, generator: "np.random.Generator"
+    antigens: Array, rules: _Training, generator: "np.random.Generator"
 ) -> tuple[Array, Array]:
     """The cells of one class, and how many antigens each stands for."""
     count, axes = antigens.shape
@@ -177,6 +177,11 @@ def _memory_of(
         places = generator.integers(0, _NOISE, _NOISE - 1)
         size = _present(antigens[part], rules, sides, noise, places, balls, columns, support, size)
     return columns[:, :size].T.copy(), support[:size]
+
+
+@helper
+def _stimulation(cell: Array, antigen: Array, diameter: float) -> float:
+    return 1 - squared_distance(cell, antigen) ** 0.5 / diameter
 
 
 @helper
@@ -201,7 +206,7 @@ def _mutate(
 @kernel
 def _present(
     antigens: Array,
-    rules: _Rules,
+    rules: _Training,
     sides: Array,
     noise: Array,
     places: Array,
@@ -221,25 +226,15 @@ def _present(
         match = int(squares[:size].argmin())
         for axis in range(len(columns)):
             parent[axis] = balls[0, axis] = columns[axis, match]
-        matched = stimulation[0] = 1 - squared_distance(parent, antigen) ** 0.5 / rules.diameter
+        matched = stimulation[0] = _stimulation(parent, antigen, rules.diameter)
         count, rate = 1, rules.clonal_rate * rules.hypermutation_rate
         for _ in range(_MOST_ROUNDS):
             for ball in range(count):
                 for _ in range(min(max(int(stimulation[ball] * rate), 1), len(balls) - count)):
                     drawn = (drawn + 1) % len(places)
-                    own = noise[places[drawn] :]
-                    _mutate(
-                        balls[ball],
-                        antigen,
-                        1 - stimulation[ball],
-                        sides,
-                        own,
-                        rules.is_directed,
-                        balls[count],
-                    )
-                    stimulation[count] = (
-                        1 - squared_distance(balls[count], antigen) ** 0.5 / rules.diameter
-                    )
+                    own, reach, clone = noise[places[drawn] :], 1 - stimulation[ball], balls[count]
+                    _mutate(balls[ball], antigen, reach, sides, own, rules.is_directed, clone)
+                    stimulation[count] = _stimulation(clone, antigen, rules.diameter)
                     count += 1
             count, mean = _compete(balls, stimulation, count, rules)
             rate = rules.clonal_rate
@@ -256,7 +251,7 @@ def _present(
 
 
 @helper
-def _compete(balls: Array, stimulation: Array, count: int, rules: _Rules) -> tuple[int, float]:
+def _compete(balls: Array, stimulation: Array, count: int, rules: _Training) -> tuple[int, float]:
     """Each ball asks for resources by its stimulation, and the weakest go until they suffice.
 
     Returns the number that stay, now in the first rows, and their mean stimulation.

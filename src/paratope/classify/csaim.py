@@ -24,7 +24,7 @@ _FOLDS, _HELD_OUT_ROWS = 5, 1500
 _PATIENCE = 3
 
 
-class Cell(NamedTuple):
+class MemoryCell(NamedTuple):
     """It answers for rows within `radius` of its key, in scaled units, unless another is nearer."""
 
     key: dict[str, float]
@@ -99,7 +99,7 @@ class CSAIMModel(RECSAModel):
         return len(self._memory.keys)
 
     @property
-    def cells_(self) -> list[Cell]:
+    def cells_(self) -> list[MemoryCell]:
         memory, names = self._memory, self.axis_names_
         keys = self._vectors.in_table_units(memory.keys).tolist()
         cells = []
@@ -108,7 +108,9 @@ class CSAIMModel(RECSAModel):
             for paratope, bend in zip(paratopes.values(), memory.bends[index], strict=True):
                 paratope.weights[DISTANCE_TO_KEY] = float(bend)
             cells.append(
-                Cell(dict(zip(names, key, strict=True)), float(memory.radii[index]), paratopes)
+                MemoryCell(
+                    dict(zip(names, key, strict=True)), float(memory.radii[index]), paratopes
+                )
             )
         return cells
 

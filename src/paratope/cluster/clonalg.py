@@ -6,7 +6,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from paratope.cluster.patterns import PatternModel, Senses, as_bits, farthest
+from paratope.cluster.patterns import Encoder, PatternModel, as_bits, farthest
 from paratope.data.classes import Classes
 from paratope.geometry.metrics import smallest
 from paratope.immune import cloning
@@ -85,7 +85,7 @@ class ClonalgModel(PatternModel):
             whole_number(name, getattr(self, name), 1)
             for name in ("n_selected", "max_clones", "n_random", "max_generations")
         )
-        senses, patterns = self._learn_senses(X, "manhattan")
+        encoder, patterns = self._learn_encoder(X, "manhattan")
         count, length = as_bits(patterns, "CLONALG").shape
         whole_number("the number of patterns", count, 1, MAX_ANTIGENS)
         classes, labels = Classes.of(np.arange(count) if y is None else y, count)
@@ -94,17 +94,17 @@ class ClonalgModel(PatternModel):
             if self.steepness is None
             else distance("steepness", self.steepness)
         )
-        draws, metric = generator(self.random_state), senses.metric
+        draws, metric = generator(self.random_state), encoder.metric
         choose_engine(count * length * 1000)
 
         def points_of(bits: Array) -> Array:
-            return senses.space(bits.reshape(-1, *senses.shape))
+            return encoder.space(bits.reshape(-1, *encoder.shape))
 
         # The first `count` antibodies are the memory cells, and the others are spare.
         antigens = points_of(as_bits(patterns, "CLONALG"))
         antibodies = cloning.random_bits(count + spare, length, draws)
         table = metric.table(antigens, points := points_of(antibodies))
-        largest, history = farthest(senses, antigens, points[:spare]), []
+        largest, history = farthest(encoder, antigens, points[:spare]), []
         for generation in range(generations):
             report("evolving memory cells", generation / generations)
             if not len(waiting := np.flatnonzero(table.diagonal() > 0)):
@@ -129,7 +129,7 @@ class ClonalgModel(PatternModel):
                 antigens, np.vstack([points[best[is_better]], points_of(fresh)])
             )
             history.append(table.diagonal().mean())
-        self._senses, self._classes, self._labels = senses, classes, labels
+        self._encoder, self._classes, self._labels = encoder, classes, labels
         self.memory_ = antibodies[:count].reshape(patterns.shape)
         self.distances_, self.history_ = table.diagonal().copy(), np.array(history, np.float32)
         return self
@@ -137,7 +137,7 @@ class ClonalgModel(PatternModel):
     def predict(self, X: Any) -> Array:
         """The name of the memory cell that is nearest each pattern."""
         self._check_fitted()
-        space, metric = self._senses.space, self._senses.metric
+        space, metric = self._encoder.space, self._encoder.metric
         cells = metric.nearest(space(self._patterns(X)), space(self.memory_), 1)[1][:, 0]
         return self._classes.values[self._labels[cells]]
 
@@ -148,13 +148,13 @@ class ClonalgModel(PatternModel):
     def _state(self) -> State:
         self._check_fitted()
         fitted = {name: getattr(self, f"{name}_") for name in ("memory", "distances", "history")}
-        return self._senses.state() | self._classes.state() | fitted | {"labels": self._labels}
+        return self._encoder.state() | self._classes.state() | fitted | {"labels": self._labels}
 
     def _restore(self, state: State) -> None:
-        self._senses, self._classes = Senses.restored(state, self.n_jobs), Classes.restored(state)
+        self._encoder, self._classes = Encoder.restored(state, self.n_jobs), Classes.restored(state)
         self._labels = array_in(state, "labels", np.int64, below=len(self.classes_))
         size = len(self._labels)
         require(size, "the memory")
-        self.memory_ = array_in(state, "memory", np.uint8, (size, *self._senses.shape), below=2)
+        self.memory_ = array_in(state, "memory", np.uint8, (size, *self._encoder.shape), below=2)
         self.distances_ = array_in(state, "distances", np.float32, (size,))
         self.history_ = array_in(state, "history", np.float32)

@@ -5,9 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from paratope.cluster.patterns import PatternModel, Senses, as_bits
+from paratope.cluster.patterns import Encoder, PatternModel, as_bits
 from paratope.cluster.printed import Evolution, evolve
-from paratope.cluster.seeded import Memory, mature, neighbourhood
+from paratope.cluster.seeded import Antibodies, mature, neighbourhood
 from paratope.geometry.centres import group_means
 from paratope.immune.suppression import not_covered
 from paratope.runtime.arrays import Array, offsets_of
@@ -124,7 +124,7 @@ class IsisModel(PatternModel):
         if not len(reach):
             return np.full(len(points), -1)
         parts = chunks(len(points), (1 << 22) // len(reach))
-        tables = (self._senses.metric.table(points[part], self.antibodies_) for part in parts)
+        tables = (self._encoder.metric.table(points[part], self.antibodies_) for part in parts)
         return np.concatenate([(table / reach).argmin(axis=1) for table in tables])
 
     @property
@@ -136,7 +136,7 @@ class IsisModel(PatternModel):
         return np.flatnonzero(self.labels_ < 0)
 
     def _points(self, X: Any) -> Array:
-        return self._senses.space(self._patterns(X))
+        return self._encoder.space(self._patterns(X))
 
     def _present(self, X: Any, initial: Any, self_patterns: Any) -> Array:
         """Fit, and return the antigens as points."""
@@ -148,28 +148,28 @@ class IsisModel(PatternModel):
         if is_fed and len({feeder.patterns_.shape[1:] for feeder in X}) > 1:
             raise InputError("the systems that feed this one have patterns of different shapes")
         source = np.concatenate([feeder.patterns_ for feeder in X]) if is_fed else X
-        senses, patterns = self._learn_senses(source, "manhattan" if is_printed else "euclidean")
+        encoder, patterns = self._learn_encoder(source, "manhattan" if is_printed else "euclidean")
         if is_printed:
             patterns = as_bits(patterns, "the printed method").reshape(patterns.shape)
         if (
             is_fed
-            and not (senses.steps or is_printed)
-            and all(f._senses.space.equals(senses.space) for f in X)
+            and not (encoder.steps or is_printed)
+            and all(f._encoder.space.equals(encoder.space) for f in X)
         ):
             antigens = np.concatenate([feeder.antibodies_ for feeder in X])
         else:
-            antigens = senses.space(patterns)
+            antigens = encoder.space(patterns)
         given, selves = (
-            None if extra is None or not len(extra) else self._patterns(extra, senses)
+            None if extra is None or not len(extra) else self._patterns(extra, encoder)
             for extra in (initial, self_patterns)
         )
-        selves = None if selves is None else senses.space(selves)
+        selves = None if selves is None else encoder.space(selves)
         if is_printed:
-            memory = self._evolve(antigens, senses, threshold, given, selves)
+            memory = self._evolve(antigens, encoder, threshold, given, selves)
         else:
-            starts = None if given is None else senses.space(given)
-            memory = mature(antigens, senses.metric, threshold, starts, selves)
-        self._senses = senses
+            starts = None if given is None else encoder.space(given)
+            memory = mature(antigens, encoder.metric, threshold, starts, selves)
+        self._encoder = encoder
         self._react(antigens, patterns, memory)
         if unmatched := len(self.unmatched_):
             cause = (
@@ -183,11 +183,11 @@ class IsisModel(PatternModel):
     def _evolve(
         self,
         antigens: Array,
-        senses: Senses,
+        encoder: Encoder,
         threshold: float | None,
         given: Array | None,
         selves: Array | None,
-    ) -> Memory:
+    ) -> Antibodies:
         whole_number(
             "the number of antigens of the printed method", len(antigens), 1, MAX_PRINTED_ANTIGENS
         )
@@ -199,15 +199,15 @@ class IsisModel(PatternModel):
         }
         rules = Evolution(steepness=distance("steepness", self.steepness), **counts)
         if threshold is None:
-            threshold = float(np.median(neighbourhood(antigens, senses.metric, None).thresholds))
+            threshold = float(np.median(neighbourhood(antigens, encoder.metric, None).thresholds))
         bits = None if given is None else as_bits(given, "the printed method")
         return evolve(
-            antigens, senses, threshold, bits, selves, rules, generator(self.random_state)
+            antigens, encoder, threshold, bits, selves, rules, generator(self.random_state)
         )
 
-    def _react(self, antigens: Array, patterns: Array, memory: Memory) -> None:
+    def _react(self, antigens: Array, patterns: Array, memory: Antibodies) -> None:
         """Find what each antibody matches, and each antigen's best antibody."""
-        members, owners, distances = self._senses.metric.within(antigens, *memory[:2])
+        members, owners, distances = self._encoder.metric.within(antigens, *memory[:2])
         order = np.argsort(owners, kind="stable")
         members, owners, distances = members[order], owners[order], distances[order]
         strain = distances / np.maximum(memory.thresholds[owners], 1e-30)
@@ -239,13 +239,13 @@ class IsisModel(PatternModel):
             name: getattr(self, f"{name}_")
             for name in ("antibodies", "thresholds", "patterns", "labels")
         }
-        return self._senses.state() | fitted | {"members": self._members, "offsets": self._offsets}
+        return self._encoder.state() | fitted | {"members": self._members, "offsets": self._offsets}
 
     def _restore(self, state: State) -> None:
         self.thresholds_ = array_in(state, "thresholds", np.float64, below=np.inf)
-        size, self._senses = len(self.thresholds_), Senses.restored(state, self.n_jobs)
-        self.patterns_ = array_in(state, "patterns", np.float32, (size, *self._senses.shape))
-        self.antibodies_ = array_in(state, "antibodies", np.float32, (size, self._senses.axes))
+        size, self._encoder = len(self.thresholds_), Encoder.restored(state, self.n_jobs)
+        self.patterns_ = array_in(state, "patterns", np.float32, (size, *self._encoder.shape))
+        self.antibodies_ = array_in(state, "antibodies", np.float32, (size, self._encoder.axes))
         self.labels_ = array_in(state, "labels", np.int64)
         require(((self.labels_ >= -1) & (self.labels_ < size)).all(), "the labels")
         self._members = array_in(state, "members", np.int64, below=len(self.labels_))

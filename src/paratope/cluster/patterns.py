@@ -20,8 +20,8 @@ from paratope.runtime.state import State, array_in, part_of, prefixed, require
 
 
 @dataclass(frozen=True, eq=False)
-class Senses:
-    """How a model sees: from input to patterns, from patterns to points, and between points."""
+class Encoder:
+    """From input to patterns and from patterns to points, with the metric between points."""
 
     shape: tuple[int, ...]
     steps: tuple[str, ...]
@@ -80,15 +80,15 @@ class PatternModel(Model):
     kernel: Any
     cutoff: float | None
     n_jobs: int | None
-    _senses: Senses
+    _encoder: Encoder
 
     @property
     def n_features_in_(self) -> int:
-        vectors = self._senses.vectors
-        return vectors.schema.width if vectors else int(np.prod(self._senses.shape))
+        vectors = self._encoder.vectors
+        return vectors.schema.width if vectors else int(np.prod(self._encoder.shape))
 
-    def _learn_senses(self, X: Any, usual_distance: str) -> tuple[Senses, Array]:
-        """The senses that the parameters describe, and the prepared patterns of `X`."""
+    def _learn_encoder(self, X: Any, usual_distance: str) -> tuple[Encoder, Array]:
+        """The encoder that the parameters describe, and the prepared patterns of `X`."""
         check_jobs(self.n_jobs)
         vectors, patterns = (
             Vectors.learn(Frame(X), "auto", (), ()) if is_frame(X) else (None, self._array(X, True))
@@ -103,19 +103,19 @@ class PatternModel(Model):
         space = Shapespace.of(self.shapespace, self.kernel, patterns.ndim - 1, self.n_jobs)
         name = choice("distance", self.distance, ("auto", *DISTANCES))
         metric = Metric(usual_distance if name == "auto" else name, 0.0, self.n_jobs)
-        patterns = Senses(patterns.shape[1:], steps, vectors, space, metric).prepared(patterns)
+        patterns = Encoder(patterns.shape[1:], steps, vectors, space, metric).prepared(patterns)
         if name == "frequency_filter":
             usual = np.median(abs(space(patterns[:1000])))
             metric = metric._replace(
                 cutoff=distance("cutoff", usual if self.cutoff is None else self.cutoff)
             )
-        return Senses(patterns.shape[1:], steps, vectors, space, metric), patterns
+        return Encoder(patterns.shape[1:], steps, vectors, space, metric), patterns
 
-    def _patterns(self, X: Any, senses: Senses | None = None) -> Array:
-        """`senses` stands in for the model's own while it is being fitted."""
-        fitting, senses = senses is not None, senses or self._senses
-        return senses.prepared(
-            senses.vectors(Frame(X)) if senses.vectors else self._array(X, fitting)
+    def _patterns(self, X: Any, encoder: Encoder | None = None) -> Array:
+        """`encoder` stands in for the model's own while it is being fitted."""
+        fitting, encoder = encoder is not None, encoder or self._encoder
+        return encoder.prepared(
+            encoder.vectors(Frame(X)) if encoder.vectors else self._array(X, fitting)
         )
 
     def _array(self, X: Any, fitting: bool) -> Array:
@@ -140,12 +140,12 @@ def as_bits(patterns: Array, what: str) -> Array:
     return (patterns >= 0.5).astype(np.uint8).reshape(len(patterns), np.prod(patterns.shape[1:]))
 
 
-def farthest(senses: Senses, antigens: Array, others: Array) -> float:
+def farthest(encoder: Encoder, antigens: Array, others: Array) -> float:
     """Stands for the largest distance in the shapespace: the largest from an antigen to these."""
-    extremes = np.repeat(np.array([0, 1], np.uint8), np.prod(senses.shape)).reshape(
-        2, *senses.shape
+    extremes = np.repeat(np.array([0, 1], np.uint8), np.prod(encoder.shape)).reshape(
+        2, *encoder.shape
     )
     return (
-        float(senses.metric.table(antigens, np.vstack([senses.space(extremes), others])).max())
+        float(encoder.metric.table(antigens, np.vstack([encoder.space(extremes), others])).max())
         or 1.0
     )

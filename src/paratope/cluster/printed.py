@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.cluster.patterns import Senses, farthest
-from paratope.cluster.seeded import Memory
+from paratope.cluster.patterns import Encoder, farthest
+from paratope.cluster.seeded import Antibodies
 from paratope.geometry.metrics import smallest
 from paratope.immune import cloning
 from paratope.immune.bits import differing, melted, packed
@@ -42,23 +42,23 @@ class _Population(NamedTuple):
 
 def evolve(
     antigens: Array,
-    senses: Senses,
+    encoder: Encoder,
     threshold: float,
     initial: Array | None,
     selves: Array | None,
     rules: Evolution,
     generator: "np.random.Generator",
-) -> Memory:
+) -> Antibodies:
     """All antigens of a generation are presented to the antibodies as they were at its start."""
-    metric, length = senses.metric, int(np.prod(senses.shape))
+    metric, length = encoder.metric, int(np.prod(encoder.shape))
     choose_engine(np.inf)
 
     # Where a distance is a count of differing pixels, points are machine words.
-    is_packed = senses.space.kind == "identity" and metric.name in ("manhattan", "hamming")
+    is_packed = encoder.space.kind == "identity" and metric.name in ("manhattan", "hamming")
     table_of = differing if is_packed else metric.table
 
     def points_of(bits: Array) -> Array:
-        return packed(bits) if is_packed else senses.space(bits.reshape(-1, *senses.shape))
+        return packed(bits) if is_packed else encoder.space(bits.reshape(-1, *encoder.shape))
 
     def to_targets(points: Array, targets: Array) -> Array:
         if is_packed:
@@ -72,7 +72,7 @@ def evolve(
         return _Population(bits, points, np.full(len(bits), rules.lifetime), distances)
 
     bits = cloning.random_bits(rules.n_random, length, generator) if initial is None else initial
-    largest = farthest(senses, antigens, senses.space(bits.reshape(-1, *senses.shape)))
+    largest = farthest(encoder, antigens, encoder.space(bits.reshape(-1, *encoder.shape)))
     if is_packed:
         antigens = packed(antigens >= 0.5)
         selves = None if selves is None else packed(selves >= 0.5)
@@ -136,5 +136,5 @@ def evolve(
             cells = cells._replace(distances=cells.distances[:, ~is_matched])
         if not len(antigens):
             break
-    patterns = np.array(list(memory.values()), np.uint8).reshape(-1, *senses.shape)
-    return Memory(senses.space(patterns), np.full(len(patterns), threshold), patterns)
+    patterns = np.array(list(memory.values()), np.uint8).reshape(-1, *encoder.shape)
+    return Antibodies(encoder.space(patterns), np.full(len(patterns), threshold), patterns)

@@ -121,7 +121,7 @@ class RaIsisModel(Model):
     @property
     def schema_(self) -> Schema:
         """The columns in use, if a frame was learnt."""
-        return self.levels_[0]._senses.vectors.schema  # type: ignore[union-attr]
+        return self.levels_[0]._encoder.vectors.schema  # type: ignore[union-attr]
 
     def labels_at(self, level: int) -> Array:
         """Each item's best cluster at this level, counted from 1; -1 if it is in none."""

@@ -22,7 +22,7 @@ _APART = 1.6
 _ROUNDING = 1 + 1e-5
 
 
-class Memory(NamedTuple):
+class Antibodies(NamedTuple):
     """Antibodies as points, how far each matches, and as patterns where they are such."""
 
     points: Array
@@ -64,12 +64,12 @@ def mature(
     threshold: float | None,
     initial: Array | None,
     selves: Array | None,
-) -> Memory:
+) -> Antibodies:
     near = neighbourhood(antigens, metric, threshold)
     is_waiting = np.ones(len(antigens), bool)
-    memory = [Memory(antigens[:0], np.empty(0))]
+    memory = [Antibodies(antigens[:0], np.empty(0))]
     if initial is not None:
-        given = Memory(initial, near.thresholds[metric.nearest(initial, antigens, 1)[1][:, 0]])
+        given = Antibodies(initial, near.thresholds[metric.nearest(initial, antigens, 1)[1][:, 0]])
         memory.append(_rows(given, spares_self(given, metric, selves)))
         is_waiting[metric.within(antigens, *memory[-1][:2])[0]] = False
     while is_waiting.any():
@@ -87,17 +87,17 @@ def mature(
         memory.append(_rows(clones, order[stays]))
         is_waiting[claimed[stays[owners]]] = False
     points, thresholds = (np.concatenate([part[i] for part in memory]) for i in range(2))
-    return Memory(points, thresholds)
+    return Antibodies(points, thresholds)
 
 
-def spares_self(antibodies: Memory, metric: Metric, selves: Array | None) -> Array:
+def spares_self(antibodies: Antibodies, metric: Metric, selves: Array | None) -> Array:
     if selves is None:
         return np.ones(len(antibodies.points), bool)
     return metric.nearest(antibodies.points, selves, 1)[0][:, 0] > antibodies.thresholds
 
 
-def _rows(memory: Memory, selection: Array) -> Memory:
-    return Memory(memory.points[selection], memory.thresholds[selection])
+def _rows(memory: Antibodies, selection: Array) -> Antibodies:
+    return Antibodies(memory.points[selection], memory.thresholds[selection])
 
 
 def _best_clones(
@@ -107,7 +107,7 @@ def _best_clones(
     is_waiting: Array,
     threshold: float | None,
     selves: Array | None,
-) -> tuple[Memory, Array, Array, Array]:
+) -> tuple[Antibodies, Array, Array, Array]:
     """For each waiting antigen, the clone that matches the most of its waiting neighbours.
 
     Clone j lies in the middle of the first j of them. Also returns those neighbours, the number
@@ -120,7 +120,7 @@ def _best_clones(
     whole = (
         _group_sizes(near, seeds, is_waiting) if threshold is None else np.zeros(len(seeds), int)
     )
-    best = Memory(antigens[seeds], np.zeros(len(seeds)))
+    best = Antibodies(antigens[seeds], np.zeros(len(seeds)))
     sizes, strain = np.zeros(len(seeds), int), np.zeros(len(seeds))
     rows, sums = np.arange(len(seeds)), np.zeros_like(best.points)
     for size in range(1, members.shape[1] + 1):
@@ -138,7 +138,7 @@ def _best_clones(
                 limits,
             )
         fits = radii * _ROUNDING <= limits
-        fits[fits] = spares_self(Memory(clones[fits], limits[fits]), metric, selves)
+        fits[fits] = spares_self(Antibodies(clones[fits], limits[fits]), metric, selves)
         better = rows[fits]
         best.points[better] = clones[fits]
         best.thresholds[better] = limits[fits]

@@ -38,3 +38,12 @@ class Estimator(BaseEstimator):
                     f"{self.n_features_in_} features as input"
                 )
         return Frame(X)
+
+
+class TableEstimator(Estimator):
+    """One that takes text and missing values."""
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = True
+        return tags

@@ -4,18 +4,15 @@ from typing import Any
 
 from sklearn.base import OutlierMixin
 
-from paratope.data.estimator import Estimator
+from paratope.data.estimator import Estimator, TableEstimator
 from paratope.detect.classic.negative_selection import NegativeSelectionModel
 from paratope.detect.classic.v_detector import VDetectorModel
 from paratope.detect.sequences.model import SequenceModel
 from paratope.detect.tables.model import TableModel
 
 
-class TableDetector(OutlierMixin, Estimator, TableModel):
-    def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.string = True
-        return tags
+class TableDetector(OutlierMixin, TableEstimator, TableModel):
+    pass
 
 
 class NegativeSelection(OutlierMixin, Estimator, NegativeSelectionModel):

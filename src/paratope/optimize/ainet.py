@@ -4,10 +4,9 @@ import numpy as np
 
 from paratope.immune.suppression import thinned
 from paratope.optimize.clonalg import mutated_clones, take_best_clones
-from paratope.optimize.lineages import AGE, BEST, CALM, MARK, VALUE, WIDTH, Lineages, usual_clones
+from paratope.optimize.lineages import AGE, BEST, CALM, MARK, VALUE, WIDTH, AdaptiveStrategy
 from paratope.optimize.strategy import WORST, Setting, Strategy, best_of_own, fitness_of
 from paratope.runtime.arrays import Array
-from paratope.runtime.state import State, part_of, prefixed
 
 #: The steps below which a cell counts as an optimum, and below which it is left alone.
 _SETTLED, _PRECISE, _BEST_PRECISE = 1e-4, 1e-8, 1e-13
@@ -39,7 +38,7 @@ class _Network(Strategy):
         return order[thinned(rounded, np.full(len(cells), self._radius))]
 
 
-class AdaptiveNetwork(_Network):
+class AdaptiveNetwork(_Network, AdaptiveStrategy):
     """Each cell is a lineage with small steps, so that it climbs its own hill to the top.
 
     Cells join in waves. They rest once they have settled, and are polished when no wave finds more.
@@ -48,8 +47,6 @@ class AdaptiveNetwork(_Network):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting, 0.01)
         size = setting.box.dimensions
-        self._clones = setting.n_clones or usual_clones(size)
-        self._lineages = Lineages(setting.box.grain)
         whole = np.flatnonzero(setting.box.grain)[:_MOST_PROBED]
         steps = (np.arange(size) == whole[:, None]) * setting.box.grain
         self._probes = np.vstack([steps, -steps])
@@ -68,7 +65,7 @@ class AdaptiveNetwork(_Network):
         if len(probed := self._unprobed()):
             cells = self._box.unit(self._box.points(self._lineages.vectors[probed, BEST]))
             return np.clip(cells[:, None] + self._probes, 0, 1).reshape(-1, cells.shape[1])
-        return self._lineages.clones(self._unsettled(), self._clones, self._generator)
+        return self._lineages.clones(self._unsettled(), self._usual_clones, self._generator)
 
     def tell(self, points: Array, values: Array) -> None:
         if len(probed := self._unprobed()):
@@ -92,13 +89,6 @@ class AdaptiveNetwork(_Network):
             (numbers[:, MARK] > 0) | (not len(self._probes))
         )
         return self._lineages.vectors[is_settled, BEST], self._lineages.numbers[is_settled, VALUE]
-
-    def state(self) -> State:
-        return super().state() | prefixed("lineages", self._lineages.state())
-
-    def restore(self, state: State) -> None:
-        super().restore(state)
-        self._lineages.restore(part_of(state, "lineages"))
 
     def _unsettled(self) -> Array:
         numbers = self._lineages.numbers

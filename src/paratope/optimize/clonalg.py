@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from paratope.optimize.lineages import BEST, VALUE, WIDTH, Lineages, usual_clones
+from paratope.optimize.lineages import BEST, VALUE, WIDTH, AdaptiveStrategy
 from paratope.optimize.strategy import (
     WORST,
     Setting,
@@ -12,7 +12,7 @@ from paratope.optimize.strategy import (
     reflected,
 )
 from paratope.runtime.arrays import Array
-from paratope.runtime.state import State, part_of, prefixed, require
+from paratope.runtime.state import State, require
 
 _ONLY = np.zeros(1, np.int64)
 _PRECISION = 1e-14
@@ -22,7 +22,7 @@ _PATIENCE = (40, 250)
 _AGREEING_LINEAGES = 4
 
 
-class AdaptiveClonalg(Strategy):
+class AdaptiveClonalg(AdaptiveStrategy):
     """One lineage matures at a time, and the best point so far is the memory cell.
 
     A new memory cell gets point mutations, which cross the ridges between optima where variables
@@ -33,19 +33,17 @@ class AdaptiveClonalg(Strategy):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         size = setting.box.dimensions
-        self._usual = setting.n_clones or usual_clones(size)
         self._founders = setting.population_size or min(10 + 5 * size, 100)
-        self._lineages = Lineages(setting.box.grain)
         self.memory, self.memory_value = self._random(1, with_start=True)[0], WORST
         #: The memory cell's value before this lineage, and how many lineages have reached it.
         self.rival, self.agreeing = WORST, 0
-        self.turn, self.clones, self.doublings = "wide", self._usual, 0
+        self.turn, self.clones, self.doublings = "wide", self._usual_clones, 0
         self.spent_wide = self.spent_narrow = 0
         #: For point mutations: their parent, the variable of each, and a count since the last gain.
         self.parent, self.mutated = self.memory, np.empty(0, np.int64)
         self.fruitless, self.has_gained = 0, False
         centre = self.memory if self._start is not None else 0.25 + self.memory / 2
-        self._begin("wide", centre, 0.1 if self._start is not None else 0.25, self._usual)
+        self._begin("wide", centre, 0.1 if self._start is not None else 0.25, self._usual_clones)
 
     def ask(self) -> Array:
         if self.turn == "points":
@@ -61,7 +59,7 @@ class AdaptiveClonalg(Strategy):
             self._combine(points, values)
         elif self.turn == "founders":
             self._begin(
-                "narrow", points[best], 10 ** self._generator.uniform(-2.5, -1), self._usual
+                "narrow", points[best], 10 ** self._generator.uniform(-2.5, -1), self._usual_clones
             )
         else:
             self._lineages.select(points, values, 0.5, self.rival)
@@ -70,12 +68,8 @@ class AdaptiveClonalg(Strategy):
             if self._lineages.numbers[0, WIDTH] < _PRECISION:
                 self._mature(float(self._lineages.numbers[0, VALUE]))
 
-    def state(self) -> State:
-        return super().state() | prefixed("lineages", self._lineages.state())
-
     def restore(self, state: State) -> None:
         super().restore(state)
-        self._lineages.restore(part_of(state, "lineages"))
         require(len(self._lineages.numbers) == 1 and self.clones >= 4, "the lineage")
 
     def _begin(self, turn: str, centre: Array, step: float, clones: int) -> None:
@@ -101,8 +95,8 @@ class AdaptiveClonalg(Strategy):
             self.turn = "founders"
             return
         self.doublings += 1
-        clones = self._usual << self.doublings % 10
-        clones = min(clones, max(_MOST_CELLS // self._box.dimensions, self._usual))
+        clones = self._usual_clones << self.doublings % 10
+        clones = min(clones, max(_MOST_CELLS // self._box.dimensions, self._usual_clones))
         self._begin("wide", self._random(1)[0], 0.25, clones)
 
     def _point_mutants(self) -> Array:
@@ -132,7 +126,7 @@ class AdaptiveClonalg(Strategy):
         if self.fruitless >= _PATIENCE[self.has_gained] * self._box.dimensions:
             self.parent = self.memory
             if self.has_gained:
-                self._begin("polish", self.memory, 0.002, self._usual)
+                self._begin("polish", self.memory, 0.002, self._usual_clones)
             else:
                 self._start_anew()
 

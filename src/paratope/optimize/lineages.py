@@ -10,10 +10,10 @@ from functools import cache
 
 import numpy as np
 
-from paratope.optimize.strategy import WORST
+from paratope.optimize.strategy import WORST, Setting, Strategy
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper, kernel
-from paratope.runtime.state import State, array_in
+from paratope.runtime.state import State, array_in, part_of, prefixed
 
 #: Variables are correlated within blocks of so many, which keeps the cost linear past that.
 BLOCK = 100
@@ -90,8 +90,20 @@ class Lineages:
         self.steps = array_in(state, "steps", np.float64, self.draws.shape)
 
 
-def usual_clones(dimensions: int) -> int:
-    return 4 + int(3 * math.log(dimensions))
+class AdaptiveStrategy(Strategy):
+    """One whose antibodies are lineages."""
+
+    def __init__(self, setting: Setting) -> None:
+        super().__init__(setting)
+        self._lineages = Lineages(setting.box.grain)
+        self._usual_clones = setting.n_clones or 4 + int(3 * math.log(setting.box.dimensions))
+
+    def state(self) -> State:
+        return super().state() | prefixed("lineages", self._lineages.state())
+
+    def restore(self, state: State) -> None:
+        super().restore(state)
+        self._lineages.restore(part_of(state, "lineages"))
 
 
 @cache

@@ -1,5 +1,6 @@
 """Randomly drawn detectors on strings of one length."""
 
+from bisect import bisect_left
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -77,11 +78,9 @@ class StringDetectors:
             )
 
         if r is None:
-            r, high = 1, n
-            while r < high:
-                middle = (r + high) // 2
-                is_roomy = len(survivors(middle, _TRIAL_CANDIDATES)) >= _LEAST_SURVIVING
-                r, high = (r, middle) if is_roomy else (middle + 1, high)
+            r = bisect_left(
+                range(n), _LEAST_SURVIVING, 1, key=lambda r: len(survivors(r, _TRIAL_CANDIDATES))
+            )
         chosen = whole_number("r", r, 1, n)
         advice = (
             "raise r" if chosen < n else f"self has nearly every string of {counted(n, 'symbol')}"
