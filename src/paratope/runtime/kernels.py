@@ -37,8 +37,8 @@ _interpreted_seconds = 0.0
 _thread = threading.local()
 
 _compiling = threading.RLock()
-#: For each function that kernels call, whether it is inlined; and its twin, once there is one.
-_callees: dict[Callable[..., Any], bool] = {}
+#: For each function that kernels call, its options for Numba; and its twin, once there is one.
+_callees: dict[Callable[..., Any], dict[str, bool]] = {}
 _compiled_callees: dict[Callable[..., Any], Any] = {}
 
 
@@ -49,16 +49,23 @@ def lanes(width: int) -> Iterable[Any]:
 
 def helper(function: Function) -> Function:
     """Mark a function that kernels call, by its plain name."""
-    _callees[function] = True
+    _callees[function] = {"forceinline": True}
     return function
 
 
 def routine(function: Function) -> Function:
     """A `helper` that is too large to inline at each of its calls."""
-    _callees[function] = False
+    _callees[function] = {}
     return function
 
 
+def uncounted_routine(function: Function) -> Function:
+    """A `routine` that neither makes nor returns an array, and so need not count references."""
+    _callees[function] = {"_nrt": False}
+    return function
+
+
+@helper
 def first_least(values: Any) -> int:
     """`argmin` of 32-bit integers. Compiled, it is `_first_least`, since Numba's own is serial."""
     return int(values.argmin())
@@ -71,9 +78,6 @@ def _first_least(values: Any) -> int:
     for place in range(len(values)):
         first = min(first, np.int32(place) if values[place] == least else np.int32(len(values)))
     return int(first)
-
-
-_callees[first_least] = True
 
 
 class kernel(Generic[Arguments, Result]):
@@ -186,7 +190,7 @@ def _twin(function: Any) -> Any:
     twin = FunctionType((_first_least if function is first_least else function).__code__, namespace)
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     if function in _callees:
-        return numba.njit(twin, forceinline=_callees[function], no_cpython_wrapper=True, **options)
+        return numba.njit(twin, no_cpython_wrapper=True, **options, **_callees[function])
     # Numba's cache watches only the kernel's own file, so its name stands for those of its callees.
     sources = b"".join(Path(name).read_bytes() for name in sorted(_files_of(function)))
     twin.__qualname__ = f"{function.__name__}_{zlib.crc32(sources):x}"

@@ -11,7 +11,7 @@ import numpy as np
 
 from paratope.optimize.tours.distances import distance
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import helper, kernel, routine
+from paratope.runtime.kernels import helper, kernel, uncounted_routine
 
 NEIGHBOURS = 5
 #: Uniform numbers for one random move: 5 for its cuts, then one to accept it and one for its reach.
@@ -93,7 +93,7 @@ def _wake(queue: Array, is_awake: Array, city: int) -> None:
         queue[_LENGTH] += 1
 
 
-@routine
+@uncounted_routine
 def _reverse(clone: _Clone, a: int, b: int, c: int, d: int) -> None:
     """Replace the edges a-b and c-d, which point the same way, with a-c and b-d."""
     tour, places, queue, is_awake = clone
@@ -114,7 +114,7 @@ def _reverse(clone: _Clone, a: int, b: int, c: int, d: int) -> None:
         _wake(queue, is_awake, city)
 
 
-@routine
+@uncounted_routine
 def _chain_reversals(
     roads: Roads, clone: _Clone, steps: Array, gains: Array, base: int, way: int, least_gain: float
 ) -> float:
@@ -174,7 +174,7 @@ def _chain_reversals(
     return best_gain if best_depth else 0.0
 
 
-@routine
+@uncounted_routine
 def _move_stretch(roads: Roads, clone: _Clone, a: int, way: int, least_gain: float) -> float:
     """Or's (1976) move, for any length: in a b..e f..c d, the stretches b..e and f..c trade places,
     or each turns round where it is. Returns what it gained."""
@@ -214,7 +214,7 @@ def _move_stretch(roads: Roads, clone: _Clone, a: int, way: int, least_gain: flo
     return 0.0
 
 
-@routine
+@uncounted_routine
 def _disturb(
     roads: Roads, clone: _Clone, cuts: Array, draws: Array, by_hypermutation: bool
 ) -> float:
