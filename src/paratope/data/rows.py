@@ -1,12 +1,13 @@
 """Rows of a table, packed so that they can be kept, joined and saved without a frame library."""
 
 from collections.abc import Mapping, Sequence
-from typing import Self
+from itertools import cycle
+from typing import Any, Self
 
 import numpy as np
 
-from paratope.data.encoding import Column, Schema, indexed, name_key
-from paratope.data.frames import TEXT, Cells, Frame
+from paratope.data.encoding import LARGEST, Column, Schema, indexed, name_key
+from paratope.data.frames import NUMBER, TEXT, Cells, Frame
 from paratope.data.vocabulary import renumbered
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
@@ -36,30 +37,30 @@ class Rows(Frame):
     @classmethod
     def of_frame(cls, schema: Schema, frame: Frame) -> Self:
         values = np.empty((frame.rows, len(schema.columns)))
-        is_word, words = np.zeros(values.shape, bool), list[Word]()
+        is_word, words = np.zeros(values.shape, bool), dict[Word, int]()
         for index, position in enumerate(schema.locate(frame)):
             column, cells = schema.columns[index], frame.cells(position)
             if column.kind != TEXT and cells.distinct is None:
-                values[:, index] = column.encode(cells)[0]
+                values[:, index] = column.encode(cells).values
                 continue
             cells = indexed(cells)
             packed = [_packed(column, index, cell, words) for cell in cells.distinct or ()]
             values[:, index], is_word[:, index] = np.array([*packed, (np.nan, 0)])[cells.values].T
-        return cls(schema, schema.finite(values.T).T, is_word, words)
+        return cls(schema, schema.finite(values.T).T, is_word, list(words))
 
     @classmethod
     def of_records(cls, schema: Schema, records: Sequence[object]) -> Self:
         """Each record is a dict, or a list with a cell for each column of the table."""
-        columns, words = list(enumerate(schema.columns)), list[Word]()
-        packed = [
-            part
-            for record in records
-            for (index, column), cell in zip(columns, _cells_of(schema, record), strict=True)
-            for part in _packed(column, index, cell, words)
-        ]
-        values = schema.finite(np.array(packed[::2], float).reshape(-1, len(columns)).T).T
-        is_word = np.array(packed[1::2]).reshape(values.shape) if words else None
-        return cls(schema, values, is_word, words)
+        columns, words = schema.columns, dict[Word, int]()
+        cells: list[Any] = [cell for record in records for cell in _cells_of(schema, record)]
+        is_word, shape = bytearray(len(cells)), (len(records), len(columns))
+        for place, (cell, column) in enumerate(zip(cells, cycle(columns))):
+            if type(cell) is not float or column.kind != NUMBER:
+                cells[place], is_word[place] = _packed(column, place % shape[1], cell, words)
+        values = np.array(cells, float).reshape(shape)
+        if not sum(map(abs, cells)) <= LARGEST:  # on one row, this is quicker than the full check
+            schema.finite(values.T)
+        return cls(schema, values, np.ndarray(shape, bool, is_word), list(words))
 
     def __len__(self) -> int:
         return self.rows
@@ -131,14 +132,13 @@ class Rows(Frame):
         )
 
 
-def _packed(column: Column, index: int, cell: object, words: list[Word]) -> tuple[float, bool]:
-    """The cell's value and whether it is a word, which is then added to `words`."""
+def _packed(column: Column, index: int, cell: object, words: dict[Word, int]) -> tuple[float, bool]:
+    """The cell's value and whether it is a word, which then has its number in `words`."""
     if column.kind != TEXT and (number := column.number_of(cell)) is not None:
         return number, False
     if (text := column.text_of(cell)) is None:
         return np.nan, False
-    words.append((index, text))
-    return len(words) - 1, True
+    return words.setdefault((index, text), len(words)), True
 
 
 def _cells_of(schema: Schema, record: object) -> list[object]:

@@ -8,6 +8,9 @@ from paratope.detect.scorer import Packed
 from paratope.runtime.arrays import Array, joined_ranges
 from paratope.runtime.state import require
 
+#: A batch takes the room of a few items, beside that of its own.
+_BATCH_ROOM = 3
+
 
 class Archive:
     def __init__(self, numbers: Array, items: Packed) -> None:
@@ -15,20 +18,20 @@ class Archive:
         #: The batches of the stream since `keep_only`, and the number of each one's first item.
         self._batches: list[Packed] = []
         self._firsts: list[int] = []
-        #: How many items have come since then.
-        self.added = 0
+        #: How much has come since then, in items.
+        self.growth = 0
 
     def add(self, first: int, batch: Packed) -> None:
         """The next items of the stream."""
         self._firsts.append(first)
         self._batches.append(batch)
-        self.added += len(batch)
+        self.growth += len(batch) + _BATCH_ROOM
 
     def keep(self, numbers: Array, items: Packed) -> None:
         """Items that are not of the stream."""
         self._kept_numbers = np.append(self._kept_numbers, numbers)
         self._kept = self._kept.followed_by([items])
-        self.added += len(items)
+        self.growth += len(items)
 
     def get(self, numbers: Array) -> Packed:
         owners = sorted({bisect_right(self._firsts, number) - 1 for number in numbers.tolist()})
@@ -45,4 +48,4 @@ class Archive:
 
     def keep_only(self, numbers: Array) -> None:
         self._kept_numbers, self._kept = numbers, self.get(numbers).followed_by([])
-        self._batches, self._firsts, self.added = [], [], 0
+        self._batches, self._firsts, self.growth = [], [], 0

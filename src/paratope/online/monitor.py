@@ -140,7 +140,8 @@ class ImmuneMonitor(Model):
             # An item that is self changes no answer until a foreign one comes, so it can wait.
             is_calm = signal < self.danger_level or first - self._last_foreign > self.window
             if not is_foreign and is_calm and not (signal < 0 or signal > 1):
-                self._deferred.append((batch, signal))
+                self._archive.add(first, batch)
+                self._deferred.append(signal)
                 self.n_items_ += 1
                 if len(self._deferred) >= _MOST_DEFERRED:
                     self._catch_up()
@@ -155,6 +156,7 @@ class ImmuneMonitor(Model):
         for part, foreign, epitopes, innate_scores in parts:
             span = slice(self.n_items_ - first, self.n_items_ - first + len(part))
             scores[span] = innate_scores
+            self._archive.add(self.n_items_, part)
             self.n_items_ += len(part)
             late += self._respond(
                 part, foreign, epitopes, signals[span], scores[span], answers[span]
@@ -236,7 +238,8 @@ class ImmuneMonitor(Model):
         level = 1.0 if self.danger_level == 1 else share("danger_level", self.danger_level)
         choose_engine(math.inf)  # a stream is long, and must not stall midway to compile
         self._scorer = scorer = innate.stream_scorer()
-        self._archive = Archive(_NO_NUMBERS, scorer.pack([]))
+        self._no_items = scorer.pack([])
+        self._archive = Archive(_NO_NUMBERS, self._no_items)
         self._acquired = AcquiredSelf(scorer, self._archive, _NO_NUMBERS)
         self._population = cells.empty_population(
             scorer.epitope_size, most, window, level, scorer.threshold, innate.false_alarm_rate
@@ -247,7 +250,7 @@ class ImmuneMonitor(Model):
             *(self._population, self._history, 0, row, _NO_NUMBERS, self._no_epitopes, row, row),
             *(np.empty((0, 2), np.int64), np.empty((0, 3))),
         )
-        self._deferred: list[tuple[Packed, float]] = []
+        self._deferred: list[float] = []
         self._last_foreign, self._lessons, self._given = -window - 1, 0, 0
         self.detector_, self.n_items_ = innate, 0
         return self
@@ -264,10 +267,9 @@ class ImmuneMonitor(Model):
 
     def _catch_up(self) -> None:
         if self._deferred:
-            (first, *others), signals = zip(*self._deferred, strict=True)
-            batch, self._deferred = first.followed_by(others) if others else first, []
-            scores, answers = np.zeros(len(batch)), np.empty((len(batch), 2), np.int64)
-            self._respond(batch, _NO_NUMBERS, self._no_epitopes, np.array(signals), scores, answers)
+            signals, self._deferred = np.array(self._deferred), []
+            scores, answers = np.zeros(len(signals)), np.empty((len(signals), 2), np.int64)
+            self._respond(self._no_items, _NO_NUMBERS, self._no_epitopes, signals, scores, answers)
 
     def _respond(
         self,
@@ -279,12 +281,10 @@ class ImmuneMonitor(Model):
         answers: Array,
     ) -> list[LateAlarms]:
         """To the latest items. Fills `answers`, and lowers the `scores` of what has become self."""
-        first, done, found = self.n_items_ - len(scores), 0, []
         population, history, acquired = self._population, self._history, self._acquired
-        self._archive.add(first, batch)
         if len(foreign):
-            self._last_foreign = first + foreign.item(-1)
-        late = np.empty((len(scores) + self.window, 3))
+            self._last_foreign = self.n_items_ - len(scores) + foreign.item(-1)
+        late, done, found = np.empty((len(scores) + self.window, 3)), 0, []
         while done < len(scores):
             excesses = _NO_EXCESSES
             if acquired.scorer and len(foreign):
@@ -311,7 +311,7 @@ class ImmuneMonitor(Model):
                 trial, suspects = population.copy(), history.suspects
                 self._make_cells(trial, suspects, cells.MEMORY, cells.CONFIRMED)
                 acquired.unlearn(trial)
-        if self._archive.added > _MOST_ARCHIVED:
+        if self._archive.growth > _MOST_ARCHIVED:
             self._archive.keep_only(self._wanted())
         return found
 
@@ -391,7 +391,7 @@ class ImmuneMonitor(Model):
         self._lessons, self._given = int(state["lessons"]), int(state["given"])
         self.bookmark = state["bookmark"]
 
-        items = scorer.pack([]).restored(part_of(state, "archive"))
+        items = self._no_items.restored(part_of(state, "archive"))
         self._archive = Archive(array_in(state, "archived", np.int64, (len(items),)), items)
         self._acquired = AcquiredSelf(scorer, self._archive, array_in(state, "acquired", np.int64))
         self._archive.keep_only(self._wanted())
