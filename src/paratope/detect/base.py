@@ -52,14 +52,24 @@ class Detector(Model):
     def offset_(self) -> float:
         return -self.threshold_
 
-    def _calibrate(self, held_out: Array, rate: float, is_suspect: Array | None = None) -> None:
+    def _calibrate(
+        self,
+        held_out: Array,
+        rate: float,
+        is_suspect: Array | None = None,
+        is_genuine: Array | None = None,
+    ) -> None:
         """Set the threshold from a score for each normal item, by a model that lacks that item.
 
-        `is_suspect` marks the items that were not learnt.
+        `is_suspect` marks the items that were not learnt, and `is_genuine` those that are not mere
+        copies; see `genuine_copies`.
         """
         is_suspect = np.zeros(len(held_out), bool) if is_suspect is None else is_suspect
-        self.suspects_, learnt = np.flatnonzero(is_suspect), np.sort(held_out[~is_suspect])[::-1]
-        self.threshold_, self.false_alarm_rate_ = threshold_for(learnt, rate, len(self.suspects_))
+        self.suspects_ = np.flatnonzero(is_suspect)
+        if is_genuine is not None:
+            held_out, is_suspect = held_out[is_genuine], is_suspect[is_genuine]
+        learnt = np.sort(held_out[~is_suspect])[::-1]
+        self.threshold_, self.false_alarm_rate_ = threshold_for(learnt, rate, int(is_suspect.sum()))
         if self.false_alarm_rate_ > rate * (1 + 1e-9):
             warn(
                 f"{counted(len(held_out), 'normal item')} cannot set a false alarm rate of "

@@ -129,6 +129,14 @@ class ExplainingDetector(Detector, Generic[Explained]):
     def fit(self, X: object, y: object = None) -> Self:
         raise NotImplementedError
 
+    def fit_scored(self, X: object) -> ScoredBatch[Explained]:
+        """As `fit_score`, but the result also says which items are anomalous, and why."""
+        raise NotImplementedError
+
+    def fit_score(self, X: object) -> Array:
+        """Learn from `X`, which may hold anomalies, and score each item against the others."""
+        return self.fit_scored(X).scores
+
     def scorer(self) -> Scorer[Explained]:
         """An object whose `score(items)` scores batch after batch, and explains chosen items."""
         raise NotImplementedError
