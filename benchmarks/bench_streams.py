@@ -32,7 +32,11 @@ def situations(kind):
         attack = monitor.observe(items("attack", 3000), danger=1).alarm[-1000:]
         monitor.observe(items("normal", 1000), danger=0)
         returned = monitor.observe(items("attack", 100), danger=0).alarm
-        shares.append([alarms.mean() for alarms in (accepted, unsignalled, attack, returned)])
+        misled = ImmuneMonitor(detector)
+        misled.observe(items("attack", 200), danger=0)
+        unmasked = misled.observe(items("attack", 2000), danger=1).alarm
+        situations = (accepted, unsignalled, attack, returned, unmasked)
+        shares.append([alarms.mean() for alarms in situations])
     first, *others = zip(*shares, strict=True)
     return [f"{share:.1%}" for share in (max(first), *map(min, others))]
 
@@ -142,6 +146,7 @@ def tables(setting):
         "drift with no signal",
         "the end of an attack",
         "its return in safety",
+        "2,000 items of an attack with danger, after 200 in safety",
     )
     shares = zip(titles, *(isolated(situations, kind).value for kind in KINDS), strict=True)
     speeds = []

@@ -294,6 +294,22 @@ def test_every_form_of_a_row_is_the_same_row():
         assert seen.alarms()[-1].reason == detector.reasons(new)[-1]
 
 
+def test_the_recipe_is_that_of_the_detector(tmp_path):
+    detector = TableDetector().fit(np.random.default_rng(0).normal(size=(200, 2)))
+    detector.recipe_ = {"kind": "table"}
+    save(monitor := ImmuneMonitor(detector), tmp_path / "state")
+    for each in (monitor, load(tmp_path / "state"), copy.deepcopy(monitor)):
+        assert each.recipe_ == each.detector_.recipe_ == {"kind": "table"}
+
+
+def test_a_word_among_numbers_that_keeps_coming_in_safety_becomes_self():
+    items = records(0)
+    monitor = ImmuneMonitor(TableDetector()).fit(pl.DataFrame(items("normal", 500)))
+    changed = [row | {"wait": "unknown"} for row in items("normal", 1200)]
+    assert monitor.observe(changed[:1000], danger=0).foreign[:100].all()
+    assert monitor.observe(changed[1000:]).alarm.mean() < 0.1
+
+
 def test_bad_input_changes_nothing():
     rows = np.random.default_rng(0).normal(size=(200, 2))
     monitor = ImmuneMonitor(TableDetector()).fit(rows)
