@@ -37,12 +37,12 @@ def _monitor_with_records(state: State) -> State:
         state["cells.clock"][None],
     )
     dangers = np.column_stack([clock.pop(name) for name in ("last", "earlier", "earliest")])
-    counts = clock | _named("signals suspicion suspects", np.zeros((1, 3)))
+    counts = clock | _named("signals suspicion suspects culprit", np.zeros((1, 4)))
     return (
         prefixed("innate", part_of(state, "innate"))
         | prefixed("cells", cells | {"samples": state["cells.samples"]})
         | prefixed("clock", clock)
-        | prefixed("counts", counts | {"dangers": dangers, "explained": clock["stirred"]})
+        | prefixed("counts", counts | {"dangers": dangers, "explained": np.array([-(1 << 40)])})
         | prefixed("waiting", _named("why score", state["recent.waiting"]))
         | prefixed("archive", _packed_archive(state))
         | dict(zip(("lessons", "given"), state["counts"], strict=True))

@@ -16,11 +16,10 @@ FREE, IMMATURE, MATURE, MEMORY, TOLERANT = range(5)
 #: The origin of a cell that no item of the stream founded.
 CONFIRMED, IMPORTED = -1, -2
 NO_ITEM = np.iinfo(np.int64).min
-#: The stimulation that makes a memory cell.
-PROMOTION = 5.0
 
 _YOUNG_CELLS, _SAMPLES = 32, 32
-_LEAST_DOSE = 3  # one stray error must not make a memory cell
+#: The stimulation that makes a memory cell, and the dose: one stray error must not.
+_PROMOTION, _LEAST_DOSE = 5.0, 3
 _YOUTH, _HALF_LIFE = 5000, 100_000  # items
 _LONGEST_MEAN = 500
 _LENIENCE = 0.25
@@ -123,7 +122,7 @@ def age(population: Population) -> None:
         if FREE < cell.stage < MEMORY:
             cell.stimulation -= rules.chance * (clock.exposed - cell.exposed)
             cell.exposed, lifetime = clock.exposed, clock.now - cell.born
-            is_proven = cell.stimulation >= PROMOTION and cell.dose >= _LEAST_DOSE
+            is_proven = cell.stimulation >= _PROMOTION and cell.dose >= _LEAST_DOSE
             if lifetime > rules.window and is_proven:
                 _make_room(population, True)
                 cell.stage = MEMORY
@@ -131,6 +130,14 @@ def age(population: Population) -> None:
                 annihilate(population, index)
             elif lifetime > rules.window:
                 cell.stage = MATURE
+
+
+@helper
+def is_past_half(cells: Array, index: int, dot: float) -> bool:
+    """Whether an epitope is past halfway to a cell's centre, with which its product is `dot`."""
+    cell = cells[index]
+    # The mean of a few epitopes is longer than the true one, by their noise.
+    return bool(2 * dot >= max(cell.square - cell.spread / cell.met, cell.square / 4))
 
 
 @routine
@@ -153,9 +160,8 @@ def best_match(
         if low <= cell.stage <= high:
             own, spread, dot = cell.square, cell.spread, np.float64(dots[index])
             distance = square - 2 * dot + own
-            # The mean of a few epitopes is longer than the true one, by their noise.
-            is_past_half = 2 * dot >= max(own - spread / cell.met, own / 4)
-            matches = is_past_half and distance <= 3 * spread + own / min(1 + cell.met, 50)
+            is_within = distance <= 3 * spread + own / min(1 + cell.met, 50)
+            matches = is_within and is_past_half(population.cells, index, dot)
             if is_loose and not matches and own + spread < 9 * square < 81 * (own + spread):
                 matches = dot >= population.rules[0].kinship * math.sqrt(own * square)
             if matches and distance < least:

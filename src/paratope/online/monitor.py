@@ -383,6 +383,7 @@ class ImmuneMonitor(Model):
         for name, ring in (("lesson", history.lesson), ("suspects", history.suspects)):
             ring[:] = array_in(state, name, np.int64, ring.shape)
         clock, counts, met = population.clock[0], history.counts[0], population.cells["met"]
+        require(0 <= counts.culprit < len(met), "the cells")
         require(0 <= clock.top <= len(met) and 0 <= clock.now < 2**53, "the clock")
         require(min(counts.cleared, counts.suspects, met.min()) >= 0, "the counts")
         require(max(counts.cleared, counts.suspects, met.max()) < 2**53, "the counts")

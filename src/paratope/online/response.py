@@ -9,18 +9,18 @@ from paratope.online.cells import (
     MATURE,
     MEMORY,
     NO_ITEM,
-    PROMOTION,
     TOLERANT,
     Population,
     age,
     annihilate,
     best_match,
+    is_past_half,
     new_cell,
     stimulate,
     strength,
 )
 from paratope.runtime.arrays import Array, record_type
-from paratope.runtime.kernels import kernel, routine
+from paratope.runtime.kernels import helper, kernel, routine
 
 #: The answers. From UNSIGNALLED on they are alarms, and all but SECONDARY are first responses.
 SELF, CALM, UNSIGNALLED, ENDANGERED, DISTRUSTED, SECONDARY = range(6)
@@ -35,7 +35,9 @@ _LESSON_SIZE, _FIRST_GAP, _LONGEST_GAP = 1600, 100, 800
 #: Danger is lasting from so many signals on. As many suspects lose the trust of the acquired self.
 _LASTING = 20
 #: After so many suspects, it unlearns whatever is like the latest of them.
-_MOST_SUSPECTS, _KEPT_SUSPECTS = 200, 64
+_MOST_SUSPECTS, _KEPT_SUSPECTS = 300, 64
+#: The least stimulation of a cell whose items explain the danger.
+_TELLING = 2.5
 
 _WAITING = record_type(why=int, score=float)
 _COUNTS = record_type(
@@ -49,7 +51,8 @@ _COUNTS = record_type(
     signals=int,  # of danger, since the last whole window without one
     suspicion=float,  # how many suspects came in that time, beyond chance
     suspects=int,  # how many have ever come
-    explained=int,  # when danger last came with an item of a well stimulated cell
+    culprit=int,  # the most stimulated of the cells that have lately met an item near danger
+    explained=int,  # when that one last did
 )
 
 
@@ -76,6 +79,22 @@ def empty_history(window: int, size: int) -> History:
     return History(waiting, epitopes, lesson, suspects, counts)
 
 
+@helper
+def _is_explained(population: Population, history: History) -> bool:
+    since = population.clock[0].now - history.counts[0].explained
+    return bool(since <= 2 * population.rules[0].window)
+
+
+@helper
+def _blame(population: Population, history: History, index: int) -> None:
+    """This cell has met an item near danger, and may now be the culprit."""
+    cells, counts, least = population.cells, history.counts[0], _TELLING
+    if _is_explained(population, history):
+        least = max(least, cells[counts.culprit].stimulation)
+    if cells[index].stimulation >= least:
+        counts.culprit, counts.explained = index, population.clock[0].now
+
+
 @routine
 def _costimulate(
     population: Population, history: History, epitope: Array, dots: Array, item: int
@@ -89,9 +108,8 @@ def _costimulate(
             if 0 < now - counts.dangers[signal] <= population.rules[0].window:
                 population.cells[index].dose += 1
     stimulate(population, index, epitope, item)
+    _blame(population, history, index)
     counts.stirred = now
-    if population.cells[index].stimulation >= PROMOTION:
-        counts.explained = now
 
 
 @routine
@@ -116,13 +134,15 @@ def _endanger(
 
 
 @routine
-def _is_distrusted(population: Population, history: History, epitope: Array, dots: Array) -> bool:
+def _is_distrusted(population: Population, history: History, epitope: Array) -> bool:
     """For an item near danger that only the acquired self tolerates. It is a suspect, unless
     another kind of foreign item explains the danger."""
     now, counts = population.clock[0].now, history.counts[0]
-    if now - counts.explained <= 2 * population.rules[0].window:
-        index = best_match(population, epitope, dots, IMMATURE, MEMORY, True)
-        if index < 0 or population.cells[index].stimulation < PROMOTION:
+    if _is_explained(population, history):
+        dot = 0.0
+        for axis in range(len(epitope)):
+            dot += np.float64(epitope[axis]) * np.float64(population.centres[axis, counts.culprit])
+        if not is_past_half(population.cells, counts.culprit, dot):
             counts.suspicion -= 1
             return False
     history.suspects[counts.suspects % _KEPT_SUSPECTS] = now
@@ -211,7 +231,7 @@ def respond(
         is_foreign, is_distrusted = row < len(foreign) and foreign[row] == index, False
         if is_foreign and len(excesses):
             if excesses[row] <= 0 and is_endangered:
-                is_distrusted = _is_distrusted(population, history, epitopes[row], dots)
+                is_distrusted = _is_distrusted(population, history, epitopes[row])
             if not is_distrusted:
                 is_foreign = excesses[row] > 0
                 scores[index] = min(scores[index], rules.threshold + excesses[row])
@@ -226,10 +246,10 @@ def respond(
             if match >= 0 and cells[match].stage == MEMORY:
                 answer, cause, waiting.why = SECONDARY, cells[match].origin, _SETTLED
             counts.recognised += ((answer == SECONDARY) - counts.recognised) / 20
-            if answer == SECONDARY and is_endangered:
+            if answer == SECONDARY and is_endangered and not is_distrusted:
                 stimulate(population, match, epitope, now)
-                counts.explained = now
-            elif match >= 0:  # without danger a cell stays where it is, so it cannot be led away
+                _blame(population, history, match)
+            elif match >= 0:  # otherwise a cell stays where it is, so that it cannot be led away
                 cells[match].stimulation = strength(cells, match, now) + 1
                 cells[match].seen = now
             elif is_distrusted:  # it founds no cell until it has been unlearnt
