@@ -36,7 +36,8 @@ class ItemStream:
         if schema:
             from paratope.files.tables.columns import ColumnTyper  # loads polars
 
-            needed = [column.name for column in schema.columns]
+            self._columns = {column.name: column for column in schema.columns}  # names may repeat
+            needed = list(self._columns)
             positions = list(schema.names or map(positional_name, range(schema.width)))
             optional = [positional_name(int(n) - 1) if n.isdecimal() else n for n in optional]
             self._typer = ColumnTyper(reading.table)
@@ -106,7 +107,7 @@ class ItemStream:
 
         if not records or not self._schema:
             return [], None
-        columns, places = self._schema.columns, np.array([record.line for record in records])
+        columns, places = self._columns.values(), np.array([record.line for record in records])
         cells = zip(*(record.values for record in records), strict=True)
         try:
             frame = pl.DataFrame(
