@@ -58,7 +58,7 @@ def test_predictions_and_a_saved_model(run, write, tmp_path):
     assert run("paratope", "classify", model, new, "--id", "name").rows == finished.rows
     assert "And 50 rows more" in run("paratope", "classify", model, new, "--format", "table").out
     assert run("paratope", "classify", model, new, "--cells", 0).refused("saved model")
-    assert run("paratope", "detect", model, new).refused("takes a SequenceDetector")
+    assert run("paratope", "detect", model, new).refused("must be a SequenceDetector")
 
 
 @pytest.mark.parametrize("spellings", [("False", "True"), ("false", "true"), ("FALSE", "TRUE")])

@@ -126,7 +126,8 @@ def test_fasta_records_keep_their_names_safely(run, write):
 )
 def test_letters_and_tokens_are_told_apart(run, write, lines, options, unit):
     path = write("normal", lines)
-    assert f"sequences of {unit}" in run("paratope", "detect", path, path, *options).err
+    finished = run("paratope", "detect", path, write("new", lines), *options)
+    assert f"sequences of {unit}" in finished.err
 
 
 def test_a_saved_model_answers_as_its_data_does(run, tmp_path, scores):

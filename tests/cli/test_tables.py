@@ -109,9 +109,9 @@ def test_a_model_that_uses_the_labels_is_refused(run, write, tmp_path):
 
 def test_ignored_columns_may_hold_anything(run, write, normal):
     new = write("new.csv", NEW.with_columns(heat=pl.lit("broken")).write_csv())
-    assert run("paratope", "detect", normal, new).refused("line 2: column 'heat' holds numbers")
+    assert {row["anomalous"] for row in run("paratope", "detect", normal, new).rows} == {"true"}
     assert len(run("paratope", "detect", normal, new, "--ignore", "heat,code").rows) == 100
-    assert run("paratope", "detect", normal, normal, "--ignore", "haet").refused("no column 'haet'")
+    assert run("paratope", "detect", normal, new, "--ignore", "haet").refused("no column 'haet'")
 
 
 @pytest.mark.parametrize(
@@ -119,7 +119,7 @@ def test_ignored_columns_may_hold_anything(run, write, normal):
     [
         ("load,code\n1,x\n", "there is no column 'heat'"),
         ("load,heat,code\n1,inf,x\n", "line 2: column 'heat' has an infinity"),
-        ('load,heat,code\n1,"1,234",x\n', "'1,234' in column 'heat' could have a decimal comma"),
+        ("load;heat;code\n1;1,234;x\n", "'1,234' in column 'heat' could have a decimal comma"),
         ("load,heat,code\n", "has no items"),
         ("1,2\n3,4\n", "has 2 columns and the normal table 5"),
     ],
@@ -138,9 +138,9 @@ def test_text_cannot_become_a_formula(run, write):
 
 
 def test_as_overrides_the_kind(run, write):
-    path = write("rows", ["a,b,c", "b,c,a", "a,b,c"])
-    assert "rows of 3 columns" in run("paratope", "detect", path, path).err
-    assert "3 sequences of tokens" in run("paratope", "detect", path, path, "--as", "tokens").err
+    path, new = (write(name, ["a,b,c", "b,c,a", "a,b,c"]) for name in ("rows", "new"))
+    assert "rows of 3 columns" in run("paratope", "detect", path, new).err
+    assert "3 sequences of tokens" in run("paratope", "detect", path, new, "--as", "tokens").err
 
 
 @pytest.mark.parametrize(
@@ -157,5 +157,5 @@ def test_tables_that_resemble_sequences_are_tables(run, write, lines):
 
 def test_separators_are_checked(run, write, normal):
     tabs = write("tabs", NORMAL.write_csv(separator="\t"))
-    assert run("paratope", "detect", tabs, tabs, "--separator", "\\t").status == 0
+    assert run("paratope", "learn", tabs, "-o", f"{tabs}.npz", "--separator", "\\t").status == 0
     assert run("paratope", "detect", normal, normal, "--separator", ", ").refused("one ASCII")

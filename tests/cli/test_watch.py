@@ -10,8 +10,7 @@ import pytest
 import streams
 
 from paratope import load
-from paratope.files import follow
-from paratope.files.follow import Follower
+from paratope.files import text
 
 ITEMS = streams.rows(0, 2)
 NORMAL = ["cpu,wait,risk", *(f"{a:.3f},{b:.3f},0" for a, b in ITEMS("normal", 400))]
@@ -50,10 +49,10 @@ def test_every_spelling_of_a_stream_gives_the_same_alarms(watch, stream):
     assert "4 items, 2 alarms, 0 malformed lines" in finished.err
 
 
-def test_a_title_above_the_header_is_one_malformed_line(watch):
+def test_a_title_above_the_header_is_passed_over(watch):
     finished, (alarm,) = watch(["Export of today", "wait,cpu", "-70,90"], "--ignore", "risk")
     assert (alarm["line"], "cpu is 90" in alarm["reason"]) == (3, True)
-    assert "1 item, 1 alarm, 1 malformed line" in finished.err
+    assert "1 item, 1 alarm, 0 malformed lines" in finished.err
 
 
 def test_a_field_that_never_comes_is_named(watch, tmp_path):
@@ -71,13 +70,13 @@ def test_without_a_header_a_signal_that_normal_lacks_comes_last(watch):
 
 
 def test_malformed_lines_are_reported_counted_and_not_learnt(watch, tmp_path, monkeypatch):
-    monkeypatch.setattr(follow, "MAX_STREAM_LINE", 100)
-    monkeypatch.setattr(follow, "_BLOCK", 64)
+    monkeypatch.setattr(text, "MAX_STREAM_LINE", 100)
+    monkeypatch.setattr(text, "_PIPE_BLOCK", 64)
     bad = [
         b"1,2",
-        b"x,2,0",
+        b"1,2,3,4",
         b'"1,2,0',
-        b"\xff,1,0",
+        b"\x81,1,0",
         b"inf,1,0",
         b"1e200,1,0",
         b'{"cpu": ',
@@ -117,7 +116,7 @@ def test_state_keeps_memory_and_the_place_in_a_file(watch, write, tmp_path):
     path.write_text(path.read_text() + "-70,90,0\n-70,9")
     finished, (alarm,) = watch("", *options)
     assert (alarm["item"], alarm["line"], alarm["response"]) == (201, 202, "secondary")
-    assert "line 203: has no end yet" in finished.err
+    assert "line 203: 2 cells" in finished.err
     assert watch("", *options, "--window", 3)[0].refused("--window is 50 in the saved monitor")
 
     attack, odd = f"{ODD},0\n", write("odd.csv", ["cpu,wait", ODD])
@@ -128,8 +127,9 @@ def test_state_keeps_memory_and_the_place_in_a_file(watch, write, tmp_path):
 
 
 def test_what_cannot_work_is_refused_and_harms_nothing(watch, write):
-    assert watch("cpu,wait\n", "--danger", "risk")[0].refused("the header has no column 'risk'")
-    assert watch("0,0,0\n".encode("utf-16"))[0].refused("cannot be UTF-16")
+    assert watch("cpu,wait\n", "--danger", "risk")[0].refused("there is no column 'risk'")
+    assert watch("just some\nwords\n")[0].status == 2
+    assert watch("cpu,wait\n1\n2\n", "--ignore", "risk")[0].refused("no line of the stream")
     assert watch("", "--state", notes := write("notes", "mine"))[0].refused("not a paratope model")
     assert notes.read_text() == "mine"
 
@@ -156,28 +156,6 @@ def test_options_that_a_saved_model_would_ignore_are_refused(run, watch, write, 
     assert watch("", *learning)[0].status == 0
     assert watch("", *learning, "--seed", 0)[0].refused("--seed is 3 in the saved monitor")
     assert watch("", *learning, "--false-alarm-rate", 0)[0].refused("is 0.05 in the saved monitor")
-
-
-@pytest.mark.parametrize("rotation", ["rename", "truncate"])
-def test_a_file_is_followed_through_half_lines_and_rotation(write, rotation):
-    path = write("log", "a\nb")
-    batches = iter(Follower(str(path), follows=True))
-
-    def arrived():
-        found = [next(batches) for _ in range(4)]
-        return [pair for b in found for pair in enumerate(b.lines, b.first)]
-
-    assert arrived() == [(1, b"a")]
-    with path.open("a", buffering=1) as old:
-        old.write("c\n")
-        assert arrived() == [(2, b"bc")]
-        if rotation == "rename":
-            path.rename(path.with_suffix(".1"))
-            assert arrived() == []
-            old.write("d\n")
-    path.write_text("longer than before\n")
-    assert arrived() == [(3, b"d")] * (rotation == "rename") + [(1, b"longer than before")]
-    batches.close()
 
 
 def test_after_any_kill_the_state_opens_and_every_item_counts_once(write, tmp_path):

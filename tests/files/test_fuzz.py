@@ -19,11 +19,12 @@ from PIL import Image
 import paratope
 from paratope import InputError
 from paratope.files import models
-from paratope.files.follow import Lines
 from paratope.files.images import read_array
 from paratope.files.items import ItemFile, Reading
+from paratope.files.kinds import kind_in
+from paratope.files.kinds.base import Learning
 from paratope.files.labels import read_labels
-from paratope.files.stream import ItemStream
+from paratope.files.scoring import batches_for
 from paratope.files.text import Source
 
 COPIES = 40 * int(os.environ.get("PARATOPE_FUZZ", 1))
@@ -56,7 +57,8 @@ def written(write):
 
 
 def items(path):
-    return ItemFile(path, Reading()).normal_items()
+    file = ItemFile(path, Reading())
+    return kind_in(file).normal(file, Learning({}, {}))
 
 
 def stream(path):
@@ -64,10 +66,10 @@ def stream(path):
         stream.detector = paratope.TableDetector(keep=["day"]).fit(
             FRAME.with_columns(pl.col("day").str.to_date())
         )
-    source = ItemStream("-", stream.detector, Reading(), "y")
-    if arrivals := source.arrivals(Lines(1, path.read_bytes().split(b"\n"))):
+    file = ItemFile(Source(path, skips_bad_lines=True), Reading())
+    for batch in batches_for(stream.detector, file, may_be_empty=True):
         try:
-            paratope.ImmuneMonitor(stream.detector).observe(*arrivals[:2]).alarms()
+            paratope.ImmuneMonitor(stream.detector).observe(batch.items).alarms()
         except InputError as error:
             pytest.fail(f"a line would end the watch: {error}")
 

@@ -95,7 +95,7 @@ def test_the_command_works_on_a_cluster_and_workers_errors_are_clear(
         f"--scheduler={client.scheduler.address}",
     )
     assert run(*arguments, option).rows == run(*arguments).rows
-    (folder / "parts" / "last.csv").write_text("a,b,c\n1,2,3\n1,x,3\n")
+    (folder / "parts" / "last.csv").write_text("a,b,c\n1,2,3\n1,inf,3\n")
     assert run(*arguments, option).refused("last.csv, line 3")
     assert run(*arguments, "--scheduler", "nonsense://").refused("no Dask scheduler answers")
 

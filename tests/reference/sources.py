@@ -8,6 +8,7 @@ class Stream:
 
     def __init__(self, text, step):
         self.lines, self.step, self.rejected = text.split("\n")[:-1], step, []
+        self.sample = self.lines
 
     def texts(self, *, whole=False):
         for low in range(0, len(self.lines), self.step):

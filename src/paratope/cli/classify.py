@@ -1,7 +1,8 @@
 """`paratope classify`: predict the classes of new rows, or measure how well that would go."""
 
 from collections.abc import Iterator
-from itertools import islice
+from dataclasses import replace
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -14,13 +15,14 @@ from paratope.classify.recsa import RECSAModel
 from paratope.classify.validation import Validation, cross_validate
 from paratope.cli.options import Classification, ClassifyOptions, LearnOptions, listed
 from paratope.cli.output import destination, format_of, write_records
-from paratope.cli.reading import check_columns, reading_of
+from paratope.cli.reading import after, reading_of
 from paratope.data.bookkeeping import learn_features
 from paratope.data.frames import Frame, category_name
 from paratope.files.atomic import output_name
-from paratope.files.items import ItemFile, cell_texts
+from paratope.files.items import ItemFile
+from paratope.files.kinds.tables import recipe_for, row_batches
 from paratope.files.models import read_model, save
-from paratope.files.scoring import batches_for
+from paratope.files.tables.rows import cell_texts
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, printable, remarks
 from paratope.runtime.parallel import check_jobs
@@ -33,19 +35,23 @@ def run(options: ClassifyOptions) -> None:
     check_jobs(options.jobs)
     format, reading = format_of(options), reading_of(options, options.target)
     train = ItemFile(options.train, reading)
-    new = ItemFile(options.new, reading) if options.new else None
-    if new:
-        new.check_exists()
+    if options.new:
+        ItemFile(options.new, reading).check_exists()
     if train.is_model:
         model = _saved(train, options)
     else:
         frame, labels = _training_rows(train, options)
-        if not new:
+        if not options.new:
             result = _validated(frame, labels, train.extras, options)
-        if new or options.save:
-            model = _model(options, train.extras, listed(options.keep)).fit(frame, labels)
-    batches = batches_for(model, new) if new else iter(())
-    check_columns(options, None, train, *filter(None, [new]))
+        if options.new or options.save:
+            model = _fitted(train, frame, labels, options)
+    required = [name for name in after(train).required if name != options.target]
+    new = ItemFile(options.new, replace(reading, required=required)) if options.new else None
+    batches = row_batches(model, new) if new else iter(())
+    first = next(batches, None)
+    if new and not (first or new.source.is_live):
+        raise InputError(f"{new.name}: has no items")
+    batches = chain([first] if first else [], batches)
     if options.save:
         save(model, options.save)
         remarks.info("saved the model to %s", output_name(options.save))
@@ -77,8 +83,13 @@ def learnt_classifier(options: LearnOptions) -> Classifier:
     for_detectors = ("false_alarm_rate", "n", "r", "rule", "event", "sequence", "labels")
     options.refuse(for_detectors, "does not go with --target")
     train = ItemFile(options.normal, reading_of(options, options.target))
-    frame, labels = _training_rows(train, options)
-    return _model(options, train.extras, listed(options.keep)).fit(frame, labels)
+    return _fitted(train, *_training_rows(train, options), options)
+
+
+def _fitted(train: ItemFile, frame: Any, labels: Array, options: Classification) -> Classifier:
+    model = _model(options, train.extras, listed(options.keep)).fit(frame, labels)
+    model.recipe_ = recipe_for(model, train)
+    return model
 
 
 def _saved(file: ItemFile, options: ClassifyOptions) -> Any:
@@ -98,13 +109,13 @@ def _saved(file: ItemFile, options: ClassifyOptions) -> Any:
 def _training_rows(file: ItemFile, options: Classification) -> tuple[Any, Array]:
     if not options.target:
         raise InputError(
-            f"give --target, the column of classes; {file.name} has {', '.join(file.table.names)}"
+            f"give --target, the column of classes; {file.name} has {', '.join(file.table().names)}"
         )
-    target = file.table.find(options.target)
-    frame = file.table.read(untyped=file.extras)
+    target = file.table().find(options.target)
+    frame = file.table().read(file.extras).frame
     # With NEW, a named column may be in that alone.
     if not (isinstance(options, ClassifyOptions) and options.new):
-        check_columns(options, None, file)
+        file.require(file.reading.extras)
     # As with categories, letter case and spacing do not make another class.
     cells, first_spelling = cell_texts(frame[target]), dict[str, str]()
     spelled = {cell: category_name(_as_number(cell)) for cell in dict.fromkeys(cells)}
@@ -163,9 +174,9 @@ def _validated(
 
 def _predictions(model: Any, batches: Any) -> Iterator[tuple[Any, Any, float]]:
     count = 0
-    for items, names, _ in batches:
-        probabilities = model.predict_proba(items)
-        numbers = range(count + 1, (count := count + len(items)) + 1)
+    for batch in batches:
+        probabilities, names = model.predict_proba(batch.items), batch.names
+        numbers = range(count + 1, (count := count + len(batch)) + 1)
         classes, sureness = model.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
         yield from zip(names or numbers, classes.tolist(), sureness.round(4).tolist(), strict=True)
 

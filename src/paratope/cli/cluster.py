@@ -9,12 +9,13 @@ import numpy as np
 from paratope.cli.options import ClusterOptions, listed
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.plots import check_plot, write_plot
-from paratope.cli.reading import check_columns, reading_of
+from paratope.cli.reading import reading_of
 from paratope.cluster.ainet import AiNetModel
 from paratope.cluster.ra import RaIsisModel
 from paratope.files import images
 from paratope.files.atomic import atomic_write
-from paratope.files.items import ItemFile, cell_texts
+from paratope.files.items import ItemFile
+from paratope.files.kinds.tables import all_rows, row_batches
 from paratope.files.models import is_model, read_model, save
 from paratope.files.text import Source
 from paratope.report.hierarchy import plot_hierarchy, ra_graph
@@ -72,14 +73,12 @@ def _items(paths: list[str], options: ClusterOptions, model: Any) -> tuple[Any, 
         return images.read_array(file.source), None
     if model is not None:
         return _rows_for(model, file)
-    frame = file.table.read(untyped=file.extras)
-    check_columns(options, options.labels, file)
-    remarks.info(
-        "%s: read %s of %s", file.name, counted(frame.height, "row"), counted(frame.width, "column")
-    )
-    return frame.drop(file.extras), cell_texts(
-        frame[file.table.find(options.id)]
-    ) if options.id else None
+    batch = all_rows(file)
+    file.require(file.reading.extras)
+    size = f"{counted(len(batch), 'row')} of {counted(batch.items.width, 'column')}"
+    remarks.info("%s: read %s", file.name, size)
+    features = [name for name in batch.items.columns if name not in file.extras]
+    return batch.items[:, [batch.items.get_column_index(name) for name in features]], batch.names
 
 
 def _rows_for(model: Any, file: ItemFile) -> tuple[Any, list[str] | None]:
@@ -87,7 +86,7 @@ def _rows_for(model: Any, file: ItemFile) -> tuple[Any, list[str] | None]:
 
     if not hasattr(model, "schema_"):
         raise InputError("the model was not made from a table")
-    if not (batches := list(file.rows_for(model.schema_))):
+    if not (batches := list(row_batches(model, file))):
         raise InputError(f"{file.name}: has no items")
     names = [name for batch in batches for name in batch.names or ()]
     return pl.concat([batch.items for batch in batches], how="vertical_relaxed"), names or None

@@ -3,21 +3,30 @@
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 import orjson
 
-from paratope.cli.learn import model_of
-from paratope.cli.options import DetectOptions, RowReading
+from paratope.cli.learn import detector_of, ranked
+from paratope.cli.options import DetectOptions
 from paratope.cli.output import csv_cell, destination, encodable, format_of
-from paratope.cli.reading import check_columns, reading_of
+from paratope.cli.reading import after, is_one_file, reading_of
 from paratope.detect.findings import Finding
 from paratope.files.items import ItemFile
-from paratope.files.scoring import Scored, Wanted, batches_for, parts_in, scored, scored_files
-from paratope.files.sequences import Batch
+from paratope.files.kinds import kind_of
+from paratope.files.scoring import (
+    Scored,
+    Wanted,
+    batches_for,
+    described,
+    parts_in,
+    scored,
+    scored_files,
+)
+from paratope.files.text import Source
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.errors import counted, remarks
 from paratope.runtime.progress import report
 
 #: Tokens on each side of a foreign stretch.
@@ -48,39 +57,26 @@ class Tally:
 
 
 def run(options: DetectOptions) -> None:
-    format, reading = format_of(options), reading_of(options, options.labels)
-    normal, (new, *others) = (
-        ItemFile(options.normal, reading),
-        [ItemFile(p, reading) for p in options.inputs],
-    )
-    for file in (new, *others):
-        file.check_exists()
-    is_table, is_live = format == "table", new.source.is_live
+    format, inputs = format_of(options), options.inputs or []
+    normal = ItemFile(options.normal, reading_of(options, options.labels))
+    for path in inputs:
+        ItemFile(path, normal.reading).check_exists()
+    is_table, is_live = format == "table", inputs == ["-"] and Source("-").is_live
     top = None if is_table and is_live else options.top * bool(is_table or options.report)
-    wanted = Wanted(
-        "none" if is_table else options.reasons,
-        top,
-        PAGE_CONTEXT if options.report else TERMINAL_CONTEXT,
-    )
-    model = model_of(normal, options)
-    paths = parts_in(model, options.inputs)
-    if is_many := bool(others) or paths != list(options.inputs):
-        name = counted(len(paths), "file")
-        if paths[0] != "-":  # the first stands for all in the checks of the options
-            checked_batches(
-                model,
-                normal,
-                ItemFile(paths[0], reading),
-                options,
-                options.labels,
-                may_be_empty=True,
-            )
-        batches = scored_files(model, paths, reading, wanted, options.jobs)
+    context = PAGE_CONTEXT if options.report else TERMINAL_CONTEXT
+    wanted, is_many = Wanted("none" if is_table else options.reasons, top, context), False
+    if is_one_file(options.normal, inputs):
+        model, judged = ranked(normal, options)
+        name, batches = normal.name, described([judged], wanted)
     else:
-        name = new.name
-        batches = scored(
-            model, checked_batches(model, normal, new, options, options.labels), wanted
-        )
+        model = detector_of(normal, options)
+        paths = parts_in(model, inputs)
+        if is_many := len(inputs) > 1 or paths != inputs:
+            name = counted(len(paths), "file")
+            batches = scored_files(model, paths, after(normal), wanted, options.jobs)
+        else:
+            new = ItemFile(inputs[0], after(normal))
+            name, batches = new.name, described(scored(model, batches_for(model, new)), wanted)
     if is_live:
         report(None)
     tally = Tally(options.top, keeps_scores=bool(options.report))
@@ -95,36 +91,15 @@ def run(options: DetectOptions) -> None:
     if options.report:
         from paratope.report.pages import detection_page
 
-        titles = (Path(normal.name).name, Path(name).name)
+        titles = (None if name == normal.name else Path(normal.name).name, Path(name).name)
         detection_page(*titles, model, tally.scores, tally.findings).write(options.report)
     if tally.count >= 20 and tally.anomalies > 0.9 * tally.count:
-        remedy = "; for a column of names see --ignore, and for events --id and --event"
         remarks.warning(
             "nearly every item is anomalous, so see in the reasons what sets %s apart%s",
-            *(name, remedy * hasattr(model, "schema_")),
+            *(name, kind_of(model).advice),
         )
     if tally.anomalies and options.fail_on_anomaly:
         sys.exit(1)
-
-
-def checked_batches(
-    model: Any,
-    normal: ItemFile,
-    new: ItemFile,
-    options: RowReading,
-    label_column: str | None,
-    *,
-    may_be_empty: bool = False,
-) -> Iterator[Batch]:
-    batches = batches_for(model, new, may_be_empty=may_be_empty)
-    check_columns(options, label_column, normal, new)
-    if normal.is_model and hasattr(model, "schema_") and model.schema_.names:
-        in_use = new.table.present([column.name for column in model.schema_.columns])
-        if clashes := [name for name in new.extras if name in in_use]:
-            raise InputError(
-                f"{normal.name}: uses the column {clashes[0]!r}; learn again without it"
-            )
-    return batches
 
 
 def _write(file: BinaryIO, format: str, batches: Iterable[Scored], names_files: bool) -> None:
@@ -136,7 +111,7 @@ def _write(file: BinaryIO, format: str, batches: Iterable[Scored], names_files: 
         cells = np.full(len(batch.scores), spell(""), object)
         spelled = {reason: spell(reason) for reason in set(reasons)}
         cells[wanted] = [spelled[reason] for reason in reasons]
-        names = batch.names if isinstance(batch.names, range) else map(spell, batch.names)
+        names = batch.names if isinstance(batch.names, range) else map(spell, map(str, batch.names))
         # orjson spells the shortest exact form of each float, ten times as fast as `repr`.
         scores = orjson.dumps(batch.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
         flags = np.array(["false", "true"], object)[batch.is_anomalous.view(np.int8)]

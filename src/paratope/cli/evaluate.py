@@ -1,27 +1,29 @@
 """`paratope evaluate`: the scores of labelled items, as measures of quality."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable
+from collections import defaultdict, deque
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import BinaryIO
 
 import numpy as np
 
-from paratope.cli.detect import PAGE_CONTEXT, checked_batches
+from paratope.cli.detect import PAGE_CONTEXT
 from paratope.cli.guard import is_file
-from paratope.cli.learn import model_of
+from paratope.cli.learn import detector_of, ranked
 from paratope.cli.options import EvaluateOptions
 from paratope.cli.output import destination, format_of, write_records
-from paratope.cli.reading import reading_of
+from paratope.cli.reading import after, is_one_file, reading_of
 from paratope.data.quality import ranking_quality
-from paratope.data.sequences import Sequences
 from paratope.detect.findings import Finding
 from paratope.detect.sweep import sweep
-from paratope.files.items import ItemFile, Reading
+from paratope.files.items import Batch, Held, ItemFile, Items, Reading
+from paratope.files.kinds import kind_in, kind_of
+from paratope.files.kinds.base import Kind
+from paratope.files.kinds.sequences import SequenceKind, all_sequences, sequence_batches
 from paratope.files.labels import anomalies_in, read_labels
-from paratope.files.scoring import batches_for, highest, sequence_batches
-from paratope.files.sequences import Batch
+from paratope.files.scoring import Judged, batches_for, highest, scored
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
 from paratope.runtime.parallel import check_jobs
@@ -36,31 +38,36 @@ def run(options: EvaluateOptions) -> None:
     in_file = not options.labels or options.labels == "-" or is_file(options.labels)
     label_column = None if in_file else options.labels
     reading = reading_of(options, label_column)
-    normal, new = ItemFile(options.normal, reading), ItemFile(options.new, reading)
-    if label_column and new.kind not in ("table", "events", "column"):
-        raise InputError(f"{options.labels}: No such file")
+    normal = ItemFile(options.normal, reading)
+    ItemFile(options.new, reading).check_exists()
     if options.sweep:
-        _sweep(normal, new, options, reading)
+        _sweep(normal, options)
         return
-    new.check_exists()
-    model, findings, count = model_of(normal, options), list[tuple[int, Finding]](), 0
-    batches = checked_batches(model, normal, new, options, label_column)
-    scorer = model.scorer()
+    judged: Iterable[Judged]
+    if is_one_file(options.normal, [options.new]):
+        model, whole = ranked(normal, options)
+        name, judged = normal.name, [whole]
+    else:
+        model = detector_of(normal, options)
+        new = _new_file(normal, options)
+        name, judged = new.name, scored(model, batches_for(model, new))
+    scores, findings, count = list[Array](), list[tuple[int, Finding]](), 0
 
-    def scores_of(batch: Batch) -> Array:
+    def noted(judged: Iterable[Judged]) -> Iterator[Batch[Items]]:
         nonlocal count
-        scored = scorer.score(batch.items)
-        scores = scored.scores
-        shown = highest(scores, _SHOWN_ITEMS * bool(options.report))
-        names = [batch.names[i] if batch.names else count + i + 1 for i in shown.tolist()]
-        found = scored.findings(shown, names, PAGE_CONTEXT)
-        findings.extend(zip((shown + count).tolist(), found, strict=True))
-        count += len(scores)
-        return scores
+        for batch, verdicts in judged:
+            shown = highest(verdicts.scores, _SHOWN_ITEMS * bool(options.report))
+            names = [batch.names[i] if batch.names else count + i + 1 for i in shown.tolist()]
+            found = verdicts.findings(shown, names, PAGE_CONTEXT)
+            findings.extend(zip((shown + count).tolist(), found, strict=True))
+            scores.append(verdicts.scores)
+            count += len(batch)
+            yield batch
 
-    scores, is_anomaly = _labelled(
-        batches, partial(batches_for, model), scores_of, options, reading
+    is_anomaly, added = _truth(
+        noted(judged), partial(batches_for, model), kind_of(model), options, reading
     )
+    deque(noted(scored(model, added)), 0)
     score = np.concatenate(scores)
     alarms = score > model.threshold_
     measures = ranking_quality(score, is_anomaly)._asdict() | {
@@ -85,56 +92,55 @@ def run(options: EvaluateOptions) -> None:
             for index, found in sorted(findings, key=lambda pair: -pair[1].score)[:_SHOWN_ITEMS]
         ]
         facts = {name.strip(): value for name, value in _spelled(measures)}
-        titles = (Path(normal.name).name, Path(new.name).name)
+        titles = (None if name == normal.name else Path(normal.name).name, Path(name).name)
         evaluation_page(*titles, model, score, is_anomaly, facts, marked).write(options.report)
 
 
-def _labelled(
-    batches: Iterable[Batch],
-    batches_of: Callable[[ItemFile], Iterable[Batch]],
-    digest: Callable[[Any], Any],
+def _new_file(normal: ItemFile, options: EvaluateOptions) -> ItemFile:
+    """A name that is no column of labels may be a mistyped file of them, which `_truth` says."""
+    reading = after(normal)
+    required = [name for name in reading.required if name != reading.labels]
+    return ItemFile(options.new, replace(reading, required=required))
+
+
+def _truth(
+    batches: Iterable[Batch[Items]],
+    batches_of: Callable[[ItemFile], Iterable[Batch[Held]]],
+    kind: Kind,
     options: EvaluateOptions,
     reading: Reading,
-) -> tuple[list[Any], Array]:
-    """What `digest` makes of each batch, and for each item whether it is a known anomaly."""
-    digests, names, labels, keys, count = [], [], [], [], 0
+) -> tuple[Array, list[Batch[Held]]]:
+    """For each item whether it is a known anomaly; and the known ones that are not in `batches`,
+    which come after those."""
+    names, labels, keys, count = list[str](), list[str](), list[Hashable](), 0
     for batch in batches:
-        digests.append(digest(batch))
+        if reading.labels and not batch.labels:
+            raise InputError(f"there is no file {reading.labels!r}, and NEW has no such column")
         names += batch.names or []
         labels += batch.labels or []
-        keys += _keys(batch.items) if options.anomalies else []
-        count += len(batch.items)
+        keys += kind.keys(batch.items) if options.anomalies else []
+        count += len(batch)
     if not count:
         raise InputError("NEW has no items")
     if options.anomalies:
         known = list(batches_of(ItemFile(options.anomalies, reading)))
-        known_keys = [key for batch in known for key in _keys(batch.items)]
-        if (distinct := set(known_keys)) <= set(keys):
+        if (distinct := {key for batch in known for key in kind.keys(batch.items)}) <= set(keys):
             remarks.info("all known anomalies are in NEW, so they mark its items")
-            return digests, np.array([key in distinct for key in keys])
-        digests += [digest(batch) for batch in known]
-        return digests, np.arange(count + len(known_keys)) >= count
+            return np.array([key in distinct for key in keys]), []
+        return np.arange(count + sum(map(len, known))) >= count, known
     if options.labels and not reading.labels:
         labels = list(read_labels(options.labels, count, names or None, options.encoding))
-    elif not labels:
-        raise InputError(f"{options.new}: there is no column {reading.labels!r}")
-    return digests, anomalies_in(labels, options.normal_label or ())
+    return anomalies_in(labels, options.normal_label or ()), []
 
 
-def _keys(items: Any) -> list[Hashable]:
-    if isinstance(items, Sequences):
-        return [hash(tuple(items.item(index))) for index in range(len(items))]
-    return list(map(hash, items.iter_rows()))
-
-
-def _show_measures(file: BinaryIO, measures: dict[str, Any]) -> None:
+def _show_measures(file: BinaryIO, measures: dict[str, float]) -> None:
     from paratope.cli.terminal import console_on, plain_table
 
     with console_on(file) as console:
         console.print(plain_table(("measure", "value"), _spelled(measures)))
 
 
-def _spelled(measures: dict[str, Any]) -> list[tuple[str, str]]:
+def _spelled(measures: dict[str, float]) -> list[tuple[str, str]]:
     m, normals = measures, measures["items"] - measures["anomalies"]
     return [
         ("ROC AUC", f"{m['roc_auc']:.4f}"),
@@ -149,20 +155,26 @@ def _spelled(measures: dict[str, Any]) -> list[tuple[str, str]]:
     ]
 
 
-def _sweep(normal: ItemFile, new: ItemFile, options: EvaluateOptions, reading: Reading) -> None:
-    if normal.is_model or normal.kind == "table":
+def _sweep(normal: ItemFile, options: EvaluateOptions) -> None:
+    if normal.is_model or not isinstance(kind := kind_in(normal), SequenceKind):
         raise InputError(f"--sweep needs normal sequences, which {normal.name} does not hold")
     check_jobs(options.jobs)
-    own = normal.normal_items()
-
-    def batches_of(file: ItemFile) -> Iterable[Batch]:
-        return sequence_batches(file, own.symbols(), own.tokens is None)
-
-    batches, is_anomaly = _labelled(
-        batches_of(new), batches_of, lambda b: b.items, options, reading
+    whole, recipe = all_sequences(normal)
+    own, new = whole.items, _new_file(normal, options)
+    read = partial(
+        sequence_batches, symbols=own.symbols(), letters=own.tokens is None, recipe=recipe
     )
+    batches = list(read(new))
+    is_anomaly, added = _truth(batches, read, kind, options, normal.reading)
     settings = _settings(own.lengths, options.n, options.r)
-    rows = sweep(own, batches, is_anomaly, settings, options.rule, options.jobs)
+    rows = sweep(
+        own,
+        [batch.items for batch in (*batches, *added)],
+        is_anomaly,
+        settings,
+        options.rule,
+        options.jobs,
+    )
     results = list(rows)
     with destination(options) as file:
         if format_of(options) == "table":

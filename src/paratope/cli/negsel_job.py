@@ -8,7 +8,8 @@ import numpy as np
 from paratope.cli.java_numbers import format_lines
 from paratope.cli.negsel import NegselOptions
 from paratope.data.sequences import Sequences, Windows
-from paratope.files.text import Source, lines_of
+from paratope.files.lines import lines_of
+from paratope.files.text import Source
 from paratope.repertoire.repertoire import Repertoire
 from paratope.repertoire.residues import log2_of_successor
 from paratope.runtime.arrays import Array

@@ -159,8 +159,9 @@ class DetectOptions(Records, DistributedJob, Detection):
     """Rank the items of NEW by how foreign they are, and say why."""
 
     normal: _Normal
-    inputs: Annotated[list[str], _argument(
-        "NEW...", "Judge the items of these files or folders; - is standard input."), Role.INPUT]
+    inputs: Annotated[list[str] | None, _argument(
+        "[NEW]...", "Judge the items of these files or folders; - is standard input. Without "
+        "them, each item of NORMAL is judged by the others."), Role.INPUT] = None
     top: Annotated[int, _option("Show this many items on a terminal or in a report.", min=1)] = 20
     reasons: Annotated[Literal["anomalous", "all", "none"], _option(
         "Choose which items get a reason in CSV and JSON Lines.")] = "anomalous"

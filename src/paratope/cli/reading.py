@@ -1,11 +1,12 @@
 """What the options say about how to read files."""
 
+from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
 
 from paratope.cli.options import ItemReading, RowReading, TableReading, listed
 from paratope.files.items import ItemFile, Reading
-from paratope.files.tables.layout import TableOptions
-from paratope.runtime.errors import InputError
+from paratope.files.tables.options import TableOptions
 
 
 def table_options(options: TableReading) -> TableOptions:
@@ -27,15 +28,19 @@ def reading_of(options: RowReading, label_column: str | None) -> Reading:
         ignore=listed(options.ignore),
     )
     if isinstance(options, ItemReading):
-        return replace(reading, kind=options.kind, event=options.event, sequence=options.sequence)
+        return replace(reading, form=options.kind, event=options.event, sequence=options.sequence)
     return reading
 
 
-def check_columns(options: RowReading, label_column: str | None, *files: ItemFile) -> None:
-    """A misspelt name must not leave a column in use."""
-    tables = [file.table for file in files if file.is_open_as_table]
-    for name in filter(None, (options.id, label_column, *listed(options.ignore))):
-        if not tables:
-            raise InputError(f"there is no column {name!r}: the data is not read as a table")
-        if not any(table.present([name]) for table in tables):
-            tables[-1].find(name)
+def after(normal: ItemFile) -> Reading:
+    """For the next file, which must have the stated columns that normal data lacks."""
+    return replace(normal.reading, required=normal.lacking(normal.reading.extras))
+
+
+def is_one_file(normal: str, new: list[str]) -> bool:
+    """The same file given twice is one file, whose items must not be judged by themselves."""
+    with suppress(OSError, ValueError):
+        return not new or (
+            "-" not in (normal, *new) and len(new) == 1 and Path(normal).samefile(new[0])
+        )
+    return False

@@ -18,6 +18,7 @@ from paratope.runtime.progress import report
 
 if TYPE_CHECKING:
     from paratope.cli.detect import Tally
+    from paratope.files.kinds.base import Detector
     from paratope.files.scoring import Scored
 
 _ALARM = "bold red"
@@ -44,7 +45,9 @@ def plain_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], left: int
     return table
 
 
-def show_ranking(file: BinaryIO, model: Any, batches: Iterable["Scored"], tally: "Tally") -> None:
+def show_ranking(
+    file: BinaryIO, model: "Detector", batches: Iterable["Scored"], tally: "Tally"
+) -> None:
     deque(batches, 0)
     rows = ((Text(printable(f.name)), _score(f), _why(f, "\n")) for f in tally.findings)
     table = plain_table(("item", "score", "why"), rows, left=3)
@@ -57,7 +60,9 @@ def show_ranking(file: BinaryIO, model: Any, batches: Iterable["Scored"], tally:
         console.print(f"\n{_summary(model, tally)}{shown}")
 
 
-def show_live(file: BinaryIO, model: Any, batches: Iterable["Scored"], tally: "Tally") -> None:
+def show_live(
+    file: BinaryIO, model: "Detector", batches: Iterable["Scored"], tally: "Tally"
+) -> None:
     """A stream has no end to rank at, so each item gets its line as it comes."""
     with console_on(file) as console:
         for batch in batches:
@@ -73,10 +78,10 @@ def show_live(file: BinaryIO, model: Any, batches: Iterable["Scored"], tally: "T
         console.print(_summary(model, tally))
 
 
-def _summary(model: Any, tally: "Tally") -> str:
+def _summary(model: "Detector", tally: "Tally") -> str:
     return (
         f"Anomalous (!): {tally.anomalies:,} of {counted(tally.count, 'item')}, with scores above "
-        f"{model.threshold_:.2f} ({100 * model.false_alarm_rate:g}% false alarms)."
+        f"{model.threshold_:.2f} (up to {100 * model.false_alarm_rate_:.3g}% false alarms)."
     )
 
 

@@ -5,33 +5,50 @@ import shutil
 import textwrap
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Iterable
+from contextlib import closing, suppress
 from dataclasses import replace
-from typing import Any
+from itertools import repeat
+from typing import NamedTuple
 
 from paratope.cli.guard import is_file
-from paratope.cli.learn import model_of, refuse_learning
-from paratope.cli.options import WatchOptions, listed
+from paratope.cli.learn import detector_of, refuse_learning
+from paratope.cli.options import WatchOptions
 from paratope.cli.output import format_of, write_records
 from paratope.cli.process import stopping_gently
 from paratope.cli.reading import reading_of
-from paratope.data.encoding import name_key
 from paratope.files.atomic import RecordLog, appending
 from paratope.files.follow import Follower
-from paratope.files.items import ItemFile, Reading
+from paratope.files.items import Batch, ItemFile, Items, Reading
+from paratope.files.kinds import kind_of
 from paratope.files.models import read_model, save
 from paratope.files.scoring import batches_for
-from paratope.files.stream import Arrivals, ItemStream
+from paratope.files.signals import Signals
 from paratope.files.text import Source
 from paratope.online.monitor import ImmuneMonitor
+from paratope.online.observation import Alarm
 from paratope.runtime.errors import InputError, counted, printable, remarks
 from paratope.runtime.parallel import check_jobs
 from paratope.runtime.progress import report
 
-_COLUMNS = ("item", "name", "line", "score", "response", "late", "cause", "reason")
 _WHY_COLUMN = 32
 _CHECKPOINT_SECONDS = 5
 _SETTINGS = ("window", "danger_level", "max_memory")
+
+
+class _Row(NamedTuple):
+    item: int
+    name: str | None
+    line: int | None
+    score: float
+    response: str
+    late: bool
+    cause: str
+    reason: str
+
+
+class _Stopped(Exception):
+    pass
 
 
 def run(options: WatchOptions) -> None:
@@ -42,62 +59,76 @@ def run(options: WatchOptions) -> None:
     ItemFile(options.new, Reading()).check_exists()
     reading = reading_of(options, options.labels)
     reading = replace(
-        reading, ignore=(*reading.ignore, *filter(None, [options.danger])), is_for_stream=True
+        reading, ignore=[*reading.extras, *filter(None, [options.danger])], is_for_stream=True
     )
     monitor = _monitor(options, reading)
+    kind_of(monitor.detector_).check_unused(monitor.detector_, reading.extras)
     _instruct(monitor, options, reading)
-    bookmark = monitor.bookmark if isinstance(monitor.bookmark, dict) else {}
-    options = replace(options, danger=options.danger or bookmark.get("danger"))
-    follower = Follower(
-        options.new, options.follow, bookmark.get("place") if options.new != "-" else None
-    )
-    stream = ItemStream(follower.name, monitor.detector_, reading, options.danger)
-    if follower.place and bookmark.get("header"):
-        stream.reader.read_header(bookmark["header"])
-    if not options.danger:
-        remarks.info("without --danger, all that is foreign alarms, and nothing is learnt")
-
-    def checkpoint() -> None:
-        if options.state:
-            monitor.bookmark = {
-                "place": follower.place,
-                "header": stream.reader.header,
-                "danger": options.danger,
-            }
-            save(monitor, options.state)
-
-    checkpoint()
+    watch = _Watch(monitor, options, reading)
+    watch.checkpoint()
     report(None)
-    seconds = _CHECKPOINT_SECONDS if options.checkpoint is None else options.checkpoint
     with appending(options.output) as log:
-        _watch(monitor, follower, stream, _Alarms(log, format, monitor), checkpoint, seconds)
+        watch.run(_Alarms(log, format, monitor))
 
 
-def _watch(
-    monitor: ImmuneMonitor,
-    follower: Follower,
-    stream: ItemStream,
-    alarms: "_Alarms",
-    checkpoint: Callable[[], None],
-    seconds: float,
-) -> None:
-    first, saved_at, is_saved = monitor.n_items_, time.monotonic(), True
-    with stopping_gently() as is_stopped:
-        for lines in follower:
-            if arrivals := stream.arrivals(lines):
-                alarms.write(arrivals, monitor.observe(arrivals.items, arrivals.danger).alarms())
-            # Alarms go out first, so a crash may repeat some but loses none.
-            is_saved = is_saved and not lines.lines
-            if not is_saved and time.monotonic() >= saved_at + seconds:
-                checkpoint()
-                saved_at, is_saved = time.monotonic(), True
-            if is_stopped():
-                break
-        checkpoint()
-    counts = [counted(monitor.n_items_ - first, "item"), counted(alarms.count, "alarm")]
-    counts += [counted(stream.reader.malformed, "malformed line")]
-    counts += [counted(stream.bad_signals, "bad signal")] * bool(stream.bad_signals)
-    remarks.info("%s", ", ".join(counts))
+class _Watch:
+    def __init__(self, monitor: ImmuneMonitor, options: WatchOptions, reading: Reading) -> None:
+        self._monitor, self._state, self._has_read = monitor, options.state, False
+        self._seconds = _CHECKPOINT_SECONDS if options.checkpoint is None else options.checkpoint
+        self._follower = Follower(options.new, options.encoding, options.follow, self._pause)
+        bookmark = monitor.bookmark if isinstance(monitor.bookmark, dict) else {}
+        if options.new != "-" and bookmark.get("place"):
+            self._follower.place, self._follower.header = bookmark["place"], bookmark.get("header")
+        self._signals = Signals(danger := options.danger or bookmark.get("danger"))
+        if not danger:
+            remarks.info("without --danger, all that is foreign alarms, and nothing is learnt")
+        # The signal of a stream is read as the label of a file is.
+        needed = list(filter(None, [danger, reading.id]))
+        others = [name for name in reading.ignore if name not in needed]
+        self._reading = replace(reading, labels=danger, ignore=others, required=needed)
+
+    def run(self, alarms: "_Alarms") -> None:
+        monitor, follower, first = self._monitor, self._follower, self._monitor.n_items_
+        with stopping_gently() as self._is_stopped:
+            with suppress(_Stopped), closing(iter(follower)) as sources:
+                for source in sources:
+                    self._observe(source, alarms)
+            self.checkpoint()
+        counts = [counted(monitor.n_items_ - first, "item"), counted(alarms.count, "alarm")]
+        counts += [counted(follower.bad_lines, "malformed line")]
+        counts += [counted(self._signals.bad, "bad signal")] * bool(self._signals.bad)
+        remarks.info("%s", ", ".join(counts))
+        if follower.bad_lines and not self._has_read:
+            raise InputError("no line of the stream could be read")
+
+    def _observe(self, source: Source, alarms: "_Alarms") -> None:
+        monitor, start = self._monitor, self._follower.first_new_line(source)
+        file = ItemFile(source, self._reading)
+        for read in batches_for(monitor.detector_, file, may_be_empty=True):
+            self._has_read = True
+            if batch := read.from_line(start):
+                observation = monitor.observe(batch.items, self._signals.of(batch, source))
+                # Alarms go out before the state, so a crash may repeat some but loses none.
+                alarms.write(batch, observation.alarms())
+                self._follower.passed(source, int(batch.lines.max()))
+            self._pause()
+
+    def _pause(self) -> None:
+        is_due = time.monotonic() >= self._saved_at + self._seconds
+        if is_due and self._saved_items < self._monitor.n_items_:
+            self.checkpoint()
+        if self._is_stopped():
+            raise _Stopped
+
+    def checkpoint(self) -> None:
+        if self._state:
+            self._monitor.bookmark = {
+                "place": self._follower.place,
+                "header": self._follower.header,
+                "danger": self._signals.column,
+            }
+            save(self._monitor, self._state)
+        self._saved_at, self._saved_items = time.monotonic(), self._monitor.n_items_
 
 
 def _monitor(options: WatchOptions, reading: Reading) -> ImmuneMonitor:
@@ -111,7 +142,7 @@ def _monitor(options: WatchOptions, reading: Reading) -> ImmuneMonitor:
             refuse_learning(normal, options)
             if not (options.confirm or options.dismiss):
                 options.refuse(("sheet",), "applies to a workbook, and none is read")
-        found = read_model(normal.source) if normal.is_model else model_of(normal, options)
+        found = read_model(normal.source) if normal.is_model else detector_of(normal, options)
         monitor = found if isinstance(found, ImmuneMonitor) else ImmuneMonitor(found, **stated)
         monitor.start()
         monitor.bookmark = None
@@ -128,12 +159,6 @@ def _check_unchanged(monitor: ImmuneMonitor, options: WatchOptions) -> None:
     for name, saved in settled.items():
         if getattr(options, name) != saved:
             options.refuse((name,), f"is {saved} in the saved monitor, and cannot be changed")
-    if not (schema := getattr(detector, "schema_", None)):
-        return
-    in_use = {name_key(column.name) for column in schema.columns}
-    for name in filter(None, (options.danger, options.id, options.labels, *listed(options.ignore))):
-        if name_key(name) in in_use:
-            raise InputError(f"the saved model uses the column {name!r}; learn again without it")
 
 
 def _saved(path: str) -> ImmuneMonitor:
@@ -155,40 +180,32 @@ class _Alarms:
         self._log, self._format, self.count = log, format, 0
         self._seen = monitor.n_items_
         #: The lines and names of the latest items, for late alarms.
-        self._recent = deque([(None, None)] * monitor.window, monitor.window)
+        self._recent = deque[tuple[int | None, str | None]](
+            [(None, None)] * monitor.window, monitor.window
+        )
         if format == "table":
             log.append(f"{'item':>10} {'score':>7}  {'response':<11} why\n".encode())
         elif format == "csv" and log.was_empty:
-            log.append(f"{','.join(_COLUMNS)}\n".encode())
+            log.append(f"{','.join(_Row._fields)}\n".encode())
 
-    def write(self, arrivals: Arrivals, alarms: list[Any]) -> None:
-        known: list[Any] = [*self._recent, *zip(arrivals.lines, arrivals.names, strict=True)]
+    def write(self, batch: Batch[Items], alarms: list[Alarm]) -> None:
+        names: Iterable[str | None] = batch.names or repeat(None)
+        known = [*self._recent, *zip(batch.lines.tolist(), names, strict=False)]
         first, rows = self._seen - len(self._recent) + 1, []
         for alarm in alarms:
             line, name = known[alarm.item - first]
-            name = None if name is None else str(name).strip()
-            rows.append(
-                (
-                    alarm.item,
-                    name,
-                    line,
-                    alarm.score,
-                    alarm.response,
-                    alarm.late,
-                    alarm.cause,
-                    alarm.reason,
-                )
-            )
+            verdict = alarm.score, alarm.response, alarm.late, alarm.cause, alarm.reason
+            rows.append(_Row(alarm.item, name or None, line, *verdict))
         records = io.BytesIO()
         if self._format == "table":
             records.write("".join(map(self._row, rows)).encode())
         else:
-            write_records(records, self._format, _COLUMNS, rows, with_header=False)
+            write_records(records, self._format, _Row._fields, rows, with_header=False)
         self._log.append(records.getvalue())
         self._recent.extend(known[len(self._recent) :])
-        self._seen, self.count = self._seen + len(arrivals.lines), self.count + len(rows)
+        self._seen, self.count = self._seen + len(batch), self.count + len(rows)
 
-    def _row(self, row: tuple[Any, ...]) -> str:
+    def _row(self, row: _Row) -> str:
         item, name, _, score, response, late, cause, reason = row
         kind = f"{response + ', late' * late:<11}"
         if self._log.is_terminal:

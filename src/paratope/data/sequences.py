@@ -158,6 +158,8 @@ class Sequences:
         require(offsets[-1] == len(values), "the kept sequences")
         return Sequences(values, offsets, tokens)
 
+    __getitem__ = take
+
     def symbols(self) -> list[Any]:
         """The distinct symbols that occur."""
         occurs = np.zeros(int(self.values.max(initial=0)) + 1, bool)

@@ -9,9 +9,9 @@ import numpy as np
 
 from paratope.data.encoding import name_words
 from paratope.files import tsplib
-from paratope.files.items import cell_texts
-from paratope.files.kinds import table_format
-from paratope.files.tables.layout import TableOptions, split_sample
+from paratope.files.tables.formats import declared_format
+from paratope.files.tables.layout import split_sample
+from paratope.files.tables.options import TableOptions
 from paratope.files.text import PathLike, Source
 from paratope.optimize.tours.cities import Cities, from_points
 from paratope.runtime.errors import InputError, counted, remarks
@@ -53,16 +53,17 @@ def cities_in(
             raise InputError(f"{file.name}: a TSPLIB file has no columns, and has its own metric")
         return tsplib.read_problem(file)
     from paratope.files.tables.reading import TableFile  # loads polars
+    from paratope.files.tables.rows import as_text, cell_texts
 
     if (
-        not (table_format(file) or options.separator)
+        not (declared_format(file) or options.separator)
         and split_sample(file.sample, options).width < 2
     ):
         options = replace(options, separator=" ")
-    table = TableFile(file, options, whole=True)
+    table = TableFile(file, options)
     id, axes = id and table.find(id), list(map(table.find, columns)) or _named_axes(table.names)
-    rows = table.untyped()
-    frame = table.typed(rows, untyped=[name for name in table.names if axes and name not in axes])
+    rows = table.read([name for name in table.names if name == id or (axes and name not in axes)])
+    frame = rows.frame
     axes = axes or _only_axes(file.name, frame.drop(id or []))
     if not frame.height:
         raise InputError(f"{file.name}: has no cities")
@@ -83,7 +84,7 @@ def cities_in(
         *(file.name, counted(len(cities), "row"), ", ".join(map(repr, axes)), metric),
     )
     others = [name for name in frame.columns if name not in axes and frame[name].count()]
-    worded = [name for name in others if rows.frame[name].cast(str).str.contains(r"\p{L}").all()]
+    worded = [name for name in others if as_text(frame[name]).str.contains(r"\p{L}").all()]
     others = (
         others if len(others) == 1 else [n for n in worded if not frame[n].is_duplicated().any()]
     )

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate, takewhile
 from typing import NamedTuple
 
-from paratope.files.text import Source, lines_of
+from paratope.files.lines import lines_of
+from paratope.files.text import Source
 
 _NO_RESIDUE = re.compile(r"[^A-Za-z*.?~-]")
 _COMMENT = re.compile(r"\n;.*")

@@ -1,139 +1,241 @@
-"""Lines as they arrive: on standard input, or in a file that grows and may be rotated."""
+"""A file that grows and may be rotated, as the sources that it is read from in turn."""
 
 import os
-import select
-import sys
+import re
+import threading
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from io import FileIO
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
 
-from paratope.files.text import naming
-from paratope.runtime.errors import InputError, remarks
+from paratope.files.tables.formats import declared_format
+from paratope.files.text import PAUSE_SECONDS, Source, naming
+from paratope.runtime.errors import counted, remarks
 
-MAX_STREAM_LINE = 1 << 24
+_BLOCK, _TELLING_BYTES = 1 << 20, 1024
+#: So many renamed files stay open for late writes. After this silence, a half line is all there is.
+_MOST_OPEN_FILES, _QUIET_SECONDS = 16, 5
 
-_BLOCK, _OPENING = 1 << 20, 1024
-_PAUSE_SECONDS = 0.05
-
-
-class Lines(NamedTuple):
-    """No lines mean that nothing has come for a moment."""
-
-    #: The number of the first, in its file.
-    first: int
-    #: Without their ends; None for one that is past the limit.
-    lines: list[bytes | None]
-    #: Whether the line's writer may have died in the middle of it.
-    is_cut: bool = False
+#: How many bytes of a file were read, the first line that is not done, and a checksum.
+Place = tuple[int, int, int]
 
 
-class _Splitter:
-    def __init__(self, line: int = 1) -> None:
-        self.line, self.pending = line, 0
-        self._start: bytes | None = b""
+class _Part(Source):
+    """One file of the stream, kept open. Its lines pause when another file has more."""
 
-    def split(self, block: bytes) -> Lines:
-        lines: list[Any] = block.split(b"\n")
-        is_long = self._start is None or self.pending + len(lines[0]) > MAX_STREAM_LINE
-        self.pending = len(lines[-1]) + self.pending * (len(lines) == 1)
-        lines[0] = None if is_long else self._start + lines[0]
-        self._start, self.line = lines.pop(), self.line + len(lines)
-        return Lines(self.line - len(lines), lines)
+    def __init__(self, follower: "Follower", path: Path) -> None:
+        super().__init__(follower.path, follower.encoding, skips_bad_lines=True)
+        self._follower, self.file, self.name = follower, FileIO(path), str(path)
+        self.offset = self.checksum = self.largest = 0
+        self.next_line, self.is_cut_off = 1, False
 
-    def rest(self) -> Lines:
-        return Lines(self.line, [self._start] * bool(self.pending), is_cut=True)
+    @property
+    def is_live(self) -> bool:
+        return self._follower.follows
+
+    @property
+    def status(self) -> os.stat_result:
+        return os.fstat(self.file.fileno())
+
+    @property
+    def has_news(self) -> bool:
+        is_unread = not self.is_cut_off and self.status.st_size > self.offset
+        return is_unread or bool(self._splitter.waiting and self._has_ended())
+
+    def is_in(self, file: FileIO) -> bool:
+        """The bytes just before the offset tell a file even after it was copied."""
+        return _checksum(file, self.offset) == self.checksum
+
+    def restarted(self) -> "_Part":
+        vars(self).pop("head", None)
+        self._start_reading()
+        return self
+
+    def _has_ended(self) -> bool:
+        if self._is_whole or self.is_cut_off or not self._follower.follows:
+            return True
+        is_renamed = self is not self._follower.parts[-1]
+        return is_renamed and time.time() > self.status.st_mtime + _QUIET_SECONDS
+
+    def _read_blocks(self) -> Iterator[bytes]:
+        follower = self._follower
+        while True:
+            with follower.lock, naming(self.name):
+                follower.look()
+                self.file.seek(self.offset)
+                block = b"" if self.is_cut_off else self.file.read(_BLOCK)
+                if block and self.is_in(self.file):  # or it was emptied just now
+                    self.offset += len(block)
+                    self.checksum = _checksum(self.file, self.offset)
+                elif block:
+                    follower.cut_off(self)
+                    continue
+            if block:
+                yield block
+            elif self._has_ended() or any(p.has_news for p in follower.parts if p is not self):
+                return
+            else:
+                follower.wait()
 
 
 class Follower:
     """Reads `path`, or standard input for ``-``. If it `follows`, a file has no end.
 
-    `place` says how far the lines that were given reach. Given again, it resumes the same file.
+    With the `place` and the `header` of an earlier run, it goes on from there.
     """
 
-    def __init__(self, path: str, follows: bool, place: Any = None) -> None:
-        self.name = "standard input" if path == "-" else path
-        self.place, self._path, self._follows = place, path, follows
+    def __init__(
+        self, path: str, encoding: str | None, follows: bool, on_idle: Callable[[], None]
+    ) -> None:
+        self.path, self.encoding, self.follows, self._on_idle = path, encoding, follows, on_idle
+        self.place: Place | None = None
+        self.header: str | None = None
+        self.parts, self.lock = list[_Part](), threading.Lock()
+        self._others, self._seen = list[Source](), set[tuple[int, int, int]]()
 
-    def __iter__(self) -> Iterator[Lines]:
-        with naming(self.name):
-            if self._path == "-":
-                if sys.stdin is None:
-                    raise InputError("standard input is closed")
-                yield from self._piped(sys.stdin.fileno())
-            elif not Path(self._path).is_file():
-                with Path(self._path).open("rb") as pipe:
-                    yield from self._piped(pipe.fileno())
-            else:
-                while True:
-                    with Path(self._path).open("rb", buffering=0) as file:
-                        yield from self._growing(file)
-                    if not self._follows:
-                        return
-                    remarks.info("%s: was rotated; reading the new file", self.name)
-                    self.place = None
+    @property
+    def bad_lines(self) -> int:
+        return sum(source.bad_lines for source in (*self._others, *self.parts))
 
-    def _piped(self, descriptor: int) -> Iterator[Lines]:
-        splitter, block = _Splitter(), b"\n"
-        while block:
-            pieces, size = list[bytes](), 0
-            while block and size < _BLOCK and _is_ready(descriptor, is_first=not pieces):
-                pieces.append(block := os.read(descriptor, _BLOCK))
-                size += len(block)
-            yield splitter.split(b"".join(pieces))
-        yield splitter.rest()
+    def first_new_line(self, source: Source) -> int:
+        return source.next_line if isinstance(source, _Part) else 1
 
-    def _growing(self, file: BinaryIO) -> Iterator[Lines]:
-        """Ends when the file is replaced or emptied, or at its end if it is not followed."""
-        offset, line, checksum = self.place or (0, 1, 0)
-        if not _is_same(file, offset, checksum):
+    def passed(self, source: Source, line: int) -> None:
+        """Note that the item on this line, and all before it, have been dealt with."""
+        if isinstance(source, _Part):
+            source.next_line = line + 1
+            if not any(part.next_line > 1 for part in self.parts[self.parts.index(source) + 1 :]):
+                self.place = source.offset, source.next_line, source.checksum
+                self.header = source.header
+
+    def __iter__(self) -> Generator[Source, None, None]:
+        """Each source has something in it, and is to be read to its end."""
+        for source in (
+            self._parts() if self.path != "-" and Path(self.path).is_file() else self._pipe()
+        ):
+            if source.is_binary or any(map(str.strip, source.peek(bool))):
+                yield source
+
+    def _pipe(self) -> Iterator[Source]:
+        self.place, self._others = None, [Source(self.path, self.encoding, skips_bad_lines=True)]
+        self._others[0].on_idle = self._on_idle
+        return iter(self._others)
+
+    def _parts(self) -> Iterator[Source]:
+        is_done = threading.Event()
+        try:
+            with naming(self.path):
+                self._resume()
+            if self.follows:  # so that no file comes and goes while the reader is behind
+                threading.Thread(target=self._keep_looking, args=[is_done], daemon=True).start()
+            while (part := next((p for p in self.parts if p.has_news), None)) or self.follows:
+                if not part:
+                    self.wait()
+                    continue
+                part.header = part.header or self.header
+                yield part.restarted() if part.offset else self._skipping(part.restarted())
+                self.header = part.header
+                with self.lock:
+                    while len(self.parts) > _MOST_OPEN_FILES and not self.parts[0].has_news:
+                        self._others.append(self.parts.pop(0))
+                        self._others[-1].file.close()  # type: ignore[attr-defined]
+        finally:
+            is_done.set()
+            with self.lock:
+                for part in self.parts:
+                    part.file.close()
+
+    def _skipping(self, part: _Part) -> _Part:
+        """The last item that was dealt with is read again, since it may span several lines."""
+        if part.next_line > 2 and not part.is_binary:
+            format = declared_format(part)
+            if not format or (format == "json" and part.peek(bool)[0].lstrip()[:1] != "["):
+                part.skip(range(1, part.next_line - 1))
+        return part
+
+    def wait(self) -> None:
+        time.sleep(PAUSE_SECONDS)
+        self._on_idle()
+
+    def look(self) -> None:
+        """Open the files that a rotation has made. The caller holds the lock."""
+        part = self.parts[-1]
+        with suppress(FileNotFoundError):
+            status = Path(self.path).stat()
+            if os.path.samestat(status, part.status) and not part.is_cut_off:
+                if status.st_size >= part.largest and part.is_in(part.file):
+                    part.largest = status.st_size
+                    return
+                self.cut_off(part)
+            if self.follows:
+                self._open([path for path in self._rotated() if _identity(path) not in self._seen])
+                remarks.info("%s: was rotated; the new file is read next", self.path)
+
+    def cut_off(self, part: _Part) -> None:
+        """The file was emptied. Its rest may be in a copy."""
+        copies = [path for path in self._rotated() if _identity(path) not in self._seen]
+        size = 0
+        if copy := next((path for path in copies if self._holds(path, part)), None):
+            part.file.close()
+            part.file, size = FileIO(copy), copy.stat().st_size
+        part.is_cut_off = not copy
+        if (lost := part.largest - max(part.offset, size)) > 0:
+            remarks.warning(
+                "%s: was emptied before it was read to its end, and at least %s were lost",
+                *(part.name, counted(lost, "byte")),
+            )
+
+    def _keep_looking(self, is_done: threading.Event) -> None:
+        while not is_done.wait(PAUSE_SECONDS / 2):
+            with self.lock, suppress(OSError):  # which the reader meets too, and reports
+                if not is_done.is_set():
+                    self.look()
+
+    def _resume(self) -> None:
+        paths, line = [*self._rotated(), Path(self.path)], 1
+        last = _Part(self, paths[-1])
+        last.file.close()
+        last.offset, line, last.checksum = self.place or (0, 1, 0)
+        holders = [index for index, path in enumerate(paths) if self._holds(path, last)]
+        if not holders:
             remarks.warning(
                 "%s: is not the file that was read before, whose rest after line %d is not seen",
-                *(self.name, line - 1),
+                *(self.path, line - 1),
             )
-            offset, line, checksum = 0, 1, 0
-        splitter, is_replaced = _Splitter(line), False
-        while _is_same(file, offset, checksum):
-            file.seek(offset + splitter.pending)
-            if block := file.read(_BLOCK):
-                lines, end = splitter.split(block), file.tell()
-                offset = end - splitter.pending
-                self.place = (offset, splitter.line, checksum := _checksum(file, offset))
-                yield lines
-            elif not self._follows:
-                if splitter.pending:
-                    remarks.warning(
-                        "%s, line %d: has no end yet, so is left", self.name, splitter.line
-                    )
-                return
-            elif is_replaced:
-                break
-            elif not (is_replaced := self._is_replaced(file)):  # then one more look at the old one
-                time.sleep(_PAUSE_SECONDS)
-                yield Lines(splitter.line, [])
-        yield splitter.rest()
+        self._open(paths[holders[-1] : -1] if holders else [])
+        self.parts[0].next_line = line if holders else 1
 
-    def _is_replaced(self, file: BinaryIO) -> bool:
-        """While the new file is empty, the writer may still have the old one open."""
-        try:
-            named = Path(self._path).stat()
-        except FileNotFoundError:
-            return False
-        return named.st_size > 0 and not os.path.samestat(named, os.fstat(file.fileno()))
+    def _open(self, rotated: list[Path]) -> None:
+        for path in [*rotated, Path(self.path)]:
+            open_parts = (part for part in self.parts if not part.is_cut_off)
+            if not any(os.path.samestat(path.stat(), part.status) for part in open_parts):
+                self.parts.append(_Part(self, path))
+        self._seen = set(map(_identity, self._rotated()))
+
+    def _rotated(self) -> list[Path]:
+        """The files named as log.1, log-20240131 or log.1.csv are, oldest first."""
+        path = Path(self.path)
+        stem, suffix, mark = re.escape(path.stem), re.escape(path.suffix), r"[-_.]\d[-_.:T\d]*"
+        name = re.compile(rf"{stem}({suffix}({mark}|\.old)|{mark}{suffix})")
+        with suppress(OSError):
+            found = [each for each in path.parent.iterdir() if name.fullmatch(each.name)]
+            found.sort(reverse=True)  # of two that are equally old, the higher number came first
+            return sorted(filter(Path.is_file, found), key=lambda each: each.stat().st_mtime_ns)
+        return []
+
+    @staticmethod
+    def _holds(path: Path, part: _Part) -> bool:
+        with FileIO(path) as file:
+            return part.is_in(file)
 
 
-def _is_ready(descriptor: int, *, is_first: bool) -> bool:
-    if os.name == "nt":  # which cannot ask a pipe, so it waits in the read
-        return is_first
-    return bool(select.select([descriptor], [], [], _PAUSE_SECONDS * is_first)[0])
+def _identity(path: Path) -> tuple[int, int, int]:
+    status = path.stat()
+    return status.st_ino, status.st_size, status.st_mtime_ns
 
 
-def _checksum(file: BinaryIO, offset: int) -> int:
-    """Of the bytes just before `offset`, by which a file is known even after a copy."""
-    file.seek(max(offset - _OPENING, 0))
-    return zlib.crc32(file.read(min(offset, _OPENING)))
-
-
-def _is_same(file: BinaryIO, offset: int, checksum: int) -> bool:
-    return _checksum(file, offset) == checksum
+def _checksum(file: FileIO, offset: int) -> int:
+    file.seek(max(offset - _TELLING_BYTES, 0))
+    return zlib.crc32(file.read(min(offset, _TELLING_BYTES)))

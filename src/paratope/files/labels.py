@@ -7,8 +7,10 @@ from collections.abc import Collection, Sequence
 import numpy as np
 
 from paratope.data.encoding import name_key
-from paratope.files.tables.layout import TableOptions, split_sample
-from paratope.files.text import PathLike, Source, lines_of
+from paratope.files.lines import lines_of
+from paratope.files.tables.layout import split_sample
+from paratope.files.tables.options import TableOptions
+from paratope.files.text import PathLike, Source
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks
 
@@ -38,19 +40,17 @@ def read_labels(
 
 
 def _from_table(source: Source, count: int, names: list[str] | None) -> Sequence[str]:
-    import polars as pl
-
     from paratope.files.tables.reading import TableFile
+    from paratope.files.tables.rows import cell_texts
 
-    frame = TableFile(source, TableOptions(), whole=True).untyped().frame
-    frame = frame.cast(pl.String).fill_null("")
+    frame = TableFile(source, TableOptions()).joined().frame
     if frame.height == 1 and frame.width == count:
-        return frame.row(0)
+        return [cell_texts(cells)[0] for cells in frame]
     named = [name for name in frame.columns if name_key(name) in _LABEL_HEADERS]
     if not named and frame.width > 2:
         raise InputError(f"{source.name}: none of its columns is named 'label'")
-    labels = frame[named[0] if named else frame.columns[-1]].to_list()
-    by_name = dict(zip(map(str.strip, frame.to_series()), labels, strict=True))
+    labels = cell_texts(frame[named[0] if named else frame.columns[-1]])
+    by_name = dict(zip(cell_texts(frame.to_series()), labels, strict=True))
     wanted = names or [str(number + 1) for number in range(count)]
     if all(name in by_name for name in wanted) and (names or len(labels) == count):
         return [by_name[name] for name in wanted]

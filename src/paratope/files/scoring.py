@@ -1,28 +1,34 @@
 """Scoring files with a model: one, a batch at a time, or many, each by a worker that reads it."""
 
 import copy
+import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
-from itertools import chain
-from os import PathLike
+from itertools import chain, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from paratope.data.sequences import Alphabet, encode
+from paratope.detect.base import Explanation
 from paratope.detect.findings import Finding
-from paratope.files.items import ItemFile, Reading
-from paratope.files.sequences import Batch
-from paratope.files.text import files_below
+from paratope.detect.scorer import ScoredBatch
+from paratope.files.items import Batch, ItemFile, Items, Reading
+from paratope.files.kinds import as_detector, kind_of
+from paratope.files.kinds.base import Detector
+from paratope.files.text import PathLike
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError, remarks
+from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import check_jobs, parallel_imap, read_ahead
 from paratope.runtime.parameters import choice
 from paratope.runtime.progress import tracked
 
 if TYPE_CHECKING:
     import polars as pl
+
+#: Items, and what a detector has made of them.
+Judged = tuple[Batch[Items], ScoredBatch[Explanation]]
 
 
 class Wanted(NamedTuple):
@@ -38,7 +44,7 @@ class Scored(NamedTuple):
 
     #: Empty unless there are several files.
     file: str
-    names: Sequence[Any]
+    names: Sequence[str | int]
     scores: Array
     is_anomalous: Array
     explained: Array
@@ -47,7 +53,11 @@ class Scored(NamedTuple):
 
 
 def score_files(
-    detector: Any, paths: Any, *, reasons: str = "anomalous", n_jobs: int | None = -1
+    detector: Detector,
+    paths: PathLike | Iterable[PathLike],
+    *,
+    reasons: str = "anomalous",
+    n_jobs: int | None = -1,
 ) -> "pl.DataFrame":
     """Score every item of many files, as `paratope detect` does.
 
@@ -70,13 +80,17 @@ def score_files(
     """
     import polars as pl
 
-    if not hasattr(detector, "reasons"):
-        raise InputError("files are scored by a SequenceDetector or a TableDetector")
-    detector._check_fitted()
+    as_detector(detector, "what scores files").scorer()  # which refuses one that is not fitted
     check_jobs(n_jobs)
     wanted = Wanted(choice("reasons", reasons, ("anomalous", "all", "none")))
-    files = parts_in(detector, [paths] if isinstance(paths, str | PathLike) else paths)
-    types: Any = {"file": str, "item": str, "score": float, "anomalous": bool, "reason": str}
+    files = parts_in(detector, [paths] if isinstance(paths, str | os.PathLike) else paths)
+    types: dict[str, type] = {
+        "file": str,
+        "item": str,
+        "score": float,
+        "anomalous": bool,
+        "reason": str,
+    }
     frames = [pl.DataFrame(schema=types)]
     for batch in scored_files(detector, files, Reading(), wanted, n_jobs):
         texts = pl.repeat("", len(batch.scores), eager=True).scatter(batch.explained, batch.reasons)
@@ -85,57 +99,65 @@ def score_files(
     return pl.concat(frames)
 
 
-def parts_in(model: Any, paths: Iterable[Any]) -> list[str]:
-    """For a model of tables, the files of each folder, but for markers such as _SUCCESS."""
-    parts = []
-    for path in map(str, paths):
-        if path != "-" and hasattr(model, "schema_") and Path(path).is_dir():
-            found = [str(file) for file in files_below(Path(path)) if not file.name.startswith("_")]
-            if not found:
-                raise InputError(f"{path}: the folder has no files")
-            parts += found
-        else:
-            parts.append(path)
-    return parts
+def parts_in(detector: Detector, paths: Iterable[PathLike]) -> list[str]:
+    return [part for path in paths for part in kind_of(detector).parts(str(path))]
 
 
 def scored_files(
-    model: Any, paths: list[str], reading: Reading, wanted: Wanted, n_jobs: int | None
+    detector: Detector, paths: list[str], reading: Reading, wanted: Wanted, n_jobs: int | None
 ) -> Iterator[Scored]:
     if "-" in paths:
         raise InputError("standard input cannot be one of several files")
     if len(paths) > 1:  # the files are the parts, then
-        model = copy.copy(model)
-        model.n_jobs = 1
-    work = partial(_scored_file, model, reading, wanted, Path.cwd())
-    return chain.from_iterable(
-        tracked("scoring files", parallel_imap(work, paths, n_jobs), len(paths))
-    )
+        detector = copy.copy(detector)
+        detector.n_jobs = 1
+    # The first file stands for all in showing that the stated columns exist.
+    readings = chain([reading], repeat(replace(reading, required=())))
+    work = partial(_scored_file, detector, wanted, Path.cwd())
+    results = parallel_imap(work, list(zip(paths, readings, strict=False)), n_jobs)
+    return chain.from_iterable(tracked("scoring files", results, len(paths)))
 
 
 def _scored_file(
-    model: Any, reading: Reading, wanted: Wanted, folder: Path, path: str
+    detector: Detector, wanted: Wanted, folder: Path, part: tuple[str, Reading]
 ) -> list[Scored]:
+    path, reading = part
     file = ItemFile(path if Path.cwd() == folder else folder / path, reading)
-    return list(scored(model, batches_for(model, file, may_be_empty=True), wanted, path))
+    batches = batches_for(detector, file, may_be_empty=True)
+    return list(described(scored(detector, batches), wanted, path))
 
 
-def scored(
-    model: Any, batches: Iterable[Batch], wanted: Wanted, file: str = ""
-) -> Iterator[Scored]:
-    count, scorer = 0, model.scorer()
-    for items, given_names, _ in batches:
-        batch = scorer.score(items)
-        scores = batch.scores
+def batches_for(
+    detector: Detector, new: ItemFile, *, may_be_empty: bool = False
+) -> Iterator[Batch[Items]]:
+    """The items of `new`, read as the detector's own were. The file is open on return."""
+    batches = kind_of(detector).batches(detector, new)
+    first = next(batches, None)
+    if first is None and not (new.source.is_live or may_be_empty):
+        raise InputError(f"{new.name}: has no items")
+    batches = chain([first] if first else [], batches)
+    is_stream = new.source.is_standard_input or new.source.skips_bad_lines
+    return batches if is_stream or detector.n_jobs == 1 else read_ahead(batches)
+
+
+def scored(detector: Detector, batches: Iterable[Batch[Items]]) -> Iterator[Judged]:
+    scorer = detector.scorer()
+    return ((batch, scorer.score(batch.items)) for batch in batches)
+
+
+def described(judged: Iterable[Judged], wanted: Wanted, file: str = "") -> Iterator[Scored]:
+    count = 0
+    for batch, verdicts in judged:
+        scores, is_anomalous = verdicts.scores, verdicts.is_anomalous
         numbers = range(count + 1, (count := count + len(scores)) + 1)
-        names, is_anomalous = given_names or numbers, scores > model.threshold_
+        names: Sequence[str | int] = batch.names or numbers
         explained = np.flatnonzero(
             (is_anomalous & (wanted.reasons != "none")) | (wanted.reasons == "all")
         )
-        reasons = batch.reasons(explained) if len(explained) else []
+        reasons = verdicts.reasons(explained) if len(explained) else []
         shown = np.flatnonzero(is_anomalous) if wanted.top is None else highest(scores, wanted.top)
         titles = [f"{file}:{names[index]}" if file else names[index] for index in shown.tolist()]
-        findings = batch.findings(shown, titles, wanted.context)
+        findings = verdicts.findings(shown, titles, wanted.context)
         yield Scored(file, names, scores, is_anomalous, explained, reasons, findings)
 
 
@@ -145,40 +167,3 @@ def highest(scores: Array, count: int) -> Array:
         return np.argsort(-scores[:count], kind="stable")
     among = np.flatnonzero(scores >= np.partition(scores, -count)[-count])
     return among[np.argsort(-scores[among], kind="stable")[:count]]
-
-
-def batches_for(model: Any, new: ItemFile, *, may_be_empty: bool = False) -> Iterator[Batch]:
-    """The items of `new`, read as the model's own were. The file is open on return."""
-    if hasattr(model, "schema_"):
-        batches = new.rows_for(model.schema_)
-    else:
-        batches = sequence_batches(new, model.alphabet_, model.letters_)
-    first = next(batches, None)
-    if first is None and not (new.source.is_live or may_be_empty):
-        raise InputError(f"{new.name}: has no items")
-    batches = chain([first] if first else [], batches)
-    return batches if new.source.is_standard_input or model.n_jobs == 1 else read_ahead(batches)
-
-
-def sequence_batches(new: ItemFile, symbols: list[Any], letters: bool) -> Iterator[Batch]:
-    alphabet, known, total = Alphabet(symbols), 0, 0
-
-    def is_stranger() -> bool:
-        if stranger := 5 * known < total:
-            remarks.warning(
-                "%s: only %.0f%% of its symbols occur in the normal data; is it the right file?",
-                *(new.name, 100 * known / total),
-            )
-        return stranger
-
-    is_settled = False
-    for batch in new.sequences_for(symbols, letters):
-        if not is_settled:
-            values = batch.items.values[:: 1 + len(batch.items.values) // 100_000]
-            known += int((encode(alphabet.code_table(batch.items), values) < len(alphabet)).sum())
-            total += len(values)
-            if is_settled := total >= 200:
-                is_stranger()
-        yield batch
-    if not is_settled:
-        is_stranger()

@@ -45,7 +45,7 @@ def calls_by_process(source: Source) -> dict[str, list[str]]:
 
     Where a name comes again, as numbers do in a long trace, the later ones end in #2 and so on.
     """
-    trace = _Trace()
+    trace, sample = _Trace(), source.sample
     for text in source.texts(whole=True):
         trace.read(text)
     trace.identify_unnumbered()
@@ -54,7 +54,7 @@ def calls_by_process(source: Source) -> dict[str, list[str]]:
         if process.calls:
             uses[name := process.name] += 1
             named[name if uses[name] == 1 else f"{name}#{uses[name]}"] = process.calls
-    if not named and _SUMMARY.search("\n".join(source.sample)):
+    if not named and _SUMMARY.search("\n".join(sample)):
         raise InputError(
             f"{source.name}: holds only the counts of strace -c, not the order of the calls; "
             "trace again without -c"

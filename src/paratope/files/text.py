@@ -1,22 +1,23 @@
-"""Bytes into text, from a file or as they arrive on standard input."""
+"""A source of bytes or lines: a file or a pipe, gzipped or not, which is read once."""
 
-import codecs
 import gzip
+import io
 import os
+import re
 import select
 import stat
 import sys
 import zlib
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
-from charset_normalizer import from_bytes
-
-from paratope.runtime.errors import InputError
+from paratope.files.lines import Lines, LineSplitter, lines_of
+from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.progress import report
 
 if TYPE_CHECKING:
@@ -24,14 +25,22 @@ if TYPE_CHECKING:
 
 #: For what is held in memory whole, after unpacking: normal data, and a single line.
 MAX_BYTES = 2 << 30
-MAX_LINE_LENGTH = 1 << 28
+MAX_LINE_LENGTH, MAX_STREAM_LINE = 1 << 28, 1 << 24
+#: Past the size of the longest line, a gzip file that is read whole may unpack to this many times
+#: its size. Real data seldom packs to under a fiftieth.
+MAX_UNPACKING = 100
+SAMPLE_LINES = 2000
+PAUSE_SECONDS = 0.05
 
-_FILE_BLOCK = 1 << 24
-_STREAM_BLOCK = 1 << 22
-_SAMPLE_LETTERS = 1 << 18
-_NOT_ASCII = bytes(range(128, 256))
+_FILE_BLOCK, _PIPE_BLOCK = 1 << 24, 1 << 22
+_SAMPLE_BYTES = 1 << 18
+_REPORTED_LINES = 10
+#: The start of a binary file, whose first line feed ends no line.
+_BINARY = re.compile(rb"PK\x03\x04|PAR1[\0-\x08\x0e-\x1f]|\xd0\xcf\x11\xe0")
+_GZIP = b"\x1f\x8b"
 
 PathLike = str | os.PathLike[str]
+Part = TypeVar("Part")
 
 
 @contextmanager
@@ -39,8 +48,6 @@ def naming(name: PathLike) -> Iterator[None]:
     """Report a failure to read or write as bad input that names the file."""
     try:
         yield
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{name}: the gzip data is damaged or cut short ({error})") from None
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -53,191 +60,246 @@ def check_unpacked_size(archive: "ZipFile", name: str) -> None:
         raise InputError(f"{name} unpacks past the limit of {MAX_BYTES >> 30} GiB")
 
 
-def files_below(folder: Path) -> list[Path]:
-    """In order of their paths, and without hidden ones."""
+def files_below(folder: Path, hidden: str = ".") -> list[Path]:
+    """In order of their paths, and without what starts with a letter of `hidden`."""
     paths = (path for path in sorted(folder.rglob("*")) if path.is_file())
-    return [p for p in paths if not any(part[0] == "." for part in p.relative_to(folder).parts)]
-
-
-def lines_of(text: str) -> list[str]:
-    """Unlike `splitlines`, this leaves form feeds and the like in their lines."""
-    lines = text.split("\n")
-    return lines if lines[-1] else lines[:-1]
+    return [p for p in paths if not any(part[0] in hidden for part in p.relative_to(folder).parts)]
 
 
 class Source:
-    """A file, or ``-`` for standard input, gzipped or not.
+    """A file, or ``-`` for standard input.
 
-    It may be a pipe, so it is read once: look at `head` and `sample`, then call one other method.
+    It may be a pipe, so it is read once: look at `head`, `sample` and `peek`, then call one of
+    `content`, `text`, `texts` and `lines`. A bad line raises, unless the source `skips_bad_lines`.
     """
 
-    def __init__(self, path: PathLike, encoding: str | None = None) -> None:
+    def __init__(
+        self, path: PathLike, encoding: str | None = None, *, skips_bad_lines: bool = False
+    ) -> None:
         self.is_standard_input = path == "-"
         self.path = Path(path)
         self.name = "standard input" if self.is_standard_input else str(path)
         self.suffix = Path(self.name.lower().removesuffix(".gz")).suffix
-        self._encoding = encoding
-        self._blocks = self._read_blocks()
+        self.skips_bad_lines, self.bad_lines = skips_bad_lines, 0
+        #: Called again and again while no input is there.
+        self.on_idle: Callable[[], None] | None = None
+        #: The number of the last line if it had no end, so that it may have been cut short.
+        self.cut_line = 0
+        #: The line that names the columns of a table, which a later part of a stream may lack.
+        self.header: str | None = None
+        limit = MAX_STREAM_LINE if skips_bad_lines else MAX_LINE_LENGTH
+        self._splitter = LineSplitter(encoding, limit, self._reject_text)
+        self._is_whole, self._blanked = False, 0
+        self._start_reading()
+
+    def _start_reading(self) -> None:
+        self._blocks = self._unpacked(self._read_blocks())
+        self._ahead: list[Lines] = []
+        self._lines = self._split()
+
+    @property
+    def is_folder(self) -> bool:
+        return not self.is_standard_input and self.path.is_dir()
 
     @property
     def is_live(self) -> bool:
         """Whether someone may be waiting for an answer to what they sent so far."""
-        return self.is_standard_input and not stat.S_ISREG(os.fstat(sys.stdin.fileno()).st_mode)
+        return self.is_standard_input and not stat.S_ISREG(os.fstat(self._stdin()).st_mode)
+
+    @property
+    def is_binary(self) -> bool:
+        return bool(_BINARY.match(self.head))
 
     @cached_property
     def head(self) -> bytes:
-        return next(self._blocks, b"")
+        """The first bytes: at least a line, or the signature of a binary format."""
+        head = b""
+        while len(head) < 64 and (_BINARY.match(head) or not re.search(b"[\r\n]", head)):
+            if not (block := next(self._blocks, b"")):
+                break
+            head += block
+        self._blocks = chain([head], self._blocks)
+        return head
 
-    @cached_property
+    @property
     def sample(self) -> list[str]:
         """The first lines, from the first that is not empty. A very long one is cut."""
-        text, ahead = "", self._texts_ahead
-        while not text.strip() and (more := next(self._texts, "")):
-            ahead.append(text := more)
-        text = text[: text.find("\n", _SAMPLE_LETTERS) + 1 or None].lstrip("\n")
-        return lines_of(text[: 4 * _SAMPLE_LETTERS])
+        return self.peek(lambda _: False)
+
+    @property
+    def sample_start(self) -> int:
+        """The number of the first line of the sample."""
+        return self._ahead[0].first if self._ahead else 1
+
+    def peek(self, is_enough: Callable[[list[str]], object]) -> list[str]:
+        """Like `sample`, but it waits for more input only until the lines are enough."""
+        while True:
+            data = b"".join(lines.data[: 4 * _SAMPLE_BYTES] for lines in self._ahead)
+            data = data[: data.find(b"\n", _SAMPLE_BYTES) + 1 or 4 * _SAMPLE_BYTES]
+            found = lines_of(data.decode(errors="ignore"))[:SAMPLE_LINES]
+            is_full = len(data) >= _SAMPLE_BYTES or len(found) == SAMPLE_LINES
+            if is_full or (data.strip() and is_enough(found)):
+                return found
+            if (more := next(self._lines, None)) is None:
+                return found
+            self._ahead += [more] if self._ahead else self._from_first_filled(more)
 
     def content(self) -> bytes:
-        self.check_size()
-        return b"".join(self._limited(chain([self.head], self._blocks)))
+        self.head  # noqa: B018
+        blocks: Iterator[bytes] = self._gathered(self._blocks, len)
+        return b"".join(blocks)
 
     def text(self) -> str:
         return "".join(self.texts(whole=True))
 
     def texts(self, *, whole: bool = False) -> Iterator[str]:
-        """Runs of whole lines, each ending in a line feed, yielded when no more input is waiting.
+        """`lines` as text, from line 1 on."""
+        line = 1
+        for lines in self.lines(whole=whole):
+            yield "\n" * (lines.first - line) + lines.data.decode()
+            line = lines.first + lines.size
 
-        Say `whole` if all will be kept, so that the limit of size applies.
-        """
-        if whole:
-            self.check_size()
-        ahead = (self._texts_ahead.pop(0) for _ in range(len(self._texts_ahead)))
-        texts = chain(ahead, self._texts)
-        return self._limited(texts) if whole else texts
+    def lines(self, *, whole: bool = False) -> Iterator[Lines]:
+        """Runs of lines, each yielded when no more input is waiting. They start where `sample`
+        does, if that was asked for. Say `whole` if all will be kept, so that limits apply."""
+        runs = chain((self._ahead.pop(0) for _ in range(len(self._ahead))), self._lines)
+        return self._gathered(runs, lambda lines: len(lines.data)) if whole else runs
 
-    def reject(self, line: int, problem: str) -> None:
-        raise InputError(f"{self.name}, line {line}: {problem}")
+    def all_lines(self) -> Lines:
+        runs = list(self.lines(whole=True)) or [Lines(b"", 1, 0)]
+        return Lines(b"".join(run.data for run in runs), runs[0].first, sum(r.size for r in runs))
 
-    def check_size(self) -> None:
-        if not self.is_standard_input and self.path.is_file():
-            self._within_limit(self.path.stat().st_size)
+    @property
+    def last_line(self) -> int:
+        """The number of the last whole line that has come."""
+        return self._splitter.line - 1
 
-    def _within_limit(self, size: int) -> None:
-        if size > MAX_BYTES:
-            raise InputError(f"{self.name}: larger than the limit of {MAX_BYTES / 2**30:g} GiB")
+    def skip(self, numbers: range) -> None:
+        """Read the lines of these numbers as blank."""
 
-    def _limited(self, pieces: Iterator[Any]) -> Iterator[Any]:
-        size = 0
-        for piece in pieces:
-            self._within_limit(size := size + len(piece))
-            yield piece
+        def blanked(lines: Lines) -> Lines:
+            low = max(numbers.start - lines.first, 0)
+            if (count := min(numbers.stop - lines.first, lines.size) - low) <= 0:
+                return lines
+            self._blanked += count
+            parts = lines.data.split(b"\n", low + count) if count < lines.size else [b""]
+            parts[low : low + count] = [b""] * (count + (count == lines.size))
+            return lines._replace(data=b"\n".join(parts))
 
-    @cached_property
-    def _texts_ahead(self) -> list[str]:
-        return []
+        self._lines, self._ahead = map(blanked, chain(self._ahead, self._lines)), []
 
-    @cached_property
-    def _texts(self) -> Iterator[str]:
-        head = self.head
-        if self.is_standard_input or len(head) == _FILE_BLOCK:  # it may end inside a letter
-            is_wide = head.startswith((codecs.BOM_LE, codecs.BOM_BE))
-            head = head[:2] if is_wide else head.rstrip(_NOT_ASCII)
-        decoder = _Decoder(self.name, self._encoding or _encoding_of(head))
-        unfinished: list[str] = []
-        for block in chain([self.head], self._blocks):
-            lines, end, rest = decoder.decode(block).rpartition("\n")
-            if end:
-                yield "".join([*unfinished, lines, end])
-                unfinished = []
-            unfinished.append(rest)
-            if sum(map(len, unfinished)) > MAX_LINE_LENGTH:
-                raise decoder.error(f"longer than the limit of {MAX_LINE_LENGTH:,} letters")
-        if last := "".join(unfinished) + decoder.decode(b"", final=True):
-            yield last + "\n"
+    def reject(self, line: int, problem: str, unit: str = "line") -> None:
+        """Refuse the file for this line or, if bad lines are skipped, count it."""
+        message = f"{self.name}, {unit} {line}: {problem}"
+        if not self.skips_bad_lines:
+            raise InputError(message)
+        self.bad_lines += 1
+        if self.bad_lines <= _REPORTED_LINES:
+            remarks.warning("%s; skipped", message)
+        elif self.bad_lines.bit_count() == 1:  # ever more seldom
+            remarks.warning("%s; skipped, as were %s before", message, f"{self.bad_lines - 1:,}")
+
+    def remark_on_blank(self, count: int, noun: str) -> None:
+        """`count` is how many a reader has met, with those that only `skip` or `reject` emptied."""
+        if count > self._blanked:
+            remarks.info("%s: skipped %s", self.name, counted(count - self._blanked, noun))
+
+    def _reject_text(self, line: int, problem: str) -> None:
+        self.reject(line, problem)
+        self._blanked += 1
+
+    def _from_first_filled(self, lines: Lines) -> list[Lines]:
+        data = lines.data.lstrip(b"\n")
+        self._blanked -= (empty := len(lines.data) - len(data))
+        return [Lines(data, lines.first + empty, lines.size - empty)] if data else []
+
+    def _gathered(self, parts: Iterable[Part], size: Callable[[Part], int]) -> Iterator[Part]:
+        """All is read before any is given, so that too much is refused before any work is done."""
+        self._is_whole, gathered, total = True, deque[Part](), 0
+        packed = (
+            0 if self.is_standard_input or not self.path.is_file() else self.path.stat().st_size
+        )
+        for part in parts:
+            gathered.append(part)
+            if max(packed, total := total + size(part)) > MAX_BYTES:
+                raise InputError(f"{self.name}: larger than the limit of {MAX_BYTES / 2**30:g} GiB")
+            if packed and total > max(MAX_LINE_LENGTH, MAX_UNPACKING * packed):
+                raise InputError(
+                    f"{self.name}: unpacks past the limit of {MAX_UNPACKING} times its size"
+                )
+        while gathered:
+            yield gathered.popleft()
+
+    def _split(self) -> Iterator[Lines]:
+        self.head  # noqa: B018
+        yield from (lines for lines in map(self._splitter.split, self._blocks) if lines.size)
+        if self._has_ended() and (last := self._splitter.split(b"", is_last=True)).size:
+            self.cut_line = last.first
+            yield last
+
+    def _has_ended(self) -> bool:
+        return True
+
+    def _unpacked(self, blocks: Iterator[bytes]) -> Iterator[bytes]:
+        first = next(blocks, b"")
+        first += next(blocks, b"") if first == _GZIP[:1] else b""
+        if not first.startswith(_GZIP):
+            yield from chain([first], blocks)
+            return
+        self._is_whole = True
+        try:
+            with gzip.GzipFile(fileobj=_BlockReader(chain([first], blocks))) as file:
+                yield from iter(lambda: file.read(_FILE_BLOCK), b"")
+        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
+            raise InputError(
+                f"{self.name}: the gzip data is damaged or cut short ({error})"
+            ) from None
+
+    def _stdin(self) -> int:
+        if sys.stdin is None:
+            raise InputError("standard input is closed")
+        return sys.stdin.fileno()
 
     def _read_blocks(self) -> Iterator[bytes]:
-        with naming(self.name), ExitStack() as stack:
-            if self.is_standard_input and sys.stdin is None:
-                raise InputError("standard input is closed")
-            file: Any = (
-                sys.stdin.buffer
-                if self.is_standard_input
-                else stack.enter_context(self.path.open("rb"))
-            )
-            if (start := file.peek(2)).startswith(b"\x1f\x8b"):
-                file = gzip.GzipFile(fileobj=file)
-            elif self.is_standard_input:
-                for block in _arriving(file) if start else ():
-                    yield block
-                    self._report(file)
-                return
-            while block := file.read(_FILE_BLOCK):
-                yield block
-                self._report(file)
-
-    def _report(self, file: Any) -> None:
-        status = os.fstat(file.fileno())
-        if stat.S_ISREG(status.st_mode) and status.st_size > _STREAM_BLOCK:
-            report(self.name, os.lseek(file.fileno(), 0, os.SEEK_CUR) / status.st_size)
-
-
-def _arriving(stream: Any) -> Iterator[bytes]:
-    while block := stream.read1(_STREAM_BLOCK):
-        pieces, size = [block], len(block)
-        while block and size < _STREAM_BLOCK and _is_waiting(stream):
-            pieces.append(block := stream.read1(_STREAM_BLOCK - size))
-            size += len(block)
-        yield b"".join(pieces)
-        if not block:  # a terminal reports its end just once
-            return
+        with ExitStack() as stack:
+            with naming(self.name):
+                opened = self._stdin() if self.is_standard_input else self.path
+                file = stack.enter_context(io.FileIO(opened, closefd=not self.is_standard_input))
+            status = os.fstat(file.fileno())
+            is_regular = stat.S_ISREG(status.st_mode)
+            usual = _FILE_BLOCK if is_regular and not self.skips_bad_lines else _PIPE_BLOCK
+            # A small first block shows how to read the large ones.
+            size, piece = min(usual, 2 * _SAMPLE_BYTES), b"\n"
+            while piece:
+                while self.on_idle and not _is_ready(file, PAUSE_SECONDS):
+                    self.on_idle()
+                pieces, room = list[bytes](), size
+                while piece and room and (self._is_whole or not pieces or _is_ready(file, 0)):
+                    with naming(self.name):
+                        pieces.append(
+                            piece := file.read(room if is_regular else min(room, 1 << 16))
+                        )
+                    room -= len(piece)
+                if room < size:
+                    yield b"".join(filter(None, pieces))
+                if is_regular and status.st_size > _PIPE_BLOCK:
+                    report(self.name, file.tell() / status.st_size)
+                size = usual
 
 
-def _is_waiting(stream: Any) -> bool:
-    return os.name != "nt" and bool(select.select([stream], [], [], 0)[0])
+class _BlockReader(io.RawIOBase):
+    def __init__(self, blocks: Iterator[bytes]) -> None:
+        self._blocks, self._block = blocks, io.BytesIO()
+
+    def read(self, size: int = -1) -> bytes:
+        data = self._block.read(size)
+        while len(data) < size and (block := next(self._blocks, b"")):
+            self._block = io.BytesIO(block)
+            data += self._block.read(size - len(data))
+        return data
 
 
-def _encoding_of(content: bytes) -> str:
-    # Traces do not look like prose, and judging them as prose turns valid UTF-8 into Windows-1252.
-    # With a one-byte sample and no threshold, the first encoding that decodes everything wins.
-    match = from_bytes(
-        content,
-        cp_isolation=["utf_8", "utf_16", "cp1252"],
-        steps=1,
-        chunk_size=1,
-        threshold=float("inf"),
-        preemptive_behaviour=False,
-    ).best()
-    return match.encoding if match else "utf_8"  # whose decoder then names the line
-
-
-class _Decoder:
-    def __init__(self, name: str, encoding: str) -> None:
-        try:
-            "".encode(encoding).decode(encoding)
-            self._decoder = codecs.getincrementaldecoder(encoding)()
-        except LookupError:
-            raise InputError(f"unknown text encoding {encoding!r}") from None
-        self._name, self._encoding, self._line = name, encoding, 1
-        self._skip = "\ufeff"  # what the next text may start with, and then loses
-
-    def decode(self, block: bytes, *, final: bool = False) -> str:
-        try:
-            text = self._decoder.decode(block, final)
-        except UnicodeError as error:
-            self._line += block.count(b"\n", 0, getattr(error, "start", 0))
-            raise self.error(
-                f"not {self._encoding.replace('_', '-').upper()} text; "
-                "it is a binary file, or needs --encoding"
-            ) from None
-        if text:
-            text, self._skip = text.removeprefix(self._skip), "\n" * text.endswith("\r")
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        if "\0" in text:
-            self._line += text.count("\n", 0, text.index("\0"))
-            raise self.error("holds a NUL byte; it is a binary file, or needs --encoding")
-        self._line += text.count("\n")
-        return text
-
-    def error(self, problem: str) -> InputError:
-        return InputError(f"{self._name}, line {self._line}: {problem}")
+def _is_ready(file: io.FileIO, seconds: float) -> bool:
+    if os.name == "nt":  # which cannot ask a pipe, so it waits in the read
+        return seconds > 0
+    return bool(select.select([file], [], [], seconds)[0])

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.files.kinds import table_format
+from paratope.files.tables.formats import declared_format
 from paratope.files.text import PathLike, Source
 from paratope.optimize.tours import cities
 from paratope.optimize.tours.cities import Cities
@@ -37,7 +37,9 @@ class _Entry(NamedTuple):
 
 def is_tsplib(source: Source) -> bool:
     is_named = source.suffix in (".tsp", ".atsp", ".vrp", ".hcp", ".sop", ".tour")
-    return not table_format(source) and (is_named or any(map(_FIRST_LINE.match, source.sample[:1])))
+    return not declared_format(source) and (
+        is_named or any(map(_FIRST_LINE.match, source.sample[:1]))
+    )
 
 
 def read_problem(source: Source) -> Cities:

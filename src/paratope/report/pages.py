@@ -18,16 +18,16 @@ _MARKS = "What is foreign is marked, and ! means a score above the threshold."
 
 
 def detection_page(
-    normal: str, new: str, model: Any, scores: Array, findings: Sequence[Finding]
+    normal: str | None, new: str, model: Any, scores: Array, findings: Sequence[Finding]
 ) -> Page:
     anomalies = int((scores > model.threshold_).sum())
     facts = {
         "items": len(scores),
         "anomalous": f"{anomalies:,} ({anomalies / max(len(scores), 1):.1%})",
         "threshold": f"{model.threshold_:.2f}",
-        "false alarms to expect": f"up to {100 * model.false_alarm_rate:g}%",
+        "false alarms to expect": f"up to {100 * model.false_alarm_rate_:.3g}%",
     }
-    page = Page(f"What is foreign in {new}", f"Normal is {normal}.", facts)
+    page = Page(f"What is foreign in {new}", _reference(normal), facts)
     if len(scores):
         page.figure(
             "Scores", partial(plot_scores, model, scores, None), (8, 3.2), "Higher is more foreign."
@@ -37,8 +37,12 @@ def detection_page(
     return page
 
 
+def _reference(normal: str | None) -> str:
+    return f"Normal is {normal}." if normal else "Each item is judged by the others."
+
+
 def evaluation_page(
-    normal: str,
+    normal: str | None,
     new: str,
     model: Any,
     scores: Array,
@@ -46,7 +50,7 @@ def evaluation_page(
     facts: dict[str, str],
     findings: Sequence[Finding],
 ) -> Page:
-    page = Page(f"How well anomalies in {new} are found", f"Normal is {normal}.", facts)
+    page = Page(f"How well anomalies in {new} are found", _reference(normal), facts)
     page.figure("Scores", partial(plot_scores, model, scores, is_anomaly), (8, 3.2))
     curve = partial(plot_roc, scores, is_anomaly, threshold=model.threshold_)
     page.figure("ROC curve", curve, (4.6, 4.4), "The dot is the model's threshold.")

@@ -9,8 +9,9 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
+from paratope.files.lines import lines_of
 from paratope.files.tables.rows import Rows, check_width
-from paratope.files.text import Source, lines_of
+from paratope.files.text import Source
 from paratope.runtime.errors import InputError, counted, remarks
 
 _CELLS_PER_BATCH = 1 << 21
@@ -183,7 +184,8 @@ def _column(tokens: Sequence[str], attribute: _Attribute) -> tuple[pl.Series, pl
     if attribute.kind == "date":
         moments = {token: _moment(token, attribute.date_format) for token in set(tokens)}
         cells = pl.Series([moments[token] for token in tokens], dtype=pl.Datetime("us"))
-        return cells, cells.is_null() & texts.is_not_null()
+        is_day = attribute.date_format and not re.search("%[HIMSz]", attribute.date_format)
+        return cells.cast(pl.Date) if is_day else cells, cells.is_null() & texts.is_not_null()
     if quoted := texts.filter(texts.str.contains("^['\"]")).unique().to_list():
         texts = texts.replace(quoted, list(map(_unquoted, quoted)))
     cells = texts.cast(pl.Categorical if attribute.kind == "text" else pl.Float64, strict=False)

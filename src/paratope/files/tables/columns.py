@@ -1,135 +1,182 @@
-"""Gives columns of text their types: as a schema has them, or as their cells suggest."""
+"""Gives columns their types: as the normal table had them, or as their cells suggest."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Collection, Mapping
+from typing import NamedTuple
 
 import polars as pl
 
-from paratope.data.frames import DATE, MISSING_MARKS, MISSING_NUMBER_MARKS, NUMBER, TEXT
+from paratope.data.encoding import LARGEST
+from paratope.data.frames import DATE, MISSING_MARKS, NUMBER, TEXT
 from paratope.files.tables import dates, numbers
-from paratope.files.tables.layout import TableOptions
-from paratope.files.tables.rows import Rows
+from paratope.files.tables.layout import ERROR_MARKS, NO_VALUE_MARKS
+from paratope.files.tables.rows import Rows, as_seconds, as_text, parts_of
+from paratope.files.tables.spellings import Spellings
 from paratope.runtime.errors import remarks
-from paratope.runtime.parameters import choice
 
-DECIMAL_MARKS = {"point": ".", "comma": ","}
+#: The kind of a column of text in which no cell but an empty one is missing.
+VERBATIM = "verbatim"
+
+
+class Fault(NamedTuple):
+    is_at: pl.Series
+    problem: Callable[[int], str]
+
+
+class _Spelled(NamedTuple):
+    """A column of numbers or dates, of which some are text that is still to be read."""
+
+    kind: str
+    values: pl.Series | None
+    text: pl.Series
+    readings: dict[str, pl.Series]
+    is_word: pl.Series
 
 
 class ColumnTyper:
-    """Types the batches of one file, and remembers how that file spells numbers and dates."""
+    """Types the batches of one file. A word among numbers is a fault, but in the columns `worded`,
+    and where it recurs in a column whose kind is not known. A column with words is text, in which
+    numbers and dates are spelled as Python spells them."""
 
-    def __init__(self, options: TableOptions) -> None:
-        self._stated_mark = (
-            options.decimal and DECIMAL_MARKS[choice("decimal", options.decimal, DECIMAL_MARKS)]
-        )
-        self._stated_order = options.dates and choice("dates", options.dates, dates.ORDERS)
-        self._marks: set[str] = set()
-        self._orders: set[str] = set()
+    def __init__(
+        self, spellings: Spellings, units: Mapping[str, str], worded: Collection[str]
+    ) -> None:
+        self._spellings, self._worded = spellings, worded
+        #: What the columns have turned out to be.
+        self.units, self.kinds = dict(units), dict[str, str]()
 
-    def typed(self, rows: Rows, kinds: Mapping[str, str | None]) -> pl.DataFrame:
+    def typed(
+        self, rows: Rows, kinds: Mapping[str, str | None]
+    ) -> tuple[dict[str, pl.Series], list[Fault]]:
         """`kinds` names the columns to type; None leaves the kind to the cells."""
-        done: dict[str, pl.Series] = {}
-        plain: dict[str, pl.Series] = {}
-        spelled: dict[str, pl.Series] = {}
-        readings: dict[str, dict[str, pl.Series]] = {}
-        for name, kind in kinds.items():
-            cells = rows.frame[name]
-            if cells.dtype != pl.String or (kind is None and not cells.count()):
-                done[name] = cells
-            elif kind in (None, NUMBER) and (parsed := numbers.plain_numbers(cells)) is not None:
-                done[name], plain[name] = parsed, cells
+        found = {name: self._sorted(rows, name, kind) for name, kind in kinds.items()}
+        typed, faults = {}, list[Fault]()
+        for name, column in found.items():
+            if isinstance(column, _Spelled):
+                self.kinds[name] = column.kind
+                typed[name] = self._read(rows, name, column, kinds[name] is not None, faults)
             else:
-                values = _without(cells, MISSING_NUMBER_MARKS)
-                if kind in (None, NUMBER) and _holds(
-                    rows, values, _are_numbers(values), NUMBER, kind
-                ):
-                    spelled[name] = values
-                elif kind == DATE or (kind is None and dates.may_be_dates(values)):
-                    both = dates.to_dates(values)
-                    is_date = both["dmy"].is_not_null() | both["mdy"].is_not_null()
-                    if _holds(rows, values, is_date, DATE, kind):
-                        readings[name] = both
-                done[name] = _without(cells, MISSING_MARKS)
-                if kind == TEXT:  # so that digits in it stay categories
-                    done[name] = done[name].cast(pl.Categorical)
-        done |= self._numbers(rows, spelled, plain, done) | self._dates(rows, readings)
-        for name, column in done.items():
-            if column.dtype.is_float() and (is_infinite := column.is_infinite()).any():
-                raise rows.error(is_infinite.arg_true()[0], f"column {name!r} has an infinity")
-        return rows.frame.with_columns(done.values())
+                self.kinds[name], typed[name] = _kind_of(column), _finite(name, column, faults)
+        return typed, faults
 
-    def _numbers(
-        self,
-        rows: Rows,
-        spelled: dict[str, pl.Series],
-        plain: dict[str, pl.Series],
-        parsed: dict[str, pl.Series],
-    ) -> dict[str, pl.Series]:
-        """A column's own cells settle its decimal mark; failing that, the rest of the file does."""
-        dotted = {name: cells for name, cells in plain.items() if parsed[name].dtype == pl.Float64}
-        is_usual = self._stated_mark != "," and "," not in self._marks and rows.separator != ";"
-        if is_usual and not spelled:
-            self._marks.update(*(numbers.decimal_marks(c.head(50)) for c in dotted.values()))
-            return {}
-        own = {name: numbers.decimal_marks(numbers.bare(cells)) for name, cells in spelled.items()}
-        for name, cells in dotted.items():
-            own[name] = numbers.decimal_marks(cells.head(50)) or numbers.decimal_marks(cells)
-        self._marks.update(*own.values())
-        result = {}
-        for name, marks in own.items():
-            marks = marks or self._marks
-            mark = self._stated_mark or (min(marks) if len(marks) == 1 or own[name] else None)
-            if name in spelled or mark == "," or (mark is None and rows.separator == ";"):
-                cells = spelled[name] if name in spelled else _without(dotted[name], MISSING_MARKS)
-                result[name] = numbers.to_numbers(rows, cells, mark)
-        return result
+    def _sorted(self, rows: Rows, name: str, kind: str | None) -> pl.Series | _Spelled:
+        """The column if it is done, and otherwise what its cells could be."""
+        cells = rows.frame[name].alias("cells")
+        values, text = parts_of(cells)
+        own = None if values is None else _kind_of(values)
+        if cells.dtype == pl.Float64 and rows.separator:  # the reader has seen to its points
+            self._spellings.note(name, ".")
+        if text is None and kind in (None, own) and not (kind and cells.dtype == pl.List):
+            return cells
+        if own and (own == TEXT or kind not in (None, own)):
+            values, text, own = None, as_text(cells), None
+        assert text is not None
+        text = text.str.strip_chars()
+        if kind == VERBATIM:
+            return _without(text, ("",)).cast(pl.Categorical)
+        words, text = text, _without(text, NO_VALUE_MARKS)
+        # A spread of the cells spares most columns of text from being parsed.
+        probe = text.drop_nulls().gather_every(1 + text.count() // 1000)
+        if kind is None and not own and len(probe):
+            if probe.str.contains("^(?i)(true|false)$").all() and _are_booleans(text):
+                return text.str.to_lowercase() == "true"
+            if numbers.are_codes(text):
+                return text.cast(pl.Categorical)
+        if not len(probe) and own:
+            return values  # type: ignore[return-value]
+        known = kind or own
+        for each in [known] if known else [NUMBER, DATE] if len(probe) else []:
+            readings = self._readings(name, each, text, None if known else probe)
+            if readings:
+                first, second = readings.values()
+                is_word = text.is_not_null() & first.is_null() & second.is_null()
+                column = _Spelled(each, values, text, readings, is_word)
+                if kind or self._is_of_its_kind(rows, name, column):
+                    self._spellings.observe(name, readings)
+                    return column
+        words = as_text(cells).str.strip_chars() if own else words
+        return _without(words, (*MISSING_MARKS, *ERROR_MARKS))
 
-    def _dates(self, rows: Rows, readings: dict[str, dict[str, pl.Series]]) -> dict[str, pl.Series]:
-        fitting = {}
-        for name, both in readings.items():
-            fewest = min(reading.null_count() for reading in both.values())
-            fitting[name] = [order for order in both if both[order].null_count() == fewest]
-            self._orders.update(fitting[name] if len(fitting[name]) == 1 else ())
-        result = {}
-        for name, both in readings.items():
-            orders = fitting[name] if len(fitting[name]) == 1 else sorted(self._orders)
-            order = self._stated_order or (orders[0] if len(orders) == 1 else None)
-            result[name] = both[order or "dmy"]
-            differs = both["dmy"].ne_missing(both["mdy"])
-            if (is_unsure := differs & (result[name].is_null() | (order is None))).any():
-                row = is_unsure.arg_true()[0]
-                problem = (
-                    f"is no date in the order {order}"
-                    if order
-                    else "could have the day or the month first; say which with --dates dmy or mdy"
-                )
-                raise rows.error(row, f"{rows.frame[name][row]!r} in column {name!r} {problem}")
-        return result
+    def _readings(
+        self, name: str, kind: str, text: pl.Series, probe: pl.Series | None
+    ) -> dict[str, pl.Series] | None:
+        if kind == DATE:
+            return dates.readings(text) if probe is None or dates.may_be_dates(probe) else None
+        if kind == TEXT or not (probe is None or probe.str.contains(r"^\P{L}*\d").any()):
+            return None
+        if name not in self.units and text.count():
+            unit = numbers.unit_of(text.drop_nulls()[0])
+            is_numbered = text.str.contains(r"\d")
+            self.units[name] = unit if text.filter(is_numbered).str.ends_with(unit).all() else ""
+        unit = self.units.get(name, "")
+        if probe is not None and not any(r.count() for r in numbers.readings(probe, unit).values()):
+            return None
+        if (plain := text.cast(pl.Int64, strict=False)).count() == text.count():
+            return dict.fromkeys(".,", plain)
+        return numbers.readings(text, unit)
+
+    def _is_of_its_kind(self, rows: Rows, name: str, column: _Spelled) -> bool:
+        _, values, text, _, is_word = column
+        words = text.filter(is_word)
+        if not len(words):
+            return True
+        others = [text.filter(~is_word), *([] if values is None else [as_text(values)])]
+        fitting = pl.concat(others).drop_nulls()
+        if column.kind == DATE:
+            return len(fitting) >= 3 * len(words)
+        # A few whole numbers beside a word, as in 0, 1, 2 and 3+, are categories.
+        is_few = fitting.n_unique() <= 10 and not fitting.str.contains("[.,]").any()
+        if is_few and len(fitting) >= 3 * len(words):
+            row = is_word.arg_true()[0]
+            problem = f"column {name!r} holds numbers, but has {text[row]!r} here"
+            remarks.info("%s; read the column as categories", rows.error(row, problem))
+        if is_few or numbers.may_be_choices(text):
+            return False
+        recur = 2 * words.is_duplicated().sum() > len(words) and words.n_unique() <= 20
+        return len(fitting) >= (len(words) / 4 if recur else 3 * len(words))
+
+    def _read(
+        self, rows: Rows, name: str, column: _Spelled, is_known: bool, faults: list[Fault]
+    ) -> pl.Series:
+        kind, values, text, readings, is_word = column
+        read, misfit = self._spellings.chosen(rows, name, text, readings, is_known)
+        is_misfit = text.is_not_null() & read.is_null() & ~is_word
+        faults.append(Fault(is_misfit, lambda row: f"{text[row]!r} in column {name!r} {misfit}"))
+        if values is not None:
+            read = pl.select(pl.coalesce(as_seconds(values), read)).to_series()
+        read = _finite(name, read, faults)
+        if not is_word.any():
+            return read
+        is_stray = is_word
+        if kind == NUMBER and not is_known:
+            is_stray = is_word & ~text.is_duplicated() & (3 * is_word.sum() <= read.count())
+        remedy = "" if is_known else "; mend it, or name the column in --text or --ignore"
+        if name not in self._worded:
+            holds = f"column {name!r} holds {kind}s"
+            faults.append(Fault(is_stray, lambda r: f"{holds}, but has {text[r]!r} here{remedy}"))
+        return text.zip_with(is_word, as_text(read))
 
 
-def _without(cells: pl.Series, missing_marks: tuple[str, ...]) -> pl.Series:
-    cells = cells.str.strip_chars()
-    return cells.set(cells.str.to_lowercase().is_in(missing_marks).fill_null(False), None)
+def _kind_of(cells: pl.Series) -> str:
+    if cells.dtype in (pl.Date, pl.Datetime):
+        return DATE
+    return NUMBER if cells.dtype.is_numeric() or cells.dtype.is_temporal() else TEXT
 
 
-def _are_numbers(values: pl.Series) -> pl.Series:
-    distinct = values.unique()
-    return values.is_in(distinct.filter(numbers.is_number(numbers.bare(distinct))).implode())
+def _are_booleans(text: pl.Series) -> bool:
+    return set(text.drop_nulls().unique().str.to_lowercase()) <= {"true", "false"}
 
 
-def _holds(rows: Rows, values: pl.Series, fits: pl.Series, kind: str, known: str | None) -> bool:
-    """Whether the column is of this kind. One that is, but for a few cells, is refused."""
-    misfits = values.is_not_null() & ~fits.fill_null(False)
-    if not misfits.any():
-        return True
-    row = misfits.arg_true()[0]
-    problem = f"column {values.name!r} holds {kind}s, but has {values[row]!r} here"
-    if known:
-        raise rows.error(row, problem)
-    others = values.filter(fits)
-    if len(others) < 3 * misfits.sum():
-        return False
-    # A few whole numbers beside a word, as in 0, 1, 2 and 3+, are categories.
-    if kind == DATE or others.n_unique() > 10 or others.str.contains("[.,]").any():
-        raise rows.error(row, f"{problem}; mend it, or name the column in --text or --ignore")
-    remarks.info("%s; read the column as categories", rows.error(row, problem))
-    return False
+def _finite(name: str, cells: pl.Series, faults: list[Fault]) -> pl.Series:
+    if not cells.dtype.is_float() or cells.abs().sum() < LARGEST:  # which NaN is not
+        return cells
+    cells = cells.fill_nan(None)
+    is_too_large = (cells.cast(pl.Float64).abs() > LARGEST).fill_null(False)
+    problem = f"column {name!r} has an infinity, or a number past {LARGEST}"
+    faults.append(Fault(is_too_large, lambda _: problem))
+    return cells
+
+
+def _without(text: pl.Series, marks: tuple[str, ...]) -> pl.Series:
+    short = text.filter(text.str.len_bytes() <= max(map(len, marks))).unique()
+    found = short.filter(short.str.to_lowercase().is_in(marks))
+    return text.set(text.is_in(found.implode()).fill_null(False), None) if len(found) else text

@@ -2,29 +2,39 @@
 
 import polars as pl
 
-ORDERS = ("dmy", "mdy")
+from paratope.files.tables.options import DATE_ORDERS
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
+_ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%.fZ")
 _DATE = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?<a>\d{{4}}|\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?<mark>[-/. ]) ?"
-    rf"(?<b>\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/., ] ?(?<c>\d{{4}}|\d{{1,2}})"
-    r"(?:(?:T|,? +|:)(?<hour>\d{1,2}):(?<minute>\d\d)(?::(?<second>\d\d(?:[.,]\d+)?))?"
+    rf"(?<b>\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?[-/., ] ?(?<c>\d{{4}}|\d{{1,2}})\.?"
+    r"(?:(?:T|,? +|:)(?<hour>[01]?\d|2[0-4]):(?<minute>[0-5]\d)"
+    r"(?::(?<second>(?:[0-5]\d|60)(?:[.,]\d+)?))?"
     r" ?(?<half>[ap]m)?"
     r" ?(?:Z|UTC|GMT|(?<sign>[-+])(?<zone_hour>\d\d):?(?<zone_minute>\d\d)?)?)?$"
 )
 
 
 def may_be_dates(cells: pl.Series) -> bool:
-    return bool(cells.drop_nulls().head(20).str.contains(_DATE).any())
+    return bool(cells.str.contains(r"^(\d+|\p{L}{3,})[-/., ].*\d").any()) and bool(
+        cells.str.contains(_DATE).any()
+    )
 
 
-def to_dates(cells: pl.Series) -> dict[str, pl.Series]:
+def readings(cells: pl.Series) -> dict[str, pl.Series]:
     """The column with the day before the month and with it after; null where that is no date.
 
     The two are equal where the spelling settles the order. Times with a zone become UTC.
     """
+    for layout in _ISO if cells.head(100).str.contains(r"^\d{4}-").all() else ():
+        dtype = pl.Datetime("us") if "%H" in layout else pl.Date()
+        if cells.head(1).str.strptime(dtype, layout, strict=False).count():
+            parsed = cells.str.strptime(dtype, layout, strict=False, cache=False)
+            if parsed.count() == cells.count() and parsed.dt.year().min() >= 1000:  # type: ignore[operator]
+                return dict.fromkeys(DATE_ORDERS, parsed)
     parts = cells.str.extract_groups(_DATE).struct.unnest()
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     year_first, named_first, named_second = (
@@ -51,16 +61,16 @@ def to_dates(cells: pl.Series) -> dict[str, pl.Series]:
         microseconds=(seconds * 1e6).round().cast(pl.Int64),
     )
     has_time = parts["hour"].null_count() < len(parts)
-    readings = {}
-    for order in ORDERS:
+    found = {}
+    for order in DATE_ORDERS:
         day_first = named_second | (~named_first & ((pl.col("mark") == ".") | (order == "dmy")))
         month = pl.when(year_first | day_first).then(b).otherwise(a)
         month = month.str.to_lowercase().str.head(3).replace(_MONTHS, list(map(str, range(1, 13))))
         day = pl.when(year_first).then(c).when(day_first).then(a).otherwise(b)
         date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
         moment = date.cast(pl.Datetime("us")) + clock if has_time else date
-        readings[order] = parts.select(pl.when(is_date).then(moment).alias(cells.name)).to_series()
-    return readings
+        found[order] = parts.select(pl.when(is_date).then(moment)).to_series()
+    return found
 
 
 def _number(digits: str | pl.Expr) -> pl.Expr:

@@ -1,171 +1,244 @@
-"""CSV and its relatives, a block at a time. polars parses; every record is accounted for here."""
+"""CSV and its relatives, a run of lines at a time.
 
+polars parses, numbers included. It is lenient where we must not be and strict about quotes, so a
+run with anything odd in it first passes through Python's reader, which accounts for every line.
+"""
+
+import csv
+import io
 import re
-from collections import Counter
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from paratope.data.encoding import positional_name
-from paratope.files.tables.layout import Split, TableOptions, find_start
-from paratope.files.tables.rows import Rows, check_width
-from paratope.files.text import MAX_LINE_LENGTH
+from paratope.files.lines import Lines, lines_of
+from paratope.files.tables import numbers
+from paratope.files.tables.layout import MOST_NOTES, Layout, records_in
+from paratope.files.tables.rows import Rows
+from paratope.files.text import MAX_LINE_LENGTH, Source
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.errors import counted, remarks
 
-_QUOTE, _LINE_FEED = b'"\n'
-_TOTAL = re.compile(r"\s*(grand )?(totals?|sum|summe|gesamt):?\s*", re.IGNORECASE)
+_QUOTE, _LINE_FEED, _ZERO = b'"\n0'
+#: Where bad lines are skipped, a quote that is open for longer is taken for a mistake.
+_MOST_LINES_IN_A_CELL = 100
 
 
-def delimited_rows(
-    name: str, texts: Iterable[str], split: Split, options: TableOptions, known: Collection[str]
-) -> Iterator[Rows]:
-    """`split` is of the first lines of `texts`, not counting empty ones at the start."""
-    if not split.records:
-        raise InputError(f"{name}: the file has no rows")
-    start, has_header = find_start(split, options.header, known)
-    first = split.records[start]
-    check_width(name, len(first.cells))
-    names = (
-        _names(first.cells) if has_header else list(map(positional_name, range(len(first.cells))))
-    )
-    if start:
-        remarks.info("%s: skipped %s above the table", name, counted(start, "title line"))
-    if not has_header and options.header is None:
-        remarks.info("%s: found no header, so the first row is data (--header overrides)", name)
-    separator, line, skip, pending, blank = split.separator, 1, None, b"", 0
-    for text in texts:
-        if skip is None:
-            skip = text.count("\n", 0, len(text) - len(text.lstrip("\n")))
-            line += skip
-            if not (text := text[skip:]):
-                skip = None
-                continue
-            line, text = line + first.line, text.split("\n", first.line)[-1]
-            skip = int(has_header)
-        data = pending + _tidied(text, separator).encode()
-        ends, widths, lines = _records(data, ord(separator))
-        size = int(ends[-1]) if len(ends) else 0
-        data, pending, places = data[:size], data[size:], line + lines
-        line += data.count(b"\n")
-        if len(pending) > MAX_LINE_LENGTH:
-            break
-        if len(ends):
-            rows = _parsed(
-                Rows(pl.DataFrame(), name, places), data, ends, widths, names, separator, skip
+class DelimitedReader:
+    """Of the columns `numeric`, those with plain numbers come typed. `expects_points` says that
+    1.234 is a fraction unless the file shows otherwise."""
+
+    def __init__(
+        self, source: Source, layout: Layout, numeric: Collection[str], expects_points: bool
+    ) -> None:
+        self._source, self._layout, self._expects_points = source, layout, expects_points
+        self._separator = layout.separator.encode()
+        # polars takes some names for patterns, so it knows the columns by number.
+        self._numbers = list(map(str, range(len(layout.names))))
+        self._candidates = [str(i) for i, name in enumerate(layout.names) if name in numeric]
+        self._types: dict[str, pl.DataType] = {}
+        self._blank = 0
+
+    def rows(self, whole: bool) -> Iterator[Rows]:
+        parts = self._parts(self._source.lines(whole=whole))
+        # A column may turn out not to be of plain numbers after its first parts were read so.
+        for data, frame, places in list(parts) if whole else parts:
+            if any(frame.schema[n] != pl.String for n in frame.columns if n not in self._types):
+                frame = self._parsed(data, self._types)
+            yield self._filled(data, frame, places)
+        self._source.remark_on_blank(self._blank, "blank row")
+
+    def _parts(self, runs: Iterator[Lines]) -> Iterator[tuple[bytes, pl.DataFrame, Array]]:
+        rest, line, above, separator = b"", 0, self._layout.start, self._layout.separator
+        for lines in chain(runs, [None]):
+            if lines:
+                skipped = min(above, lines.size)
+                line, above = line if rest else lines.first + skipped, above - skipped
+                rest += self._spaced(lines.data.split(b"\n", skipped)[-1])
+            end, size = self._end_of_rows(rest), 1
+            while end and size:
+                size, part = self._part(rest[:end], line, is_last=not lines)
+                yield from [part] if part else []
+                line += rest.count(b"\n", 0, size) if size < len(rest) else 0
+                rest, end = rest[size:], end - size
+        notes = [note for note in lines_of(rest.decode()) if note.strip(f' "\t{separator}')]
+        self._blank += rest.count(b"\n") - len(notes)
+        if notes:
+            remarks.info(
+                "%s: skipped %s below the table, from %.60r on",
+                *(self._source.name, counted(len(notes), "line"), notes[0]),
             )
-            blank, skip = blank + len(ends) - skip - rows.frame.height, 0
-            yield _without_total(rows._replace(has_header=has_header, separator=separator))
-    if pending:
-        raise InputError(f"{name}, line {line}: a quote opens here and never closes")
-    if blank:
-        remarks.info("%s: skipped %s", name, counted(blank, "blank row"))
 
+    def _spaced(self, data: bytes) -> bytes:
+        if self._separator != b" ":
+            return data
+        return re.sub(rb"(?m)^ | $", b"", re.sub(rb"[ \t]+", b" ", data))
 
-def _without_total(rows: Rows) -> Rows:
-    """A spreadsheet's last row may add up the others. It is no item."""
-    last = rows.frame.row(-1) if rows.frame.height > 2 else ()
-    lead = next(filter(None, last), "")
-    if not _TOTAL.fullmatch(lead) or (rows.frame[:-1, last.index(lead)] == lead).any():
-        return rows
-    remarks.info("%s", rows.error(-1, f"skipped the row {lead!r}, which sums up the others"))
-    return rows._replace(frame=rows.frame[:-1], places=rows.places[:-1])
-
-
-def _names(cells: list[str]) -> list[str]:
-    seen: Counter[str] = Counter()
-    names = []
-    for position, cell in enumerate(cells):
-        name = " ".join(cell.split()) or f"unnamed {position + 1}"
-        while seen[name]:
-            seen[name] += 1
-            name = f"{name} ({seen[name]})"
-        seen[name] += 1
-        names.append(name)
-    return names
-
-
-def _tidied(text: str, separator: str) -> str:
-    if separator == " ":
-        return re.sub(r"(?m)^ | $", "", re.sub(r"[ \t]+", " ", text))
-    return text
-
-
-def _quotes(data: Array, separator: int) -> Array:
-    """Where the quotes are that open or close a cell. One inside a bare cell, as in 5", is text."""
-    quotes = np.flatnonzero(data == _QUOTE)
-    opening = quotes[::2]
-    if np.isin(data[opening - 1], (separator, _LINE_FEED, _QUOTE)).all():
-        return quotes
-    real: list[int] = []
-    before = data.tobytes()
-    for place in quotes.tolist():
-        cell_start = place
-        while cell_start and before[cell_start - 1] == 32 != separator:
-            cell_start -= 1
-        starts_cell = before[cell_start - 1] in (separator, _LINE_FEED)
-        if len(real) % 2 or starts_cell or (real and real[-1] == place - 1):
-            real.append(place)
-    return np.array(real, np.int64)
-
-
-def _records(data: bytes, separator: int) -> tuple[Array, Array, Array]:
-    """For each whole record: its end, its number of cells, and the number of lines before it."""
-    codes = np.frombuffer(data, np.uint8)
-    feeds, separators = np.flatnonzero(codes == _LINE_FEED), np.flatnonzero(codes == separator)
-    closing = np.arange(len(feeds))
-    if b'"' in data:
-        quotes = _quotes(codes, separator)
-        closing = closing[np.searchsorted(quotes, feeds) % 2 == 0]
-        separators = separators[np.searchsorted(quotes, separators) % 2 == 0]
-    ends = feeds[closing] + 1
-    widths = np.diff(np.searchsorted(separators, ends), prepend=0) + 1
-    return ends, widths, np.append(0, closing + 1)[:-1]
-
-
-def _parsed(
-    rows: Rows, data: bytes, ends: Array, widths: Array, names: list[str], separator: str, skip: int
-) -> Rows:
-    starts = np.append(0, ends[:-1])
-    is_kept = widths == len(names)
-    for record in np.flatnonzero(~is_kept).tolist():
-        if data[starts[record] : ends[record]].strip(f'{separator} \t\n"'.encode()):
-            raise rows.error(
-                record,
-                f"{counted(widths[record], 'cell')}, but the table has {len(names):,} columns",
+    def _end_of_rows(self, data: bytes) -> int:
+        """Lines that would be notes if they were the last of the file wait for what follows."""
+        ends, rows = [len(data)], list[list[str]]()
+        while ends[-1] and len(rows) <= MOST_NOTES:
+            start = data.rfind(b"\n", 0, ends[-1] - 1) + 1
+            line = data[start : ends[-1] - 1].decode()
+            is_whole = line.count('"') % 2 == 0
+            rows.insert(
+                0, next(records_in([line], self._layout.separator)).cells if is_whole else ["0"]
             )
-    is_kept[:skip] = False
-    spans = zip(starts[is_kept].tolist(), ends[is_kept].tolist(), strict=True)
-    data = (
-        data[starts[is_kept.argmax()] :]
-        if is_kept[skip:].all() and is_kept.any()
-        else b"".join(data[a:b] for a, b in spans)
-    )
-    frame = _cells(data, names, separator, int(is_kept.sum()))
-    # Most tables have a first cell in every row, which spares looking at the others.
-    is_filled = frame.select(_is_filled(pl.nth(0))).to_series()
-    if not is_filled.all():
-        is_filled = frame.select(pl.any_horizontal(_is_filled(pl.all()))).to_series()
-    places = rows.places[is_kept][is_filled.to_numpy()]
-    return rows._replace(frame=frame.filter(is_filled), places=places)
+            if not self._layout.may_be_note(rows[0]):
+                break
+            ends.append(start)
+        return ends[min(self._layout.notes_among(rows), MOST_NOTES)]
+
+    def _part(
+        self, data: bytes, line: int, is_last: bool
+    ) -> tuple[int, tuple[bytes, pl.DataFrame, Array] | None]:
+        """How many bytes are whole rows; and these rows as bytes, as cells and by their lines."""
+        if size := _plainly_quoted(data, self._separator[0]):
+            with suppress(pl.exceptions.ComputeError):
+                frame = self._typed(part := data[:size])
+                if self._has_all_cells(part, frame):
+                    return size, (part, frame, line + _lines_before(part, frame))
+        size, tidy, places = self._tidied(data, line, is_last)
+        return size, (tidy, self._typed(tidy), np.array(places)) if places else None
+
+    def _has_all_cells(self, data: bytes, frame: pl.DataFrame) -> bool:
+        """polars fills up a short row in silence."""
+        if not frame.to_series(max(frame.width - self._layout.omitted - 1, 0)).has_nulls():
+            return True
+        empty = len(data) + 1 - len(re.sub(b"\n\n+", b"\n", b"\n" + data))
+        quoted = _count_in_cells(frame, self._layout.separator).sum() if b'"' in data else 0
+        return data.count(self._separator) - quoted == (frame.height - empty) * (frame.width - 1)
+
+    def _tidied(self, data: bytes, first: int, is_last: bool) -> tuple[int, bytes, list[int]]:
+        """The size of the whole records, those that are sound as standard CSV, and their lines."""
+        lines, layout, source = lines_of(data.decode()), self._layout, self._source
+        width, places, start, done = len(layout.names), list[int](), 0, 0
+        writer = csv.writer(text := io.StringIO(), delimiter=layout.separator, lineterminator="\n")
+        while (start := done) < len(lines):
+            # The line after the last shows whether a quote is still open.
+            for line, stop, cells in records_in([*lines[start:], ""], layout.separator):
+                if start + line == len(lines):
+                    break
+                if is_open := start + stop > len(lines):
+                    is_long = source.skips_bad_lines and stop - line > _MOST_LINES_IN_A_CELL
+                    size = len("".join(f"{each}\n" for each in lines[:done]).encode())
+                    if not (is_last or is_long or len(data) - size > MAX_LINE_LENGTH):
+                        return size, text.getvalue().encode(), places
+                    source.reject(first + done, "a quote opens here and never closes")
+                elif is_open := any(cells[width:]) or (
+                    len(cells) < width - layout.omitted and any(cells)
+                ):
+                    problem = f"{counted(len(cells), 'cell')}, but the table has {width:,} columns"
+                    source.reject(first + done, problem)
+                else:
+                    writer.writerow(cells[:width] or [""])
+                    places.append(first + done)
+                done = start + (line + 1 if is_open else stop)
+                if done < start + stop:  # a stray quote must not cost the lines that follow it
+                    break
+        return len(data), text.getvalue().encode(), places
+
+    def _typed(self, data: bytes) -> pl.DataFrame:
+        types = self._types
+        if pl.Int64 in types.values() and _has_leading_zeros(data, self._separator[0]):
+            types = {name: dtype for name, dtype in types.items() if dtype != pl.Int64}
+        try:
+            frame = self._parsed(data, types)
+        except pl.exceptions.ComputeError:
+            frame = self._parsed(data, {})
+        for name in [name for name in self._candidates if frame.schema[name] == pl.String]:
+            plain = numbers.plain_numbers(frame[name])
+            if plain is None or (plain.dtype == pl.Float64 and not self._has_points(frame, name)):
+                self._candidates.remove(name)
+                self._types.pop(name, None)
+            elif plain.count():
+                self._types[name] = plain.dtype
+                frame = frame.with_columns(plain)
+        return frame
+
+    def _has_points(self, frame: pl.DataFrame, name: str) -> bool:
+        if numbers.proves_point(frame[name].head(1000)):
+            return True
+        texts = (cells for cells in frame if cells.dtype == pl.String)
+        return self._expects_points and not any(c.str.contains(r"\d,\d").any() for c in texts)
+
+    def _parsed(self, data: bytes, types: dict[str, pl.DataType]) -> pl.DataFrame:
+        # With a header of our own, the first row cannot pass for compressed data or set the width.
+        header = self._layout.separator.join(f'"{number}"' for number in self._numbers)
+        return pl.read_csv(
+            f"{header}\n".encode() + data,
+            separator=self._layout.separator,
+            schema={number: types.get(number, pl.String()) for number in self._numbers},
+        )
+
+    def _filled(self, data: bytes, frame: pl.DataFrame, places: Array) -> Rows:
+        """Without blank rows, and without the header where files were joined."""
+        is_kept = _is_filled(frame.to_series())
+        if not is_kept.all():  # most tables have a first cell in every row
+            is_kept = pl.select(pl.any_horizontal(map(_is_filled, frame))).to_series()
+            self._blank += frame.height - int(is_kept.sum())
+        header = self._source.header
+        for record in (
+            self._layout.header if header and self._spaced(header.encode()) in data else ()
+        ):
+            same = (
+                cells.cast(pl.String).str.strip_chars(' \t\ufeff"').fill_null("") == name
+                for cells, name in zip(frame, record.cells, strict=False)
+            )
+            is_kept &= ~pl.select(pl.all_horizontal(same)).to_series()
+        if not is_kept.all():
+            frame, places = frame.filter(is_kept), places[is_kept.to_numpy()]
+        frame = frame.rename(dict(zip(self._numbers, self._layout.names, strict=True)))
+        has_header, separator = bool(self._layout.header), self._layout.separator
+        return Rows(frame, self._source.name, places, "line", has_header, separator)
 
 
-def _is_filled(cells: pl.Expr) -> pl.Expr:
-    return cells.str.strip_chars().fill_null("") != ""
+def _is_filled(cells: pl.Series) -> pl.Series:
+    if cells.dtype != pl.String:
+        return cells.is_not_null()
+    return (cells.str.strip_chars_start() != "").fill_null(False)
 
 
-def _cells(data: bytes, names: list[str], separator: str, count: int) -> pl.DataFrame:
-    schema = dict.fromkeys(names, pl.String)
+def _plainly_quoted(data: bytes, separator: int) -> int:
+    """The size of the whole records if each quote stands where the standard has it, else 0."""
+    if b'"' not in data:
+        return len(data)
     codes = np.frombuffer(data, np.uint8)
-    quotes = np.flatnonzero(codes == _QUOTE) if b'"' in data else np.empty(0, np.int64)
+    quotes, size = np.flatnonzero(codes == _QUOTE), len(data)
     edges = np.append(codes[quotes[::2] - 1], codes[quotes[1::2] + 1])
-    if count and len(names) > 1 and np.isin(edges, (ord(separator), _LINE_FEED, _QUOTE)).all():
-        return pl.read_csv(data, has_header=False, separator=separator, schema=schema)
-    # polars takes quotes only where the standard has them; Python's reader is lenient, and slow.
-    import csv
+    if not ((edges == separator) | (edges == _LINE_FEED) | (edges == _QUOTE)).all():
+        return 0
+    while (count := np.searchsorted(quotes, size)) % 2:
+        size = data.rfind(b"\n", 0, quotes[count - 1]) + 1
+    return size
 
-    csv.field_size_limit(MAX_LINE_LENGTH)
-    lines = (f"{line}\n" for line in data.decode().split("\n")[:-1])
-    records = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    return pl.DataFrame([cells or [""] for cells in records], schema, orient="row")
+
+def _count_in_cells(frame: pl.DataFrame, mark: str) -> pl.Series:
+    counts = pl.col(pl.String).str.count_matches(mark, literal=True)
+    return frame.select(pl.sum_horizontal(counts, pl.repeat(0, frame.height))).to_series()
+
+
+def _lines_before(data: bytes, frame: pl.DataFrame) -> Array:
+    """For each row. A quoted cell may have line ends."""
+    rows = np.arange(frame.height)
+    if b'"' not in data or data.count(b"\n") == frame.height:
+        return rows
+    inner = _count_in_cells(frame, "\n").cast(pl.Int64).to_numpy()
+    return rows + inner.cumsum() - inner
+
+
+def _has_leading_zeros(data: bytes, separator: int) -> bool:
+    """Whether a cell starts as 007 does."""
+    codes = np.frombuffer(b"\n" + data[:2], np.uint8), np.frombuffer(data, np.uint8)
+    pieces = (each[low : low + 65_538] for each in codes for low in range(0, len(each), 65_536))
+    return any(  # in pieces that fit the processor's cache
+        (
+            (piece[1:-1] == _ZERO)
+            & (piece[2:] - np.uint8(_ZERO) < 10)
+            & (((before := piece[:-2]) == separator) | (before == _LINE_FEED) | (before == _QUOTE))
+        ).any()
+        for piece in pieces
+    )

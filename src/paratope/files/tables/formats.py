@@ -1,227 +1,201 @@
-"""Tables that are not delimited text: Excel, Parquet, JSON Lines and ARFF."""
+"""Opens a table of any format as rows, with one reader for each."""
 
-import csv
-import io
-import json
 import re
-import zipfile
-import zlib
-from collections.abc import Collection, Iterable, Iterator
-from functools import reduce
-from typing import Any
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from datetime import timedelta
+from functools import cached_property
+from itertools import chain
+from typing import TYPE_CHECKING
 
 import numpy as np
-import orjson
-import polars as pl
 
-from paratope.data.frames import category_name
-from paratope.files.tables.delimited import delimited_rows
-from paratope.files.tables.layout import TableOptions, split_by
-from paratope.files.tables.rows import Rows, check_width
-from paratope.files.text import Source, check_unpacked_size, lines_of
+from paratope.files.tables.layout import (
+    MOST_NOTES,
+    TELLING_RECORDS,
+    Layout,
+    expected_layout,
+    guessed_layout,
+    split_sample,
+)
+from paratope.files.tables.options import TableOptions, TableRecipe, line_range
+from paratope.files.text import SAMPLE_LINES, Source
 from paratope.runtime.errors import InputError, counted, remarks
-from paratope.runtime.progress import report
 
-_CELLS_PER_BATCH = 1 << 22
-_MAX_SHEET_CELLS = 100_000_000
-_MAX_NESTING = 16
-# Python writes NaN and Infinity into JSON. As text, they are treated as they are in CSV.
-_JSON = json.JSONDecoder(parse_constant={"NaN": None, "Infinity": "inf", "-Infinity": "-inf"}.get)
-_ARFF_VALUE = r"""\s*('(?:\\.|[^'\\])*'|"(?:\\.|[^"\\])*"|[^%s]*)\s*"""
+if TYPE_CHECKING:
+    from paratope.files.tables.rows import Rows
 
 
-def workbook_rows(source: Source, options: TableOptions, known: Collection[str]) -> Iterator[Rows]:
-    """A sheet may have titles and blank rows as a CSV file does, so it is read as one."""
-    cells = _sheet(source, options.sheet)
-    used = [index for index, column in enumerate(zip(*cells, strict=True)) if set(column) != {""}]
-    text = io.StringIO()
-    writer = csv.writer(text, delimiter="\t", lineterminator="\n")
-    writer.writerows([_sheet_cell(row[index]) for index in used] for row in cells)
-    split = split_by("\t", lines_of(text.getvalue().lstrip("\n")))
-    yield from delimited_rows(source.name, [text.getvalue()], split, options, known)
-
-
-def _sheet_cell(cell: Any) -> str:
-    return (
-        (category_name(cell) or "") if isinstance(cell, float) else " ".join(str(cell).splitlines())
+def declared_format(source: Source) -> str | None:
+    """The format, if it is a table of another kind than delimited text."""
+    if source.is_binary:
+        return "parquet" if source.head.startswith(b"PAR1") else "workbook"
+    lines = source.peek(
+        lambda lines: any(line.strip(" [")[:1] not in "%{" or '"' in line for line in lines)
     )
+    first = next((line for line in map(str.strip, lines) if line[:1] not in "%"), "")
+    if first.lower().startswith("@relation") or source.suffix == ".arff":
+        return "arff"
+    is_json = source.suffix in (".json", ".jsonl", ".ndjson") or (
+        re.match(r'\s*\[?\s*\{\s*"', "".join(lines[:3]))
+        or 2 * sum(line.startswith('{"') for line in lines[:20]) > len(lines[:20])
+    )
+    return "json" if is_json else None
 
 
-def _sheet(source: Source, wanted: str | None) -> list[list[Any]]:
-    from python_calamine import CalamineError, CalamineWorkbook
+class RowReader:
+    """`recipe` is that of the normal table, if this is another, and `extras` are columns that it
+    may have besides. Say `whole` if all rows will be kept."""
 
-    content = io.BytesIO(source.content())
-    try:
-        if source.head.startswith(b"PK"):
-            with zipfile.ZipFile(content) as archive:
-                check_unpacked_size(archive, source.name)
-                _check_extent(archive, source.name)
-            content.seek(0)
-        book = CalamineWorkbook.from_filelike(content)
-        names = [
-            name for name in book.sheet_names if (wanted or name).casefold() == name.casefold()
+    def __init__(
+        self,
+        source: Source,
+        options: TableOptions,
+        recipe: TableRecipe | None,
+        extras: Collection[str],
+        whole: bool,
+    ) -> None:
+        self._source, self._options, self._recipe = source, options, recipe
+        self._extras, self._whole = extras, whole
+        self.format = declared_format(source)
+        #: Of delimited text and of a sheet.
+        self.layout: Layout | None = None
+        if self.format:
+            self._rows = self._typed_rows()
+            if not self.first.frame.width:
+                raise self._no_rows()
+        else:
+            self.layout = self._text_layout()
+        self.names = self.layout.names if self.layout else self.first.frame.columns
+
+    @cached_property
+    def first(self) -> "Rows":
+        """The first rows of a format other than delimited text."""
+        if (first := next(self._rows, None)) is None:
+            raise self._no_rows()
+        return first
+
+    def rows(self, numeric: Collection[str] = (), expects_points: bool = True) -> Iterator["Rows"]:
+        """Cells of delimited text stay text, but for plain numbers in the columns `numeric`."""
+        from paratope.files.tables.delimited import DelimitedReader
+
+        if self.format or not self.layout:
+            return chain([self.first], self._rows)
+        reader = DelimitedReader(self._source, self.layout, numeric, expects_points)
+        return reader.rows(self._whole)
+
+    def _typed_rows(self) -> Iterator["Rows"]:
+        from paratope.files.tables import arff, objects
+
+        if self.format == "parquet":
+            from paratope.files.tables.parquet import parquet_rows  # loads pyarrow
+
+            return parquet_rows(self._source)
+        if self.format == "json":
+            is_named = self._recipe and self._recipe.has_header
+            wanted = [*self._recipe.names, *self._extras] if self._recipe and is_named else []
+            return objects.object_rows(self._source, self._whole, wanted)
+        return arff.arff_rows(self._source, self._whole) if self.format == "arff" else self._sheet()
+
+    def _text_layout(self) -> Layout:
+        source = self._source
+
+        def sample() -> list[str]:
+            return source.peek(self._is_enough) if self._recipe else source.sample
+
+        if skipped := self._skipped(sample(), source.sample_start, self._options):
+            source.skip(skipped)
+        lines = sample()
+        own = self._recipe and expected_layout(lines, self._options, self._recipe, self._extras)
+        if source.header and not (own and own.header):  # it stood in an earlier part of the stream
+            layout = self._layout([source.header, *lines], self._options)
+            return layout._replace(start=layout.start - 1)
+        layout = self._remarked(own or self._layout(lines, self._options))
+        for names in layout.header[:1]:
+            source.header = " ".join(lines[names.line : names.stop])
+        return layout
+
+    def _is_enough(self, lines: list[str]) -> bool:
+        """Whether the lines reach the first row, or show that this is not the expected table."""
+        assert self._recipe
+        lines = [self._source.header, *lines] if self._source.header else lines
+        if layout := expected_layout(lines, self._options, self._recipe, self._extras):
+            return any(map(str.strip, lines[layout.start :]))
+        split = split_sample(lines, self._options)
+        rows = sum(len(record.cells) == split.width for record in split.records)
+        return rows >= TELLING_RECORDS and split.width >= len(self._recipe.kinds)
+
+    def _skipped(self, lines: list[str], first: int, options: TableOptions) -> range:
+        """A later table may lack the lines that the normal one had above its header."""
+        recipe = self._recipe
+        skipped = line_range(options.skip_rows or (recipe.skip_rows if recipe else None))
+        if skipped and recipe and recipe.has_header:
+            layout = expected_layout(lines, options, recipe, self._extras)
+            header = first + layout.header[0].line if layout and layout.header else None
+            if skipped.start <= header if header else not options.skip_rows:
+                return range(0)
+        return skipped
+
+    def _layout(self, lines: list[str], options: TableOptions) -> Layout:
+        if self._recipe and (found := expected_layout(lines, options, self._recipe, self._extras)):
+            return found
+        if not (split := split_sample(lines, options)).records:
+            raise self._no_rows()
+        return guessed_layout(split, options.header)
+
+    def _remarked(self, layout: Layout) -> Layout:
+        from paratope.files.tables.rows import check_width
+
+        check_width(name := self._source.name, len(layout.names))
+        if layout.titles:
+            remarks.info("%s: skipped %s above the table", name, counted(layout.titles, "line"))
+        if more := layout.header[1:]:
+            shown = ", ".join(filter(None, more[0].cells))
+            remarks.info(
+                "%s: took %s for the header: %.60r", name, counted(len(more), "more row"), shown
+            )
+        if not (layout.header or self._recipe) and self._options.header is None:
+            remarks.info("%s: found no header, so the first row is data (--header overrides)", name)
+        return layout
+
+    def _sheet(self) -> Iterator["Rows"]:
+        """A sheet has titles and notes as a CSV file does. Its text serves only to find those."""
+        import polars as pl
+
+        from paratope.files.tables.rows import Rows, typed_column
+        from paratope.files.tables.workbook import sheet_cells
+
+        name, options = self._source.name, replace(self._options, separator="\t")
+        cells = sheet_cells(
+            self._source, options.sheet, self._recipe.sheet if self._recipe else None
+        )
+        lines = ["\t".join(_texts(row)) for row in cells[:SAMPLE_LINES]]
+        skipped = self._skipped(lines, 1, options)
+        lines = ["" if number in skipped else line for number, line in enumerate(lines, 1)]
+        self.layout = layout = self._remarked(self._layout(lines, options))
+        stop = len(cells) - layout.notes_among(
+            list(map(_texts, cells[layout.start :][-MOST_NOTES:]))
+        )
+        if notes := sum(any(_texts(row)) for row in cells[stop:]):
+            remarks.info("%s: skipped %s below the table", name, counted(notes, "row"))
+        header = [cells[record.line] for record in layout.header]
+        places = [
+            number
+            for number, row in enumerate(cells[layout.start : stop], layout.start + 1)
+            if any(cell is not None and str(cell).strip() for cell in row)
+            and number not in skipped
+            and row not in header
         ]
-        if not names:
-            sheets = ", ".join(book.sheet_names)
-            raise InputError(
-                f"{source.name}: there is no sheet {wanted!r}; the sheets are {sheets}"
-            )
-        for name in names:
-            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
-            if cells := sheet.to_python(skip_empty_area=False):
-                if len(names) > 1:
-                    remarks.info("%s: read the sheet %r (--sheet picks another)", source.name, name)
-                return cells
-    except (
-        CalamineError,
-        zipfile.BadZipFile,
-        zlib.error,
-        NotImplementedError,
-        EOFError,
-        RuntimeError,
-    ) as error:
-        raise InputError(f"{source.name}: not a workbook, or a damaged one ({error})") from None
-    return []
+        columns = [
+            typed_column(name, [cells[number - 1][index] for number in places])
+            for index, name in enumerate(layout.names)
+        ]
+        yield Rows(pl.DataFrame(columns), name, np.array(places, int), "row", bool(header))
+
+    def _no_rows(self) -> InputError:
+        return InputError(f"{self._source.name}: the file has no rows")
 
 
-def _check_extent(archive: zipfile.ZipFile, name: str) -> None:
-    """calamine makes room for the whole rectangle of a sheet, and aborts if it cannot."""
-    for member in (member for member in archive.namelist() if member.startswith("xl/worksheets/")):
-        with archive.open(member) as sheet:
-            corner = re.search(rb'dimension ref="\w+:([A-Z]{1,3})(\d{1,9})"', sheet.read(4096))
-        width = (
-            reduce(lambda total, letter: 26 * total + letter - 64, corner[1], 0) if corner else 0
-        )
-        if corner and width * int(corner[2]) > _MAX_SHEET_CELLS:
-            raise InputError(
-                f"{name}: a sheet reaches to cell {(corner[1] + corner[2]).decode()}, past the "
-                f"limit of {_MAX_SHEET_CELLS:,} cells; delete what lies outside the table"
-            )
-
-
-def parquet_rows(source: Source) -> Iterator[Rows]:
-    is_plain_file = source.path.is_file() and source.path.suffix.lower() != ".gz"
-    try:
-        table = pl.scan_parquet(
-            source.path.resolve() if is_plain_file else source.content(),
-            glob=False,
-            hive_partitioning=False,
-        )
-        check_width(source.name, width := len(table.collect_schema()))
-        count, step = table.select(pl.len()).collect().item(), _CELLS_PER_BATCH // max(width, 1)
-        for low in range(0, max(count, 1), step):
-            frame = _flat(table.slice(low, step).collect(), source.name)
-            yield Rows(frame, source.name, np.arange(frame.height) + low + 1, "row")
-            report(source.name, (low + frame.height) / max(count, 1))
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise InputError(f"{source.name}: a damaged Parquet file ({error})") from None
-
-
-def json_rows(source: Source, whole: bool) -> Iterator[Rows]:
-    """JSON Lines, or one array of objects."""
-    if "".join(source.sample[:1]).lstrip().startswith("["):
-        records = _parse_json(source.text(), source.name, 1)
-        rows = Rows(pl.DataFrame(), source.name, np.arange(len(records)) + 1, "record")
-        yield _with_records(rows, records)
-        return
-    first = 1
-    for lines in map(lines_of, source.texts(whole=whole)):
-        filled = {number: line for number, line in enumerate(lines, first) if line.strip()}
-        first += len(lines)
-        if filled:
-            records = (_parse_json(line, source.name, number) for number, line in filled.items())
-            yield _with_records(Rows(pl.DataFrame(), source.name, np.array(list(filled))), records)
-
-
-def _parse_json(text: str, name: str, line: int) -> Any:
-    try:
-        return _JSON.decode(text)
-    except (ValueError, RecursionError) as error:
-        line += getattr(error, "lineno", 1) - 1
-        raise InputError(
-            f"{name}, line {line}: not JSON ({getattr(error, 'msg', error)})"
-        ) from None
-
-
-def _with_records(rows: Rows, records: Iterable[Any]) -> Rows:
-    lines: list[bytes] = []
-    try:
-        for record in records:
-            if not isinstance(record, dict):
-                raise rows.error(len(lines), "not a JSON object")
-            lines.append(orjson.dumps(record))
-        frame = pl.read_ndjson(b"\n".join(lines) or b"{}", infer_schema_length=None)
-    except orjson.JSONEncodeError as error:
-        raise rows.error(len(lines), f"cannot be a row of a table ({error})") from None
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{rows.source}: the objects do not form a table ({error})") from None
-    return rows._replace(frame=_flat(frame, rows.source))
-
-
-def _flat(frame: pl.DataFrame, name: str) -> pl.DataFrame:
-    """Give each field of a nested object its own column, named by its path."""
-    columns: dict[str, pl.Series] = {}
-
-    def add(column: pl.Series, path: str, depth: int) -> None:
-        if depth > _MAX_NESTING:
-            raise InputError(f"{name}: objects nest past the limit of {_MAX_NESTING} levels")
-        if column.dtype == pl.Struct:
-            for field in column.struct.fields:
-                add(column.struct.field(field), f"{path}.{field}", depth + 1)
-        elif columns.setdefault(path, column) is not column:
-            raise InputError(f"{name}: two columns are named {path!r}")
-
-    for column in frame:
-        add(column, column.name, 1)
-    check_width(name, len(columns))
-    return pl.DataFrame(columns)
-
-
-def arff_rows(source: Source) -> Iterator[Rows]:
-    lines = ((number, line.strip()) for number, line in enumerate(lines_of(source.text()), 1))
-    lines = ((number, line) for number, line in lines if line and not line.startswith("%"))
-    types: dict[str, str] = {}
-    for number, line in lines:
-        if line.lower().startswith("@data"):
-            break
-        if declared := re.match(r"(?i)@attribute" + _ARFF_VALUE % r"\s{" + "(.*)", line):
-            if (name := _unquoted(declared[1])) in types or declared[2].lower() == "relational":
-                raise InputError(f"{source.name}, line {number}: {name!r} repeats or is relational")
-            types[name] = declared[2]
-    if not types:
-        raise InputError(f"{source.name}: the ARFF header declares no attribute")
-    check_width(source.name, len(types))
-    nominal = [name for name, declared in types.items() if declared.startswith("{")]
-    # A sparse row leaves out zeros, and for a nominal attribute that is its first value.
-    zeros = [_arff_values(types[name][1:-1])[0] if name in nominal else "0" for name in types]
-    places, records = [], []
-    for number, line in lines:
-        values = _sparse_values(line, zeros) if line.startswith("{") else _arff_values(line)
-        if len(values) != len(types):
-            raise InputError(
-                f"{source.name}, line {number}: does not fit the {counted(len(types), 'attribute')}"
-            )
-        places.append(number)
-        records.append([None if value == "?" else value for value in values])
-    frame = pl.DataFrame(records, dict.fromkeys(types, pl.String), orient="row")
-    yield Rows(frame.cast(dict.fromkeys(nominal, pl.Categorical)), source.name, np.array(places))
-
-
-def _arff_values(line: str) -> list[str]:
-    if "'" not in line and '"' not in line:
-        return [value.strip() for value in line.split(",")]
-    return [_unquoted(value.strip()) for value in re.findall(_ARFF_VALUE % "," + ",", line + ",")]
-
-
-def _sparse_values(line: str, zeros: list[str]) -> list[str]:
-    values = zeros.copy()
-    for index, value in re.findall(r"(\d{1,9})\s" + _ARFF_VALUE % ",}" + "[,}]", line):
-        if int(index) >= len(values):
-            return []
-        values[int(index)] = _unquoted(value.strip())
-    return values
-
-
-def _unquoted(value: str) -> str:
-    is_quoted = len(value) > 1 and value[0] == value[-1] and value[0] in "'\""
-    return re.sub(r"\\(.)", r"\1", value[1:-1]) if is_quoted else value
+def _texts(row: list[object]) -> list[str]:
+    cells = ("" if c is None else c.total_seconds() if isinstance(c, timedelta) else c for c in row)
+    return [" ".join(str(cell).split()).lstrip('"') for cell in cells]

@@ -1,57 +1,42 @@
-"""What the first lines of a text file say about it as a table: separator, title and header."""
+"""What the first rows of a table say about it: its separator, its header, and notes around it."""
 
 import csv
 import re
 from collections import Counter
-from collections.abc import Collection
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-from paratope.data.encoding import name_key
-from paratope.data.frames import MISSING_NUMBER_MARKS
-from paratope.runtime.errors import InputError
+from paratope.data.encoding import name_key, positional_name
+from paratope.data.frames import MISSING_NUMBER_MARKS, TEXT
+from paratope.files.tables.options import TableOptions, TableRecipe
 
 #: In order of preference where several fit: commas also occur inside numbers and text.
 SEPARATORS = ("\t", ";", "|", ",")
-SAMPLE_RECORDS = 200
+#: What a spreadsheet shows where a formula has failed, in English and German.
+ERROR_MARKS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#wert!", "#nv")
+NO_VALUE_MARKS = (*MISSING_NUMBER_MARKS, *ERROR_MARKS)
+MOST_NOTES = 100
 
 _NUMBER_OR_DATE = re.compile(
-    r"[-+−($€£¥\s]*(\d|[.,]\d)[\d.,'’\s]*([eE][-+]?\d+)?[%$€£¥)\s]*"  # noqa: RUF001
-    r"|\d+:\d\d:\d\d(\.\d+)?|-?\d+[.,]\d+ ?[a-z°µ/]{1,5}"
-    r"|\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}([T ].*)?|[-+]?inf(inity)?",
+    r"[-+−($€£¥\s]*(\d|[.,]\d)[\d.,'’\s]*([eE][-+]?\d+)?[-%$€£¥)\s]*"  # noqa: RUF001
+    r"|\d+:\d\d:\d\d(\.\d+)?|-?\d+[.,]\d+ ?[a-z°µ/]{1,5}|[-+]?inf(inity)?|true|false"
+    r"|\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}\.?([T ].*)?"
+    r"|(\d{1,2} [a-z]{3,9}|[a-z]{3,9} \d{1,2},) \d{4}( .*)?",
     re.IGNORECASE,
 )
-_MOST_TITLE_RECORDS = 20
-
-
-@dataclass(frozen=True)
-class TableOptions:
-    """What the user states about a table; None leaves it to the file. See `read_table`."""
-
-    separator: str | None = None
-    header: bool | None = None
-    decimal: str | None = None
-    dates: str | None = None
-    sheet: str | None = None
-    text: Collection[str] = ()
-    skip_rows: str | None = None
-
-    def __post_init__(self) -> None:
-        if self.separator in ("\\t", "tab"):
-            object.__setattr__(self, "separator", "\t")
-        if (mark := self.separator) is not None and (len(mark.encode()) != 1 or mark in '"\n\r'):
-            raise InputError(f"the separator must be one ASCII character or tab, not {mark!r}")
+_SAMPLE_RECORDS, TELLING_RECORDS = 250, 20
 
 
 class Record(NamedTuple):
-    #: Of the sample, counting from 0.
+    #: Of the sample, counting from 0: its first line, and the line after its last.
     line: int
+    stop: int
     cells: list[str]
 
     @property
     def filled(self) -> int:
-        return sum(map(bool, self.cells))
+        return len(self.cells) - self.cells.count("")
 
 
 class Split(NamedTuple):
@@ -63,49 +48,105 @@ class Split(NamedTuple):
     #: The share of the records, from the first with `width` cells on, that have as many.
     evenness: float
 
+    @classmethod
+    def of(cls, separator: str, records: list[Record]) -> "Split":
+        widths = [len(record.cells) for record in records]
+        # The last, since a preamble may be long; and its lines are narrow, so they count for less.
+        counts = Counter(widths[-200:])
+        width = max(counts, key=lambda w: (counts[w] * min(w, 3), -widths.index(w)), default=1)
+        evenness = widths.count(width) / (len(widths) - widths.index(width)) if widths else 0.0
+        return cls(separator, records, width, evenness)
 
-def split_by(separator: str, lines: list[str]) -> Split:
-    if separator == " ":
-        lines = [" ".join(line.split()) for line in lines]
+
+class Layout(NamedTuple):
+    separator: str
+    names: list[str]
+    #: The rows of the header, of which the first has the names. There are none without one.
+    header: list[Record]
+    #: The line of the sample at which the rows start, and how many rows stand above the header.
+    start: int
+    titles: int
+    #: How many of its last cells a row may omit, and which columns hold numbers or dates.
+    omitted: int
+    value_columns: list[int]
+
+    def heads(self, cells: list[str], *, is_expected: bool = False) -> bool:
+        """Whether a row just below the names is one of units, questions or the like."""
+        words = [cell for index in self.value_columns for cell in cells[index : index + 1]]
+        words = [word for word in words if word.lower() not in NO_VALUE_MARKS]
+        if not words or any(map(is_value, cells)):
+            return False
+        is_alone = len(words) == len(cells) - cells.count("") < len(cells)
+        return is_expected or is_alone or len(set(words)) > 1 or words[0][0] in "[({"
+
+    def notes_among(self, rows: Sequence[list[str]]) -> int:
+        """How many of these last rows are blank, or notes below the table."""
+        count = len(list(takewhile(self.may_be_note, reversed(rows))))
+        while count and not self.may_be_note(rows[-count], is_after_gap=False):
+            count -= 1
+        return count
+
+    def may_be_note(self, cells: list[str], *, is_after_gap: bool = True) -> bool:
+        filled, width = list(filter(None, cells)), len(self.names)
+        if not filled or width == 1 or is_value(filled[0]):
+            return not filled
+        if not width - self.omitted <= len(cells) <= width:
+            return is_after_gap or not any(map(is_value, filled))
+        is_prose = " " in cells[0] or cells[0].startswith(("#", "*")) or cells[0].endswith(":")
+        if is_after_gap:
+            return (is_prose or 0 in self.value_columns) and 2 * len(filled) <= width
+        return cells[:1] == filled and is_prose and (width > 2 or 0 in self.value_columns)
+
+
+def is_value(cell: str) -> bool:
+    """Whether the cell is a number or a date, in any spelling."""
+    return _NUMBER_OR_DATE.fullmatch(cell) is not None
+
+
+def records_in(lines: Sequence[str], separator: str) -> Iterator[Record]:
+    lines = [" ".join(line.split()) for line in lines] if separator == " " else lines
     reader = csv.reader(
         (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=separator != " "
     )
-    records: list[Record] = []
-    with suppress(csv.Error):  # a cell of over 128 KB, which a long trace is
-        line = 0
-        for cells in reader:
-            if (record := Record(line, [cell.strip() for cell in cells])).filled:
-                records.append(record)
-            if len(records) == SAMPLE_RECORDS:
+    csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
+    line = 0
+    for cells in reader:
+        yield Record(line, (line := reader.line_num), list(map(str.strip, cells)))
+
+
+def splits_of(lines: list[str], stated: str | None, separators: Sequence[str]) -> Iterator[Split]:
+    if declared := re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0] if lines else "", re.IGNORECASE):
+        lines, stated = ["", *lines[1:]], stated or declared[1]
+    for separator in [stated] if stated else separators:
+        records, wide = [], 0
+        for record in records_in(lines, separator):
+            records += [record] if any(record.cells) else []
+            if (wide := wide + (record.filled > 1)) == _SAMPLE_RECORDS:
                 break
-            line = reader.line_num
-    widths = [len(record.cells) for record in records]
-    counts = Counter(widths)
-    width = max(counts, key=lambda w: (counts[w], w > 1, -widths.index(w)), default=1)
-    evenness = counts[width] / (len(widths) - widths.index(width)) if widths else 0.0
-    return Split(separator, records, width, evenness)
+        yield Split.of(separator, records)
 
 
 def split_sample(lines: list[str], options: TableOptions) -> Split:
     """Cut by the separator that is stated, or else by the one that gives the most even rows."""
-    separator = options.separator
-    if declared := re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0] if lines else "", re.IGNORECASE):
-        lines, separator = ["", *lines[1:]], separator or declared[1]
-    if separator:
-        return split_by(separator, lines)
-    splits = [split for each in SEPARATORS if (split := split_by(each, lines)).width > 1]
-    best = max(splits, key=_fit, default=None)
+    text = "".join(lines)
+    splits = list(splits_of(lines, options.separator, [s for s in SEPARATORS if s in text]))
+    if options.separator or text.lstrip('"')[:4].lower() == "sep=":
+        splits = splits or list(splits_of(lines, None, "\t"))
+        return splits[0]
+    best = max((split for split in splits if split.width > 1), key=_fit, default=None)
     if best and not _is_one_column_of_decimals(best, options.decimal == "comma"):
         return best
-    if not best and any("." in line for line in lines[:SAMPLE_RECORDS]):
-        by_spaces = split_by(" ", lines)
-        if by_spaces.evenness > 0.9 and has_measurements(by_spaces):
+    if not best and "." in text:
+        (by_spaces,) = splits_of(lines, None, " ")
+        if by_spaces.evenness > 0.9 and has_measurements(by_spaces.records):
             return by_spaces
-    return split_by("\t", lines)
+    return next(splits_of(lines, None, "\t"))
 
 
 def _fit(split: Split) -> float:
-    return sum(len(record.cells) == split.width for record in split.records) / len(split.records)
+    """A wrong separator cuts through quoted cells, and so leaves quotes in its own."""
+    even = [record.cells for record in split.records if len(record.cells) == split.width]
+    return (len(even) - sum('"' in "".join(cells) for cells in even) / 2) / len(split.records)
 
 
 def _is_one_column_of_decimals(split: Split, is_stated: bool) -> bool:
@@ -115,72 +156,171 @@ def _is_one_column_of_decimals(split: Split, is_stated: bool) -> bool:
     return split.separator == "," and (is_titled or is_stated) and are_numbers
 
 
-def is_value(cell: str) -> bool:
-    """Whether the cell is a number or a date, in any spelling."""
-    return _NUMBER_OR_DATE.fullmatch(cell) is not None
-
-
-def has_measurements(split: Split) -> bool:
+def has_measurements(records: list[Record]) -> bool:
     """Whether most records have a fraction. Tokens may be numbers too, but whole ones."""
     fraction = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?").fullmatch
-    with_fraction = sum(any(map(fraction, record.cells)) for record in split.records)
-    return 2 * with_fraction >= len(split.records) > 0
+    with_fraction = sum(any(map(fraction, record.cells)) for record in records[-200:])
+    return 2 * with_fraction >= len(records[-200:]) > 0
 
 
-def find_start(split: Split, header: bool | None, known: Collection[str] = ()) -> tuple[int, bool]:
-    """Which record starts the table, and whether it is a header. `known` are expected names."""
+def expected_layout(
+    lines: list[str], options: TableOptions, recipe: TableRecipe, extras: Collection[str]
+) -> Layout | None:
+    """Of a table like the normal one, if the lines have its header or one of its rows. `extras`
+    are columns that it may have besides."""
+    text, headless = "".join(lines), None
+    separators = [each for each in (recipe.separator, *SEPARATORS, " ") if each and each in text]
+    separators.insert(0 if len(recipe.names) == 1 else len(separators), "\t")
+    for split in splits_of(lines, options.separator, list(dict.fromkeys(separators))):
+        layout = _known_layout(split, recipe, extras)
+        if layout and options.header in (None, bool(layout.header)):
+            if layout.header:
+                return layout
+            headless = headless or layout
+    return headless
+
+
+def guessed_layout(split: Split, header: bool | None) -> Layout:
+    """Of a table of which nothing is known. It has a record at least."""
     records, width = split.records, split.width
-    keys = set(map(name_key, known))
-    first_without_title = 0
-    for index, record in enumerate(records[:_MOST_TITLE_RECORDS]):
-        if len(record.cells) == width and header is not False:
-            named = len(keys.intersection(map(name_key, record.cells)))
-            is_full = 2 * record.filled > width
-            if 2 * named > min(len(keys), width) or (
-                is_full and _heads_values(records[index:], width)
-            ):
-                return index, True
-        if len(record.cells) == record.filled == width:
+    rows = [record for record in records if len(record.cells) == width][-30:]
+    values = _value_columns(rows[len(rows) > 1 :])
+    titles, heads, least = 0, list[Record](), _least_width(rows)
+    for index, record in enumerate(records):
+        is_wide = 2 * record.filled > width and len(record.cells) >= least
+        if header is not False and is_wide and _heads_values(record, rows, values):
+            is_apart = heads and (record.line > heads[-1].stop or _is_title(heads[0]))
+            if is_apart and record.filled >= least - 1 and _is_words(record):
+                heads = []  # that was a title
+            heads.append(record)
+        elif len(record.cells) == width and (heads or record.filled == width):
             break
-        lead = next(filter(None, record.cells))
-        is_title = lead.startswith("#") or (record.filled == 1 and not is_value(lead))
-        first_without_title += is_title and index == first_without_title
-    index = min(first_without_title, len(records) - 1)
-    return index, _heads_text(records[index:], width) if header is None else header
+        titles += index == titles and record.filled != width and _is_title(record)
+    if not heads:
+        index = min(titles, len(records) - 1)
+        has_header = _heads_text(records[index:], width) if header is None else header
+    else:  # above the names may stand those of groups, which leave gaps
+        best = max(
+            heads, key=lambda r: (min(1 + sum(map(bool, r.cells[1:])), width), -len(r.cells))
+        )
+        index, has_header = records.index(best), True
+    return _layout(split, index, has_header, values, None)
 
 
-def _value_columns(records: list[Record], width: int) -> list[int]:
-    rows = [record.cells for record in records[:30] if len(record.cells) == width]
+def _known_layout(split: Split, recipe: TableRecipe, extras: Collection[str]) -> Layout | None:
+    keys, rows = set(map(name_key, recipe.names)), list[int]()
+    values = [i for i, name in enumerate(recipe.names) if recipe.kinds.get(name, TEXT) != TEXT]
+    widths = range(len(recipe.names), len(recipe.names) + len(extras) + 1)
+    for index, record in enumerate(split.records):
+        cells = list(map(name_key, record.cells))
+        named = keys.intersection(cells) if recipe.has_header else set()
+        if 2 * len(named) > min(len(keys), max(len(cells), len(recipe.kinds))):
+            kinds = {name_key(name): kind for name, kind in recipe.kinds.items()}
+            values = [i for i, key in enumerate(cells) if kinds.get(key, TEXT) != TEXT]
+            return _layout(split, index, True, values, recipe)
+        if len(cells) in widths and 2 * sum(is_value(cells[i]) for i in values) > len(values):
+            rows.append(index)
+            if len(rows) == TELLING_RECORDS:
+                break
+    above = split.records[: rows[0]] if rows else []
+    if not rows or any(len(r.cells) > 1 and not _is_title(r) and _is_words(r) for r in above):
+        return None  # if there is a header, it has other names
+    titles = len(list(takewhile(_is_title, above)))
+    layout = _layout(
+        split._replace(width=len(split.records[rows[0]].cells)), titles, False, [], None
+    )
+    return layout._replace(value_columns=values, omitted=0)
+
+
+def _layout(
+    split: Split, index: int, has_header: bool, values: list[int], recipe: TableRecipe | None
+) -> Layout:
+    first, below = split.records[index], split.records[index + has_header :]
+    if not has_header:
+        width = len(first.cells) if first.filled == len(first.cells) > 1 else split.width
+        names = list(map(positional_name, range(width)))
+        return Layout(split.separator, names, [], first.line, index, 0, values)
+    rows = [record for record in below[:200] if len(record.cells) == split.width]
+    # A separator may end each row, and not the header.
+    is_padded = 2 * len(rows) > len(below[:200]) and _least_width(rows) <= len(first.cells)
+    names = _unique([*first.cells, *[""] * (is_padded * (split.width - len(first.cells)))])
+    omitted = len(list(takewhile(lambda name: name.startswith("unnamed "), reversed(names))))
+    if recipe and recipe.separator:
+        sparse = set(map(name_key, recipe.names[len(recipe.names) - recipe.omitted :]))
+        known = set(map(name_key, recipe.names)) - sparse
+        omitted = max(
+            omitted, len(list(takewhile(lambda n: name_key(n) not in known, names[::-1])))
+        )
+    else:
+        ends = sorted(_least_width([record]) for record in below[:200]) or [len(names)]
+        omitted = max(omitted, len(names) - ends[len(ends) // 2])
+    layout = Layout(split.separator, names, [first], first.stop, index, omitted, values)
+    for record in below[:3]:
+        is_expected = recipe is not None and len(layout.header) <= recipe.subheaders
+        words = {cell for cell in record.cells if cell}
+        recurs = any(words <= set(other.cells) for other in below[3:200])
+        if recurs or not layout.heads(record.cells, is_expected=is_expected):
+            break
+        layout = layout._replace(header=[*layout.header, record], start=record.stop)
+    return layout
+
+
+def _unique(cells: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    names = []
+    for position, cell in enumerate(cells):
+        name = " ".join(cell.split()) or f"unnamed {position + 1}"
+        while seen[name]:
+            seen[name] += 1
+            name = f"{name} ({seen[name]})"
+        seen[name] += 1
+        names.append(name)
+    return names
+
+
+def _least_width(rows: list[Record]) -> int:
+    """Without the last columns, if they are empty."""
+    return max((i + 1 for row in rows for i, cell in enumerate(row.cells) if cell), default=0)
+
+
+def _is_title(record: Record) -> bool:
+    lead = next(filter(None, record.cells))
+    return lead.startswith("# ") or (record.filled == 1 and not is_value(lead))
+
+
+def _is_words(record: Record) -> bool:
+    return not any(is_value(cell) or cell in ("?", "NA", "NaN") for cell in record.cells)
+
+
+def _value_columns(rows: list[Record]) -> list[int]:
     columns = (
-        [cell for cell in cells if cell.lower() not in MISSING_NUMBER_MARKS]
-        for cells in zip(*rows, strict=True)
+        [cell for cell in cells if cell.lower() not in NO_VALUE_MARKS]
+        for cells in zip(*(row.cells for row in rows), strict=True)
     )
     return [i for i, cells in enumerate(columns) if 2 * sum(map(is_value, cells)) > len(cells)]
 
 
-def _heads_values(records: list[Record], width: int) -> bool:
-    """Whether the first record has names where the others have numbers or dates."""
-    above = [records[0].cells[index] for index in _value_columns(records[1:], width)]
-    words = [c for c in above if not is_value(c) and c.lower() not in MISSING_NUMBER_MARKS]
-    if 2 * len(words) >= len(list(filter(None, above))) > 0:
+def _heads_values(record: Record, rows: list[Record], values: list[int]) -> bool:
+    """Whether the record has names where the rows have numbers or dates."""
+    above = [cell for index in values for cell in record.cells[index : index + 1] if cell]
+    words = [cell for cell in above if not is_value(cell) and cell.lower() not in NO_VALUE_MARKS]
+    if 2 * len(words) >= len(above) > 0:
         return True
     # Columns may be numbered from 0, as pandas does, or be years.
     numbers = [int(cell) for cell in above if cell.isdecimal() and len(cell) < 5]
     if len(numbers) < 2 or numbers != list(range(numbers[0], numbers[0] + len(numbers))):
         return False
-    is_unlike_rest = has_measurements(Split(",", records[1:], width, 1.0))
-    is_all = len(numbers) + len(words) == len(list(filter(None, above)))
+    is_unlike_rest = has_measurements([row for row in rows if row is not record])
+    is_all = len(numbers) + len(words) == len(above)
     return is_all and (1900 < numbers[0] < 2100 or (numbers[0] == 0 and is_unlike_rest))
 
 
 def _heads_text(records: list[Record], width: int) -> bool:
     """Whether the first record has no number, and nothing that its columns have again."""
     first = records[0].cells
-    if any(is_value(cell) or cell in ("?", "NA", "NaN") for cell in first):
-        return False
     recurs = sum(
-        any(record.cells[index : index + 1] == [name] for record in records[1:])
+        any(record.cells[index : index + 1] == [name] for record in records[1:200])
         for index, name in enumerate(first)
         if name
     )
-    return 4 * recurs < min(len(first), width)
+    return _is_words(records[0]) and 4 * recurs < min(len(first), width)

@@ -4,89 +4,96 @@ import re
 
 import polars as pl
 
-from paratope.files.tables.rows import Rows
-
-_GROUPED = r"[1-9]\d{0,2}(?:%s\d{3})+"
+_GROUPED = r"[1-9][0-9]{0,2}(?:%s[0-9]{3})+"
+_SPELLING = r"^[-+]?(?:(?:[0-9]+|%s)(?:%s[0-9]*)?|%s[0-9]+)(?:[eE][-+]?[0-9]+)?$"
 _SPELLINGS = {
-    ".": rf"^[-+]?(?:(?:\d+|{_GROUPED % ','})(?:\.\d*)?|\.\d+)(?:[eE][-+]?\d+)?$",
-    ",": rf"^[-+]?(?:(?:\d+|{_GROUPED % '[.]'})(?:,\d*)?|,\d+)(?:[eE][-+]?\d+)?$",
+    ".": _SPELLING % (_GROUPED % ",", "[.]", "[.]"),
+    ",": _SPELLING % (_GROUPED % "[.]", ",", ","),
 }
-_CLOCK = r"^(\d+):(\d\d):(\d\d(?:\.\d+)?)$"
+_CLOCK = r"^([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
+#: Lands that put these signs in front group digits with commas.
+_GROUPED_MONEY = r"^[-(]?[$£¥₹] ?-?[1-9][0-9]{0,2},[0-9]{3}\)?$"
 _INFINITE = r"(?i)^[-+]?(inf|infinity|∞)$"
+_UNIT = re.compile(r"[-+\d.,\s]*\d ?([^\W\d_]{1,5}(/[^\W\d_]{1,3})?|°[CF]?)")
 
 
 def plain_numbers(cells: pl.Series) -> pl.Series | None:
-    """The column, if every cell is a number as a program writes it; the quick and usual case."""
+    """The column, if every cell is a number as a program writes it, and it is not one of codes."""
     for dtype in (pl.Int64, pl.Float64):
         if cells.head(16).cast(dtype, strict=False).null_count() == cells.head(16).null_count():
             numbers = cells.cast(dtype, strict=False)
+            if dtype == pl.Float64 and (is_nan := numbers.is_nan().fill_null(False)).any():
+                return plain_numbers(cells.set(is_nan, None))
             if numbers.null_count() == cells.null_count():
-                return numbers.fill_nan(None) if dtype == pl.Float64 else numbers
+                return None if are_codes(cells, dtype == pl.Int64) else numbers
     return None
 
 
-def bare(cells: pl.Series) -> pl.Series:
-    """Without currency, percent signs, spaces between thousands and a unit that all cells have,
-    with a plain minus, and with h:mm:ss as seconds."""
-    filled = cells.drop_nulls()
-    if len(filled) and filled.head(20).str.contains(_CLOCK).any():
-        parts = cells.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64, strict=False)
-        seconds = (3600 * parts["1"] + 60 * parts["2"] + parts["3"]).cast(pl.String)
-        return seconds.zip_with(seconds.is_not_null(), cells).alias(cells.name)
-    unit = re.search(
-        r"(?<=\d) ?[^\W\d_]{1,5}(/[^\W\d_]{1,3})?$|(?<=\d) ?°[CF]?$",
-        filled[0] if len(filled) else "",
-    )
-    if unit and filled.str.ends_with(unit[0]).all():
-        cells = cells.str.strip_suffix(unit[0])
-    return (
-        cells.str.replace(r"^\((.*\d.*)\)$", "-$1")
-        .str.replace("\N{MINUS SIGN}", "-")
-        .str.replace_all(r"[$€£¥]\s*|\s*[$€£¥%]$", "")
-        .str.replace_all("[\\s'\N{RIGHT SINGLE QUOTATION MARK}](\\d{3})\\b", "$1")
-    )
+def are_codes(cells: pl.Series, fit_integers: bool = False) -> bool:
+    """Whether all are digits, and some would lose a leading zero or their end as numbers."""
+    if fit_integers:
+        return bool((cells.str.starts_with("0") & (cells.str.len_bytes() > 1)).any())
+    if not all(part.str.contains("^[0-9]+$").all() for part in (cells.head(16), cells)):
+        return False
+    return are_codes(cells, True) or cells.cast(pl.Int64, strict=False).count() < cells.count()
 
 
-def is_number(cells: pl.Series) -> pl.Series:
-    """Of `bare` cells, in either spelling."""
-    return cells.str.contains("|".join(f"(?:{each})" for each in (*_SPELLINGS.values(), _INFINITE)))
-
-
-def decimal_marks(cells: pl.Series) -> set[str]:
-    """The marks that some `bare` cell proves to be decimal. 1,234 and 1.234 prove neither."""
+def proves_point(cells: pl.Series) -> bool:
+    """1.5 does; 1.234 does not."""
     point, comma = (cells.str.contains(spelling) for spelling in _SPELLINGS.values())
-    return {mark for mark, proof in ((".", point & ~comma), (",", comma & ~point)) if proof.any()}
+    return bool((point & ~comma).any())
 
 
-def to_numbers(rows: Rows, cells: pl.Series, mark: str | None) -> pl.Series:
-    """Read `cells` with this decimal mark. With None, no cell may have a comma; nor a point
-    in a file of semicolons, which is how lands that group digits with points save their tables."""
-    digits = bare(cells)
-    if (
-        mark is None
-        and (is_unsure := digits.str.contains("[.,]" if rows.separator == ";" else ",")).any()
-    ):
-        row = is_unsure.arg_true()[0]
-        raise rows.error(
-            row,
-            f"{cells[row]!r} in column {cells.name!r} could have a decimal "
-            f"{'comma' if ',' in cells[row] else 'point'} or a thousands separator; "
-            "say which with --decimal comma or --decimal point",
-        )
-    mark = mark or "."
-    if (misfits := ~digits.str.contains(f"(?:{_SPELLINGS[mark]})|(?:{_INFINITE})")).any():
-        row = misfits.arg_true()[0]
-        word = "comma" if mark == "," else "point"
-        raise rows.error(
-            row, f"{cells[row]!r} in column {cells.name!r} does not fit a decimal {word}"
-        )
-    digits = digits.str.replace_all("," if mark == "." else ".", "", literal=True)
-    numbers = plain_numbers(digits.str.replace(",", ".", literal=True).str.replace("∞", "inf"))
-    if numbers is None:  # digits of another script
-        raise rows.error(0, f"column {cells.name!r} has numbers that cannot be read")
-    is_percent = cells.str.ends_with("%").fill_null(False)
+def unit_of(cell: str) -> str:
+    return match[1] if (match := _UNIT.fullmatch(cell)) else ""
+
+
+def may_be_choices(cells: pl.Series) -> bool:
+    """Whether cells such as 1,3 join answers that other cells have alone."""
+    if not cells.str.contains(r"^[0-9]{1,2}(,[1-9][0-9]?)*$").all() or cells.n_unique() > 1000:
+        return False
+    distinct = set(cells.drop_nulls().unique())
+    lists = [cell.split(",") for cell in distinct if "," in cell]
+    alone = [answer in distinct for answers in lists for answer in answers]
+    return all(len(set(answers)) == len(answers) for answers in lists) and 2 * sum(alone) > len(
+        alone
+    )
+
+
+def readings(cells: pl.Series, unit: str) -> dict[str, pl.Series]:
+    """The column with each decimal mark; null where that gives no number."""
+    digits, found = _bare(cells, unit), {}
+    is_percent, is_infinite = cells.str.ends_with("%"), digits.str.contains(_INFINITE)
+    for mark, spelling in _SPELLINGS.items():
+        plain = digits.str.replace_all("," if mark == "." else ".", "", literal=True)
+        plain = plain.str.replace(",", ".", literal=True).str.replace("∞", "inf", literal=True)
+        fits = digits.str.contains(spelling) | is_infinite
+        fits = fits & ~cells.str.contains(_GROUPED_MONEY) if mark == "," else fits
+        plain = plain.set(~fits.fill_null(False), None)
+        numbers = plain.cast(pl.Int64, strict=False)
+        if numbers.count() < plain.count() or is_percent.any():
+            numbers = plain.cast(pl.Float64, strict=False)
+            numbers = (numbers / 100).zip_with(is_percent.fill_null(False), numbers)
+        found[mark] = numbers
+    return found
+
+
+def _bare(cells: pl.Series, unit: str) -> pl.Series:
+    """Without unit, currency, percent sign and spaces between thousands, with a plain minus in
+    front, and with h:mm:ss as seconds."""
+    if not cells.str.contains("[^0-9.,+-]|-$").any():
+        return cells
+    if cells.str.contains(":", literal=True).any():
+        parts = cells.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64, strict=False)
+        seconds = 3600 * parts["1"] + 60 * parts["2"] + parts["3"]
+        spelled = (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.String) + "e-6"
+        cells = spelled.zip_with(spelled.is_not_null(), cells)  # with no mark that could mislead
     return (
-        (numbers / 100).zip_with(is_percent, numbers.cast(pl.Float64))
-        if is_percent.any()
-        else numbers
+        cells.str.strip_suffix(unit)
+        .str.strip_chars_end()
+        .str.replace("\N{MINUS SIGN}", "-")
+        .str.replace(r"^\((.*\d.*)\)$", "-$1")
+        .str.replace_all(r"[$€£¥₹]\s*|\s*[$€£¥₹%]$", "")
+        .str.replace(r"^([0-9].*)-$", "-$1")
+        .str.replace_all("[\\s'\N{RIGHT SINGLE QUOTATION MARK}](\\d{3})\\b", "$1")
     )

@@ -10,13 +10,12 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from pyarrow import types
 
-from paratope.files.tables.rows import Rows, check_width
+from paratope.files.tables.rows import MAX_NESTING, Rows, check_width
 from paratope.files.text import Source
 from paratope.runtime.errors import InputError
 from paratope.runtime.progress import report
 
 _CELLS_PER_BATCH = 1 << 22
-_MAX_NESTING = 16
 #: What pandas and Dask call an index that has no name.
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 
@@ -67,8 +66,8 @@ def _frame(names: list[str], arrays: list[pa.Array], file: str) -> pl.DataFrame:
     columns: dict[str, pl.Series] = {}
 
     def add(path: str, array: pa.Array, depth: int) -> None:
-        if depth > _MAX_NESTING:
-            raise InputError(f"{file}: objects nest past the limit of {_MAX_NESTING} levels")
+        if depth > MAX_NESTING:
+            raise InputError(f"{file}: objects nest past the limit of {MAX_NESTING} levels")
         if types.is_struct(getattr(array.type, "storage_type", array.type)):
             array = getattr(array, "storage", array)
             for field, part in zip(array.type, array.flatten(), strict=True):

@@ -9,7 +9,7 @@ import polars as pl
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 
-MAX_COLUMNS = 20_000
+MAX_COLUMNS, MAX_NESTING = 20_000, 16
 
 #: The types of cell that can share a column.
 _FAMILIES: list[set[type]] = [{int, float}, {date, datetime}, {time, timedelta}, {bool}, {list}]
@@ -59,6 +59,37 @@ def typed_column(name: str, cells: Sequence[Any]) -> pl.Series:
         return pl.Series(name, cells)
     convert: Any = float if float in types else _moment if date in types else _duration
     return pl.Series(name, [None if cell is None else convert(cell) for cell in cells])
+
+
+def parts_of(cells: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:
+    """The cells that are typed, and those that are text."""
+    if cells.dtype == pl.Struct:
+        return cells.struct.field("value"), cells.struct.field("text")
+    return (None, cells.cast(pl.String)) if cells.dtype in (pl.String, pl.Null) else (cells, None)
+
+
+def as_text(cells: pl.Series) -> pl.Series:
+    values, text = parts_of(cells.alias("cells"))
+    if values is None:
+        return cells.alias("cells").cast(pl.String)
+    values = as_seconds(values)
+    spelled = values.list.join(" ") if values.dtype == pl.List else values.cast(pl.String)
+    spelled = spelled.str.strip_suffix(".0") if values.dtype.is_float() else spelled
+    return spelled if text is None else text.zip_with(text.is_not_null(), spelled)
+
+
+def as_seconds(values: pl.Series) -> pl.Series:
+    """Times of day and durations as numbers, which is how their text is read."""
+    if values.dtype in (pl.Time, pl.Duration):
+        return values.cast(pl.Duration("us")).cast(pl.Int64) / 1e6
+    return values
+
+
+def cell_texts(cells: pl.Series) -> list[str]:
+    """Names or labels, as the file spells them."""
+    if cells.dtype in (pl.Boolean, pl.Date, pl.Datetime, pl.Time):
+        return ["" if cell is None else str(cell) for cell in cells.to_list()]
+    return as_text(cells).str.strip_chars().fill_null("").to_list()
 
 
 def _text(cell: Any) -> str:

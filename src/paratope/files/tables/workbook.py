@@ -20,7 +20,7 @@ _BASE_MEMORY, _MEMORY_PER_BYTE = 256 << 20, 50
 _FEW_CELLS = 100
 
 
-def sheet_cells(source: Source, wanted: str | None) -> Cells:
+def sheet_cells(source: Source, wanted: str | None, preferred: str | None = None) -> Cells:
     """Rows of equal length from row 1, without the columns that are empty. None is an empty cell
     or an error. Do not change the rows: the empty ones are one list."""
     names, sheets = _read(source, wanted)
@@ -29,7 +29,7 @@ def sheet_cells(source: Source, wanted: str | None) -> Cells:
         raise InputError(f"{source.name}: there is no sheet {wanted!r}; the sheets are {listed}")
     filled = {name: cells for name, cells in sheets.items() if cells}
     if len(filled) > 1:
-        return filled[_table_among(filled, source.name)]
+        return filled.get(preferred or "") or filled[_table_among(filled, source.name)]
     if not filled and wanted is None and len(sheets) < len(names):
         raise InputError(f"{source.name}: no visible sheet has cells; --sheet picks from {listed}")
     return next(iter(filled.values()), [])

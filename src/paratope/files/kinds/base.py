@@ -1,0 +1,60 @@
+"""What a kind of item must know: how it is recognised, learnt and read in batches."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from paratope.detect.base import Explanation
+from paratope.detect.scorer import ExplainingDetector
+from paratope.files.items import Batch, ItemFile, Items
+
+Detector = ExplainingDetector[Explanation]
+
+
+@dataclass(frozen=True)
+class Learning:
+    """What the user states about the detector."""
+
+    #: Arguments of every detector, and those of a repertoire: n, r and rule.
+    common: Mapping[str, object]
+    repertoire: Mapping[str, object]
+    keep: Collection[str] = ()
+    #: Whether the file is to be ranked itself, so that odd cells are findings and not mistakes.
+    is_ranked: bool = False
+
+
+class Normal(NamedTuple):
+    """A file that has been read whole, and the detector that is to learn it."""
+
+    batch: Batch[Items]
+    detector: Detector
+    #: Once the detector is fitted, gives its `recipe_`.
+    recipe: Callable[[], dict[str, object]]
+
+
+class Kind(ABC):
+    #: What to try if nearly every item is anomalous.
+    advice = ""
+
+    @abstractmethod
+    def recognises(self, file: ItemFile) -> bool: ...
+
+    @abstractmethod
+    def normal(self, file: ItemFile, learning: Learning) -> Normal: ...
+
+    @abstractmethod
+    def batches(self, detector: Detector, file: ItemFile) -> Iterator[Batch[Items]]:
+        """The items of another file, read by the detector's recipe. No batch is empty."""
+
+    @abstractmethod
+    def keys(self, items: Items) -> list[Hashable]:
+        """For each item, a value that only equal items share."""
+
+    def check_unused(self, detector: Detector, columns: Collection[str]) -> None:
+        """Refuse to leave out a column that the detector has learnt."""
+        return
+
+    def parts(self, path: str) -> list[str]:
+        """The files that a path stands for, each of which can be scored alone."""
+        return [path]

@@ -1,0 +1,236 @@
+"""Batches of sequences from a file of any form."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from paratope.data.sequences import Sequences
+from paratope.files import fasta, strace
+from paratope.files.items import Batch, ItemFile
+from paratope.files.kinds.forms import Form, new_form, text_form
+from paratope.files.sequences import Spelling
+from paratope.files.text import MAX_BYTES, Source, files_below
+from paratope.runtime.arrays import offsets_of
+from paratope.runtime.errors import InputError, remarks
+
+if TYPE_CHECKING:
+    import polars as pl
+
+    from paratope.files.tables.rows import Rows
+
+Batches = Iterator[Batch[Sequences]]
+
+
+@dataclass(frozen=True)
+class Learnt:
+    """How normal data was read."""
+
+    form: Form
+    spelling: Spelling
+    symbols: frozenset[str]
+    #: Of its sequences; 0 if it is not known.
+    usual_length: int = 0
+
+
+class SequenceReader:
+    """Normal data, for which nothing is `learnt`, comes in one batch, and sets the `spelling`."""
+
+    def __init__(self, file: ItemFile, learnt: Learnt | None) -> None:
+        self._file, self._source, self._learnt = file, file.source, learnt
+        self.spelling = learnt.spelling if learnt else Spelling(None)
+
+    def batches(self, form: Form) -> Batches:
+        if form.name in ("fasta", "fastq"):
+            return self._records(form.name)
+        if form.columns:
+            return (
+                self._column(*form.columns)
+                if form.name == "column"
+                else self._events(*form.columns)
+            )
+        return {"lines": self._lines, "strace": self._calls, "folder": self._folder}[form.name]()
+
+    def _spell_as(self, lines: list[str], stated: str | None = None) -> None:
+        if not self._learnt:
+            self.spelling = Spelling.of_lines(lines, stated or self._file.reading.form)
+
+    def _lines(self) -> Batches:
+        source, blank, has_times = self._source, 0, False
+        self._spell_as([] if self._learnt else source.sample)
+        for data, first, size in source.lines() if self._learnt else [source.all_lines()]:
+            text = self.spelling.cleaned(raw := data.decode())
+            if not has_times and (has_times := len(text) < len(raw)):
+                remarks.info("%s: left out the timestamp of each line", source.name)
+            items, lines = self.spelling.pack_text(text), np.arange(first, first + size)
+            if len(items) < size:
+                lines = lines[list(map(bool, self.spelling.filled_lines(text)))]
+            blank += size - len(items)
+            yield Batch(items, lines)
+        source.remark_on_blank(blank, "blank line")
+
+    def _records(self, form: str) -> Batches:
+        read = fasta.fasta_records if form == "fasta" else fasta.fastq_records
+        learnt, parts = self._learnt, read(self._source, not self._learnt)
+        if not (learnt and any(map(str.islower, learnt.symbols))):
+            self.spelling = replace(self.spelling, is_upper_case=True)
+        for group in ([part] for part in parts) if learnt else [list(parts)]:
+            names = [name for part in group for name in part.names]
+            residues = [each for part in group for each in part.residues]
+            lines = [line for part in group for line in part.lines]
+            residues = list(map(str.upper, residues)) if self.spelling.is_upper_case else residues
+            yield Batch(Sequences.of(residues), np.array(lines), names)
+
+    def _calls(self) -> Batches:
+        calls = strace.calls_by_process(self._source)
+        self._spell_as([], "tokens")
+        lines = np.full(len(calls), self._source.last_line)
+        yield Batch(Sequences.of_tokens(calls.values()), lines, list(calls))
+
+    def _column(self, name: str) -> Batches:
+        from paratope.files.tables.rows import cell_texts, parts_of
+
+        table, reading = self._file.table(), self._file.reading
+        name = table.find(name)
+        others = [n for n in table.names if n not in table.present([name, reading.labels])]
+        named = reading.id or (others[0] if len(others) == 1 else None)
+        remarks.info("%s: took the sequences from column %r", self._file.name, name)
+        for rows in table.reader.rows() if self._learnt else [table.joined()]:
+            if self._source.skips_bad_lines:
+                rows = self._without_empty(rows, name, "has no sequence")
+            values, text = parts_of(cells := table.column(rows, name))
+            if values is None or values.dtype.base_type().__name__ != "List":
+                self._spell_as((lines := cell_texts(cells))[:2000])
+                items = self.spelling.pack(list(map(self.spelling.cleaned, lines)))
+            else:
+                self._spell_as([], "tokens")
+                items = self._from_lists(values, text)
+            yield Batch(
+                items, rows.places, *(table.texts(rows, n) for n in (named, reading.labels))
+            )
+
+    def _from_lists(self, lists: "pl.Series", text: "pl.Series | None") -> Sequences:
+        spelled = [None] * len(lists) if text is None else text.to_list()
+        pairs = zip(lists.to_list(), spelled, strict=True)
+        items = [tokens or self.spelling.split(line or "") for tokens, line in pairs]
+        if self.spelling.separators is None:
+            return Sequences.of(["".join(filter(None, item)) for item in items])
+        return Sequences.of_tokens(items)
+
+    def _events(self, trace: str, event: str) -> Batches:
+        """The events of each trace, in the order of the file."""
+        import polars as pl
+
+        from paratope.files.tables.rows import as_text
+
+        table, file = self._file.table(), self._file
+        trace, event = table.find(trace), table.find(event)
+        label = next(iter(table.present([file.reading.labels])), None)
+        remarks.info("%s: took the events in %r, grouped by %r", file.name, event, trace)
+        self._spell_as([], "tokens")
+        parts = [
+            pl.DataFrame(
+                schema=[*((n, pl.String) for n in ("trace", "event", "label")), ("line", pl.Int64)]
+            )
+        ]
+        for rows in table.reader.rows():
+            for name in (trace, event):
+                rows = self._without_empty(rows, name, f"column {name!r} is empty")
+            cells = [
+                as_text(table.column(rows, n)).str.strip_chars()
+                for n in (trace, event, label or trace)
+            ]
+            parts.append(
+                pl.DataFrame(dict(zip(parts[0].columns, [*cells, rows.places], strict=True)))
+            )
+        frame = pl.concat(parts)
+        tokens = frame["event"].unique(maintain_order=True)
+        traces = frame.group_by("trace", maintain_order=True).agg(
+            pl.col("event").cast(pl.Enum(tokens)).to_physical(),
+            pl.col("label").unique(maintain_order=True),
+            pl.col("line").last(),
+        )
+        if (is_mixed := traces["label"].list.len() > 1).any():
+            mixed = traces["trace"][is_mixed.arg_true()[0]]
+            raise InputError(f"{file.name}: the rows of {mixed!r} have different labels")
+        codes = traces["event"].explode().to_numpy().astype(np.int32)
+        items = Sequences(
+            codes, offsets_of(traces["event"].list.len().to_numpy()), tokens.to_list()
+        )
+        labels = traces["label"].list.first().fill_null("").to_list() if label else None
+        yield Batch(items, traces["line"].to_numpy(), traces["trace"].to_list(), labels)
+
+    def _without_empty(self, rows: "Rows", name: str, problem: str) -> "Rows":
+        from paratope.files.tables.rows import as_text
+
+        cells = as_text(self._file.table().column(rows, name))
+        is_filled = (cells.str.strip_chars() != "").fill_null(False).to_numpy()
+        for place in rows.places[~is_filled]:
+            self._source.reject(place, problem, rows.unit)
+        return rows._replace(frame=rows.frame.filter(is_filled), places=rows.places[is_filled])
+
+    def _folder(self) -> Batches:
+        """Each file is one sequence, unless the normal ones came many to a file."""
+        names, traces, size, forms = list[str](), list[str](), 0, set[str]()
+        for path in files_below(self._source.path):
+            file, name = (
+                ItemFile(path, self._file.reading),
+                path.relative_to(self._source.path).as_posix(),
+            )
+            learnt = self._learnt if self._learnt and self._learnt.usual_length else None
+            form = (
+                new_form(file, learnt.form, learnt.symbols)
+                if learnt
+                else text_form(file.source.sample)
+            )
+            if (
+                learnt
+                and learnt.form.name != "folder"
+                and not _is_one_sequence(file.source, form, learnt)
+            ):
+                yield self._traces(names, traces, forms)
+                names, traces, count = [], [], 0
+                for batch in (batches := list(SequenceReader(file, learnt).batches(form))):
+                    own = batch.names or range(count + 1, (count := count + len(batch)) + 1)
+                    is_alone = len(batches) == len(batch) == 1
+                    yield replace(batch, names=[name if is_alone else f"{name}:{n}" for n in own])
+                continue
+            forms.add(form.name)
+            names.append(name)
+            traces.append(self._trace_in(file, form))
+            if (size := size + len(traces[-1])) > MAX_BYTES:
+                raise InputError(
+                    f"{self._source.name}: larger than the limit of {MAX_BYTES >> 30} GiB"
+                )
+        yield self._traces(names, traces, forms)
+
+    def _trace_in(self, file: ItemFile, form: Form) -> str:
+        if form.name == "lines":
+            return " ".join(
+                filter(None, map(str.strip, self.spelling.cleaned(file.source.text()).split("\n")))
+            )
+        batches = SequenceReader(file, self._learnt).batches(form)
+        items = (batch.items.item(index) for batch in batches for index in range(len(batch)))
+        return "".join(item if isinstance(item, str) else " ".join([*item, ""]) for item in items)
+
+    def _traces(self, names: list[str], traces: list[str], forms: set[str]) -> Batch[Sequences]:
+        self._spell_as(traces[:200], "tokens" if "strace" in forms else None)
+        if not self._learnt and forms <= {"fasta", "fastq"}:
+            self.spelling = Spelling(None, is_upper_case=True)
+        if self.spelling.separators is None:
+            traces = [trace.replace(" ", "") for trace in traces]
+        return Batch(self.spelling.pack(traces), np.ones(len(names), int), names)
+
+
+def _is_one_sequence(source: Source, form: Form, learnt: Learnt) -> bool:
+    """One that is wrapped has lines of equal length, but for the last, and far below the usual."""
+    if form.name != "lines":
+        return False
+    sizes = [len(learnt.spelling.split(learnt.spelling.cleaned(line))) for line in source.sample]
+    if len(sizes := list(filter(None, sizes))) < 2:
+        return source.path.stat().st_size <= sum(map(len, source.sample)) + 100  # it has no more
+    is_wrapped = len(set(sizes[:-1])) == 1 and sizes[-1] <= sizes[0]
+    return is_wrapped and (
+        sizes[0] == 1 < learnt.usual_length or sizes[0] * sum(sizes) < learnt.usual_length**2
+    )

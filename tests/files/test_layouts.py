@@ -1,0 +1,209 @@
+"""Tables as people save them: around, above and below the rows, and within their cells."""
+
+import gzip
+import json
+import random
+from datetime import date
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from paratope import InputError, read_table
+from paratope.files import text
+
+DRAW = random.Random(0)
+ROWS = [
+    (date(2023, 1 + n // 28, 1 + n % 28), DRAW.choice(["fuel", "cafe"]), DRAW.randrange(999) / 8)
+    for n in range(150)
+]
+HEADER, LINES = "date,shop,amount", [",".join(map(str, row)) for row in ROWS]
+SUM = sum(row[2] for row in ROWS)
+
+
+@pytest.fixture(params=[1 << 24, 64])
+def any_blocks(request, monkeypatch):
+    monkeypatch.setattr(text, "_FILE_BLOCK", request.param)
+    monkeypatch.setattr(text, "_PIPE_BLOCK", request.param)
+
+
+@pytest.mark.parametrize(
+    ("lines", "remark"),
+    [
+        ([f"{HEADER},", *LINES], ""),
+        ([HEADER, *(f"{line}," for line in LINES)], ""),
+        ([HEADER, *LINES, "*** end of export ***"], "skipped 1 line below the table"),
+        ([HEADER, *LINES, ",,", "Figures exclude tax,,", "Source: us, 2024"], "2 lines below"),
+        ([HEADER, *LINES, "", "Rows,150"], "1 line below"),
+        ([*(f"# remark {n}, of many" for n in range(30)), HEADER, *LINES], "30 lines above"),
+        ([*(f"remark {n}" for n in range(900)), HEADER, *LINES], "900 lines above"),
+        ([*(f"setting {n},on" for n in range(40)), "", HEADER, *LINES], "40 lines above"),
+        (["Made by, the, sales, office", HEADER, *LINES], "1 line above"),
+        ([HEADER, ",,[EUR]", *LINES], "took 1 more row for the header"),
+        (["When and where,,Money", HEADER, *LINES], "1 line above"),
+        ([HEADER, "When?,Where?,How much?", '"{""a"":1}",{},"{""c"":1}"', *LINES], "2 more rows"),
+        ([HEADER, *LINES[:70], HEADER, *LINES[70:]], ""),
+        ([HEADER, *LINES, f",,{SUM}"], "line 152: skipped this last row"),
+        ([HEADER, *LINES, f"Closing balance,,{SUM:.2f}"], "adds up the others"),
+        ([HEADER, *LINES, f"2023-12-31,all,{SUM}", "", "Printed on Monday"], "adds up the others"),
+    ],
+)
+def test_what_surrounds_the_rows_is_no_row(write, any_blocks, caplog, lines, remark):
+    caplog.set_level("INFO", "paratope")
+    frame = read_table(write("table.csv", lines))
+    assert (frame.columns, frame.rows()) == (HEADER.split(","), ROWS)
+    assert remark in caplog.text
+
+
+def test_all_rows_may_omit_their_empty_last_cells(write):
+    frame = read_table(write("table.csv", [f"{HEADER},approve,reject", *LINES]))
+    assert frame.rows() == [(*row, None, None) for row in ROWS]
+    with pytest.raises(InputError, match="line 152: 2 cells"):
+        read_table(write("table.csv", [f"{HEADER},approve,reject", *LINES, "2023-01-01,1"]))
+
+
+def test_a_separator_inside_quotes_is_not_taken(write):
+    lines = [
+        '"job","note","secs","approve"',
+        *(f'"j{n}","Batch:7;Form:9;","{n}"' for n in range(9)),
+    ]
+    assert read_table(write("jobs.csv", lines)).row(1) == ("j1", "Batch:7;Form:9;", 1, None)
+
+
+@pytest.mark.parametrize(
+    "last", ["sum,7.5", "total,7.5", "two words,7.5", "fuel,", "fuel,1000000.5", "fuel,0"]
+)
+def test_a_last_row_that_does_not_add_up_is_a_row(write, last):
+    lines = ["shop,amount", "fuel,1000000.5", *(f"cafe,{n / 7 - 0.7:.2f}" for n in range(11)), last]
+    assert read_table(write("table.csv", lines)).height == 13
+
+
+def test_rows_to_skip_may_be_stated(write):
+    path = write("table.csv", ["date,1,2", HEADER, "2020-01-01,example,1", *LINES])
+    assert read_table(path, skip_rows=1).height == 151
+    assert (
+        read_table(write("t.csv", [HEADER, "0,0,0", "1,1,1", *LINES]), skip_rows="2-3").rows()
+        == ROWS
+    )
+    with pytest.raises(InputError, match="a count such as 3"):
+        read_table(path, skip_rows="3-2")
+
+
+@pytest.mark.parametrize(
+    ("cells", "values"),
+    [
+        (["£577", '"£6,755"', "£1.50"], [577, 6755, 1.5]),
+        (["2023.01.01.", "2023.12.31."], [date(2023, 1, 1), date(2023, 12, 31)]),
+        (["1.5", "#DIV/0!", "#VALUE!", "2.5"], [1.5, None, None, 2.5]),
+        (['"26,64-"', '"3,5"'], [-26.64, 3.5]),
+        (["00060", "00400", "12"], ["00060", "00400", "12"]),
+        (["12345678901234567890", "12345678901234567891"], None),
+        (["TRUE", "false", "", "True"], [True, False, None, True]),
+        (["1", "2", '"1,2"', "3", '"1,2,3"'], ["1", "2", "1,2", "3", "1,2,3"]),
+        (["1:30:00", "0:99:99"], None),
+        (['"1.234,5"', "free", '"2,25"', "free"], ["1234.5", "free", "2.25", "free"]),
+    ],
+)
+def test_small_spellings(write, cells, values):
+    frame = read_table(
+        write("table.csv", ["n,cell", *(f"{n % 2},{c}" for n, c in enumerate(cells))])
+    )
+    assert frame["cell"].to_list() == (values or cells)
+
+
+@pytest.mark.parametrize(
+    ("cells", "message"),
+    [
+        (["1", "2", '"1,3"', "3"], "line 4: '1,3' in column 'cell' could be a fraction or a list"),
+        ([*["2024-01-31 10:00"] * 4, "2024-01-31 99:99"], "line 6: column 'cell' holds dates"),
+        (['"£6,755"', "£577"], None),
+    ],
+)
+def test_doubtful_cells(write, cells, message):
+    path = write("table.csv", ["n,cell", *(f"{n % 2},{c}" for n, c in enumerate(cells))])
+    if not message:
+        assert read_table(path)["cell"].to_list() == [6755, 577]
+        return
+    with pytest.raises(InputError, match=message):
+        read_table(path)
+
+
+def test_a_column_of_text_keeps_the_country_na(write):
+    path = write("table.csv", ["country,n", "NA,1", "ZA,2", ",3"])
+    assert read_table(path, text="country")["country"].to_list() == ["NA", "ZA", None]
+
+
+def test_a_name_is_never_a_pattern(write, any_blocks):
+    lines = ["^b$,*,b", *(f"{n},x,{n}" for n in range(40)), '"1,75",y,0.5', "1,,1"]
+    frame = read_table(write("table.csv", lines))
+    assert (frame.columns, frame.row(40)) == (["^b$", "*", "b"], (1.75, "y", 0.5))
+
+
+def test_typed_cells_never_pass_through_text(write, tmp_path):
+    book = openpyxl.Workbook()
+    for row in [["dose", "ok"], [1.125, True], ["2,5 mg", False], [3, None], [1.5, True], [8.125]]:
+        book.active.append(row)
+    book.save(path := tmp_path / "table.xlsx")
+    assert read_table(path).rows() == [(1.125, True), (2.5, False), (3, None), (1.5, True)]
+    objects = write("table.jsonl", ['{"dose": 1.125}', '{"dose": "2,5"}'])
+    for each in (path, objects):
+        assert read_table(each, decimal="comma")["dose"][:2].to_list() == [1.125, 2.5]
+
+
+def test_json_keeps_long_integers_and_strings_whole(write):
+    lines = [
+        json.dumps({"account": 10**20 + n, "note": "a,NaN,b", "x": float("nan")}) for n in (0, 1)
+    ]
+    assert read_table(write("a.jsonl", lines)).row(1) == (str(10**20 + 1), "a,NaN,b", None)
+
+
+def test_a_map_in_json_is_left_out(write):
+    lines = [json.dumps({"x": n, "seen": {f"key {n}": 1}}) for n in range(10_000)]
+    assert read_table(write("a.jsonl", lines)).columns == ["x"]
+
+
+def test_a_gzip_bomb_is_refused_before_it_is_parsed(write, monkeypatch):
+    monkeypatch.setattr(text, "MAX_LINE_LENGTH", 1 << 20)
+    with pytest.raises(InputError, match="unpacks past the limit of 100 times"):
+        read_table(write("bomb.csv.gz", gzip.compress(b"1,2\n" * 1_000_000)))
+
+
+CELLS = {
+    "whole": st.integers(-99, 99).map(str),
+    "fraction": st.integers(-999, 999).map(lambda n: str(n / 4)),
+    "code": st.sampled_from(["007", "12", "99999999999999999999"]),
+    "word": st.sampled_from(["a", "b c", '"d,e"', '"f\ng"']),
+    "missing": st.sampled_from(["", "NA", "nan"]),
+}
+
+
+@given(
+    data=st.data(),
+    kinds=st.lists(
+        st.lists(st.sampled_from(list(CELLS)), min_size=1, max_size=2), min_size=2, max_size=3
+    ),
+    block=st.integers(16, 200),
+)
+def test_numbers_that_polars_parses_equal_those_read_as_text(
+    write, monkeypatch, data, kinds, block
+):
+    """A column changes its kind of cell half way down, and so after its first block."""
+    rows = [[data.draw(CELLS[each[-(n > 6)]]) for each in kinds] for n in range(12)]
+    path = write("table.csv", [",".join("abc"[: len(kinds)]), *map(",".join, rows)])
+
+    def outcome():
+        try:
+            frame = read_table(path, header=True, separator=",")
+        except InputError as error:
+            return str(error)
+        return frame.schema, frame.rows()
+
+    with monkeypatch.context() as patch:
+        patch.setattr(text, "_FILE_BLOCK", block)
+        fast = outcome()
+    with monkeypatch.context() as patch:
+        patch.setattr(
+            "paratope.files.tables.delimited.DelimitedReader._typed", lambda s, d: s._parsed(d, {})
+        )
+        assert fast == outcome()
