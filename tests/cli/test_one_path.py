@@ -90,13 +90,21 @@ LETTERS = {
 }
 TOKENS = {
     "tokens.txt": lambda items: lines(map(" ".join, items)),
-    "stamped.log": lambda items: lines(f"{'10:00:07 ' * (n % 3 == 0)}{' '.join(x)}" for n, x in enumerate(items)),
-    "column.csv": lambda items: lines(["A title", "id,trace", *(f"t{n},{' '.join(x)}" for n, x in enumerate(items))]),
-    "events.csv": lambda items: lines(["pid,event", *(f"{n},{e}" for n, x in enumerate(items) for e in x)]),
-    "lists.jsonl": lambda items: lines(json.dumps({"id": n, "calls": x}) for n, x in enumerate(items)),
+    "stamped.log": lambda items: lines(
+        f"{'10:00:07 ' * (n % 3 == 0)}{' '.join(x)}" for n, x in enumerate(items)
+    ),
+    "column.csv": lambda items: lines(
+        ["A title", "id,trace", *(f"t{n},{' '.join(x)}" for n, x in enumerate(items))]
+    ),
+    "events.csv": lambda items: lines(
+        ["pid,event", *(f"{n},{e}" for n, x in enumerate(items) for e in x)]
+    ),
+    "lists.jsonl": lambda items: lines(
+        json.dumps({"id": n, "calls": x}) for n, x in enumerate(items)
+    ),
     "lists.parquet": lambda items: parquet(pl.DataFrame({"calls": items})),
     "a.strace": lambda items: lines(f"{9 + n} {e}(1) = 0" for n, x in enumerate(items) for e in x),
-}  # fmt: skip
+}
 FORMATS = TABLES | LETTERS | TOKENS
 
 

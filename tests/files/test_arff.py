@@ -1,4 +1,4 @@
-from datetime import datetime
+from datetime import date, datetime
 
 import polars as pl
 import pytest
@@ -20,14 +20,14 @@ HEADER = """% it's a comment
 
 @Data % here it starts
 """
-DAY = datetime(2024, 2, 1)
+DAY = date(2024, 2, 1)
 LINES = {
     "1.5,2,'00123',x,01/02/2024 % it's, a remark": (1.5, 2, "00123", "x", DAY),
     "1e3\t2\t'?'\t'50% {off}'\t'01/02/2024'": (1000, 2, "?", "50% {off}", DAY),
     "?, ?, ?, ?, ?": (None,) * 5,
     r"""'1', -2, "a b", 'it\'s\n\\', ?, {5}""": (1, -2, "a b", "it's\n\\", None),
     "NaN 0 '?' é\u00a0é ?": (None, 0, "?", "é\u00a0é", None),
-    "{}": (0, 0, "00123", None, datetime(1970, 1, 1)),
+    "{}": (0, 0, "00123", None, date(1970, 1, 1)),
     "{1 7, 2 ?, 3 '}', 4 01/02/2024}, {0.5}": (0, 7, None, "}", DAY),
 }
 BAD_LINES = {
@@ -52,7 +52,7 @@ def test_columns_have_their_declared_types(write):
     frame = read(Source(write("a.arff", HEADER + "\n".join(LINES))))
     assert frame.rows() == list(LINES.values())
     assert frame.columns == ["the size", "count", "code", "note", "day"]
-    assert frame.dtypes == [pl.Float64, pl.Int64, pl.Categorical, pl.Categorical, pl.Datetime]
+    assert frame.dtypes == [pl.Float64, pl.Int64, pl.Categorical, pl.Categorical, pl.Date]
     assert read(Source(write("empty.arff", HEADER))).schema == frame.schema
 
 
@@ -94,7 +94,8 @@ def test_a_stream_skips_bad_lines_wherever_it_is_cut(lines, step):
 )
 def test_dates_follow_the_declared_format(pattern, text, moment, write):
     path = write("a.arff", ["@relation r", f"@attribute t date {pattern}", "@data", f'"{text}"'])
-    assert read(Source(path)).item() == datetime(*moment or (2001, 4, 3, 6, 30, 0, 250_000))
+    moment = moment or (2001, 4, 3, 6, 30, 0, 250_000)
+    assert read(Source(path)).item() == (date if len(moment) == 3 else datetime)(*moment)
 
 
 @pytest.mark.parametrize(

@@ -80,7 +80,7 @@ def test_a_reader_that_is_behind_two_rotations_loses_nothing(write, monkeypatch,
 
     def rotate_twice():
         for number in (1, 2):
-            os.replace(f"{path}.1", f"{path}.2")
+            path.with_suffix(".1").replace(f"{path}.2")
             (os.rename if way == "rename" else shutil.copy)(path, f"{path}.1")
             path.write_text(numbered(1000 * number, 1000 * number + 1000))
 
