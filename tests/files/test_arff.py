@@ -89,7 +89,7 @@ def test_a_stream_skips_bad_lines_wherever_it_is_cut(lines, step):
         ("yyyy-MM", "2001-04", (2001, 4, 1)),
         ("\"d MMMM yyyy, h 'o''clock' a\"", "3 April 2001, 1 o'clock PM", (2001, 4, 3, 13)),
         ("'EEE MMM dd HH:mm z yyyy'", "Tue Apr 03 12:00 GMT+02:00 2001", (2001, 4, 3, 10)),
-        ("'yyyy DDD z'", "2001 093 UTC", (2001, 4, 3)),
+        ("'yyyy DDD z'", "2001 093 UTC", (2001, 4, 3, 0)),
     ],
 )
 def test_dates_follow_the_declared_format(pattern, text, moment, write):
