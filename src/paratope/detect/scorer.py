@@ -7,6 +7,7 @@ from typing import ClassVar, Generic, Literal, Protocol, Self, TypeVar
 import numpy as np
 
 from paratope.detect.base import Detector, Explanation
+from paratope.detect.check.verdict import Checker, Verdict
 from paratope.detect.findings import Excerpt, Finding
 from paratope.runtime.arrays import Array
 from paratope.runtime.parameters import Seed
@@ -143,6 +144,16 @@ class ExplainingDetector(Detector, Generic[Explained]):
 
     def stream_scorer(self) -> StreamScorer[Explained]:
         raise NotImplementedError
+
+    def checker(self) -> Checker:
+        """An object that takes scored batch after scored batch, and gives the verdict on all."""
+        return Checker(self, len(self.normal_scores_) + len(self.suspects_))
+
+    def check(self, X: object) -> Verdict:
+        """Whether `X` as a whole is like the normal data: a record with `passed` and `changes`."""
+        checker = self.checker()
+        checker.add(X, self.scorer().score(X))
+        return checker.verdict()
 
     def anomaly_score(self, X: object) -> Array:
         """One score for each item; higher is more foreign."""

@@ -1,0 +1,108 @@
+"""The verdict on a whole input, and the object that gathers it from batch after batch."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+from paratope.detect.check.shares import DOUBT, LARGE, Share, effect, is_sure
+from paratope.runtime.errors import counted
+
+if TYPE_CHECKING:
+    from paratope.detect.base import Detector, Explanation
+    from paratope.detect.scorer import ScoredBatch
+
+#: So many times the expected anomalies are a change. Real data often doubles a false alarm rate.
+_MANY_TIMES = 3
+
+
+@dataclass(frozen=True)
+class Change:
+    """One way in which an input differs from the normal data."""
+
+    #: A fixed word for programs, such as "missing" or "units".
+    kind: str
+    #: The column or the symbol that changed; empty if the change is of whole items.
+    subject: str
+    #: The figure that `description` quotes for each side: a share from 0 to 1, or a value.
+    normal: float | None
+    new: float | None
+    #: A sentence without its full stop, which names the subject and both figures.
+    description: str
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """Whether an input as a whole is like the normal data."""
+
+    items: int
+    #: How many items are anomalous, and about how many would be in unchanged data.
+    flagged: int
+    expected: float
+    #: Causes come before their effects.
+    changes: tuple[Change, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.changes
+
+    @property
+    def tally(self) -> str:
+        expected = f"about {self.expected:,.0f}" if self.expected > 0.5 else "less than 1"
+        return f"{self.flagged:,} of {counted(self.items, 'item')} flagged, {expected} expected"
+
+    @property
+    def headline(self) -> str:
+        if self.passed:
+            return f"Passed: {self.tally}"
+        return f"Failed with {counted(len(self.changes), 'change')}: {self.tally}"
+
+    def __str__(self) -> str:
+        return "\n".join([self.headline, *(f"- {change.description}" for change in self.changes)])
+
+
+class Checker:
+    """Takes batch after batch in constant memory, and gives the verdict on all of them.
+
+    This class counts anomalies, and each kind of item adds what else can change. Workers send
+    checkers to each other, so one holds a summary of the normal data, but not the detector.
+    """
+
+    def __init__(self, detector: "Detector", normal_items: int) -> None:
+        self.items = self.flagged = 0
+        rate, suspects = detector.false_alarm_rate_, len(detector.suspects_)
+        # Unchanged data is as dirty as the normal data was, whose suspects had half of the rate.
+        self._normal = Share(
+            max(rate * normal_items, rate * normal_items / 2 + suspects), normal_items
+        )
+        self._noted: dict[Change, None] = {}
+
+    def add(self, items: object, scored: "ScoredBatch[Explanation]") -> None:
+        """Take the next `items`, with what a scorer has made of them."""
+        self.items += len(scored)
+        self.flagged += int(scored.is_anomalous.sum())
+
+    def merge(self, other: Self) -> None:
+        """Take all that another checker of the same detector has taken from another file."""
+        self.items += other.items
+        self.flagged += other.flagged
+        self.note(other._noted)
+
+    def note(self, changes: Iterable[Change]) -> None:
+        """Take changes that the items do not show, such as a column that their file lacks."""
+        self._noted |= dict.fromkeys(changes)
+
+    def verdict(self) -> Verdict:
+        found = (
+            self._changes() if self.items else [Change("empty", "", None, 0, "there are no items")]
+        )
+        expected = float(self._normal.value) * self.items
+        return Verdict(self.items, self.flagged, expected, (*self._noted, *found))
+
+    def _changes(self) -> list[Change]:
+        """All that fails an input with at least one item."""
+        normal, new = self._normal, Share(self.flagged, self.items)
+        is_large = new.value >= _MANY_TIMES * normal.value or effect(normal, new) >= LARGE
+        if not (new.value > normal.value and is_large and is_sure(normal, new, DOUBT)):
+            return []
+        text = f"{new} of the items are flagged, against about {normal} of normal ones"
+        return [Change("flagged", "", float(normal.value), float(new.value), text)]
