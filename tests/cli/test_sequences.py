@@ -35,7 +35,7 @@ def test_the_example_flags_its_odd_runs_with_reasons(run, scores):
 
 def test_the_table_ranks_and_marks(run, scores):
     lines = run("paratope", "detect", NORMAL, NEW, "--format", "table", "--top", 5).out.splitlines()
-    shown = [int(line.split()[0]) for line in lines if line[:1].isdigit()]
+    shown = [int(line.split()[1]) for line in lines if line[:5].strip().isdigit()]
     assert shown == sorted(range(1, 61), key=lambda item: -scores[item - 1])[:5]
     assert any("[umask newfstatat fchmodat" in line for line in lines)
 

@@ -66,7 +66,7 @@ def jobs(write, tmp_path):
         (tmp_path / "glyphs").mkdir(exist_ok=True)
         Image.fromarray(glyph).save(tmp_path / "glyphs" / f"<i>{number}.png")
     return {
-        "rows": (["detect", table, new], MARKUP[:60] + "=70"),
+        "rows": (["detect", table, new], "70"),
         "sequences": (["detect", words, odd], "<script>alert(1)</script>"),
         "evaluate": (["evaluate", words, odd, "--labels", labels], "2 (an anomaly)"),
         "sweep": (["evaluate", words, odd, "--labels", labels, "--sweep", "-n", 3], "contiguous"),

@@ -1,7 +1,7 @@
 """`paratope detect`: score each batch as it is read, and write it out or keep its most foreign."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import BinaryIO
 
@@ -12,7 +12,6 @@ from paratope.cli.learn import detector_of, ranked
 from paratope.cli.options import DetectOptions
 from paratope.cli.output import csv_cell, destination, encodable, format_of
 from paratope.cli.reading import after, is_one_file, reading_of
-from paratope.detect.findings import Finding
 from paratope.files.items import ItemFile
 from paratope.files.kinds import kind_of
 from paratope.files.scoring import (
@@ -24,36 +23,10 @@ from paratope.files.scoring import (
     scored,
     scored_files,
 )
+from paratope.files.tally import Tally
 from paratope.files.text import Source
-from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, remarks
 from paratope.runtime.progress import report
-
-#: Tokens on each side of a foreign stretch.
-TERMINAL_CONTEXT, PAGE_CONTEXT = 3, 12
-
-
-class Tally:
-    """What is kept of the batches that have passed."""
-
-    def __init__(self, top: int, *, keeps_scores: bool) -> None:
-        self.count = self.anomalies = 0
-        self.findings: list[Finding] = []
-        self._top, self._keeps_scores, self._scores = top, keeps_scores, [np.empty(0)]
-
-    def passing(self, batches: Iterable[Scored]) -> Iterator[Scored]:
-        for batch in batches:
-            self.count += len(batch.scores)
-            self.anomalies += int(batch.is_anomalous.sum())
-            self.findings = sorted(self.findings + batch.findings, key=lambda f: -f.score)[
-                : self._top
-            ]
-            self._scores += [batch.scores] * self._keeps_scores
-            yield batch
-
-    @property
-    def scores(self) -> Array:
-        return np.concatenate(self._scores)
 
 
 def run(options: DetectOptions) -> None:
@@ -62,9 +35,8 @@ def run(options: DetectOptions) -> None:
     for path in inputs:
         ItemFile(path, normal.reading).check_exists()
     is_table, is_live = format == "table", inputs == ["-"] and Source("-").is_live
-    top = None if is_table and is_live else options.top * bool(is_table or options.report)
-    context = PAGE_CONTEXT if options.report else TERMINAL_CONTEXT
-    wanted, is_many = Wanted("none" if is_table else options.reasons, top, context), False
+    reasons, is_many = "none" if is_table else options.reasons, False
+    wanted = Wanted(reasons, is_table, bool(options.report), is_table and is_live, options.top)
     if is_one_file(options.normal, inputs):
         model, judged = ranked(normal, options)
         name, batches = normal.name, described([judged], wanted)
@@ -79,7 +51,7 @@ def run(options: DetectOptions) -> None:
             name, batches = new.name, described(scored(model, batches_for(model, new)), wanted)
     if is_live:
         report(None)
-    tally = Tally(options.top, keeps_scores=bool(options.report))
+    tally = Tally(wanted)
     with destination(options) as output:
         if is_table:
             from paratope.cli import terminal  # loads Rich
@@ -92,7 +64,7 @@ def run(options: DetectOptions) -> None:
         from paratope.report.pages import detection_page
 
         titles = (None if name == normal.name else Path(normal.name).name, Path(name).name)
-        detection_page(*titles, model, tally.scores, tally.findings).write(options.report)
+        detection_page(*titles, model, tally).write(options.report)
     if tally.count >= 20 and tally.anomalies > 0.9 * tally.count:
         remarks.warning(
             "nearly every item is anomalous, so see in the reasons what sets %s apart%s",
@@ -111,7 +83,8 @@ def _write(file: BinaryIO, format: str, batches: Iterable[Scored], names_files: 
         cells = np.full(len(batch.scores), spell(""), object)
         spelled = {reason: spell(reason) for reason in set(reasons)}
         cells[wanted] = [spelled[reason] for reason in reasons]
-        names = batch.names if isinstance(batch.names, range) else map(spell, map(str, batch.names))
+        is_numbered = isinstance(batch.names[0], int)
+        names = batch.names if is_numbered else map(spell, map(str, batch.names))
         # orjson spells the shortest exact form of each float, ten times as fast as `repr`.
         scores = orjson.dumps(batch.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
         flags = np.array(["false", "true"], object)[batch.is_anomalous.view(np.int8)]

@@ -1,7 +1,7 @@
 """`paratope evaluate`: the scores of labelled items, as measures of quality."""
 
-from collections import defaultdict, deque
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -9,21 +9,20 @@ from typing import BinaryIO
 
 import numpy as np
 
-from paratope.cli.detect import PAGE_CONTEXT
 from paratope.cli.guard import is_file
 from paratope.cli.learn import detector_of, ranked
 from paratope.cli.options import EvaluateOptions
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.reading import after, is_one_file, reading_of
 from paratope.data.quality import ranking_quality
-from paratope.detect.findings import Finding
+from paratope.detect.findings import PAGE_CONTEXT, Finding, Group
 from paratope.detect.sweep import sweep
-from paratope.files.items import Batch, Held, ItemFile, Items, Reading
+from paratope.files.items import Batch, Held, ItemFile, Reading
 from paratope.files.kinds import kind_in, kind_of
 from paratope.files.kinds.base import Kind
 from paratope.files.kinds.sequences import SequenceKind, all_sequences, sequence_batches
 from paratope.files.labels import anomalies_in, read_labels
-from paratope.files.scoring import Judged, batches_for, highest, scored
+from paratope.files.scoring import Judged, batches_for, highest, named, scored
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
 from paratope.runtime.parallel import check_jobs
@@ -51,23 +50,21 @@ def run(options: EvaluateOptions) -> None:
         model = detector_of(normal, options)
         new = _new_file(normal, options)
         name, judged = new.name, scored(model, batches_for(model, new))
-    scores, findings, count = list[Array](), list[tuple[int, Finding]](), 0
+    scores, findings = list[Array](), list[tuple[int, Finding]]()
 
-    def noted(judged: Iterable[Judged]) -> Iterator[Batch[Items]]:
-        nonlocal count
-        for batch, verdicts in judged:
+    def note(judged: Iterable[Judged]) -> None:
+        count = sum(map(len, scores))
+        for names, verdicts in named(judged, count):
             shown = highest(verdicts.scores, _SHOWN_ITEMS * bool(options.report))
-            names = [batch.names[i] if batch.names else count + i + 1 for i in shown.tolist()]
-            found = verdicts.findings(shown, names, PAGE_CONTEXT)
+            found = verdicts.findings(shown, [str(names[i]) for i in shown.tolist()], PAGE_CONTEXT)
             findings.extend(zip((shown + count).tolist(), found, strict=True))
             scores.append(verdicts.scores)
-            count += len(batch)
-            yield batch
+            count += len(verdicts)
 
-    is_anomaly, added = _truth(
-        noted(judged), partial(batches_for, model), kind_of(model), options, reading
-    )
-    deque(noted(scored(model, added)), 0)
+    truth = _Truth(options, reading, kind_of(model))
+    note((truth.noting(batch), verdicts) for batch, verdicts in judged)
+    is_anomaly, added = truth.settled(partial(batches_for, model))
+    note(scored(model, added))
     score = np.concatenate(scores)
     alarms = score > model.threshold_
     measures = ranking_quality(score, is_anomaly)._asdict() | {
@@ -93,44 +90,51 @@ def run(options: EvaluateOptions) -> None:
         ]
         facts = {name.strip(): value for name, value in _spelled(measures)}
         titles = (None if name == normal.name else Path(normal.name).name, Path(name).name)
-        evaluation_page(*titles, model, score, is_anomaly, facts, marked).write(options.report)
+        groups = list(map(Group.of_one, marked))
+        evaluation_page(*titles, model, score, is_anomaly, facts, groups).write(options.report)
 
 
 def _new_file(normal: ItemFile, options: EvaluateOptions) -> ItemFile:
-    """A name that is no column of labels may be a mistyped file of them, which `_truth` says."""
+    """A name that is no column of labels may be a mistyped file of them, which `_Truth` says."""
     reading = after(normal)
     required = [name for name in reading.required if name != reading.labels]
     return ItemFile(options.new, replace(reading, required=required))
 
 
-def _truth(
-    batches: Iterable[Batch[Items]],
-    batches_of: Callable[[ItemFile], Iterable[Batch[Held]]],
-    kind: Kind,
-    options: EvaluateOptions,
-    reading: Reading,
-) -> tuple[Array, list[Batch[Held]]]:
-    """For each item whether it is a known anomaly; and the known ones that are not in `batches`,
-    which come after those."""
-    names, labels, keys, count = list[str](), list[str](), list[Hashable](), 0
-    for batch in batches:
-        if reading.labels and not batch.labels:
-            raise InputError(f"there is no file {reading.labels!r}, and NEW has no such column")
-        names += batch.names or []
-        labels += batch.labels or []
-        keys += kind.keys(batch.items) if options.anomalies else []
-        count += len(batch)
-    if not count:
-        raise InputError("NEW has no items")
-    if options.anomalies:
-        known = list(batches_of(ItemFile(options.anomalies, reading)))
-        if (distinct := {key for batch in known for key in kind.keys(batch.items)}) <= set(keys):
-            remarks.info("all known anomalies are in NEW, so they mark its items")
-            return np.array([key in distinct for key in keys]), []
-        return np.arange(count + sum(map(len, known))) >= count, known
-    if options.labels and not reading.labels:
-        labels = list(read_labels(options.labels, count, names or None, options.encoding))
-    return anomalies_in(labels, options.normal_label or ()), []
+class _Truth:
+    """What is known about the items of NEW."""
+
+    def __init__(self, options: EvaluateOptions, reading: Reading, kind: Kind) -> None:
+        self._options, self._reading, self._kind, self._count = options, reading, kind, 0
+        self._names, self._labels, self._keys = list[str](), list[str](), list[Hashable]()
+
+    def noting(self, batch: Batch[Held]) -> Batch[Held]:
+        if (column := self._reading.labels) and len(batch) and not batch.labels:
+            raise InputError(f"there is no file {column!r}, and NEW has no such column")
+        self._names += batch.names or []
+        self._labels += batch.labels or []
+        self._keys += self._kind.keys(batch.items) if self._options.anomalies else []
+        self._count += len(batch)
+        return batch
+
+    def settled(
+        self, batches_of: Callable[[ItemFile], Iterable[Batch[Held]]]
+    ) -> tuple[Array, list[Batch[Held]]]:
+        """For each item whether it is a known anomaly; and the known ones that were not noted,
+        which come after those."""
+        options, count, keys, labels = self._options, self._count, self._keys, self._labels
+        if not count:
+            raise InputError("NEW has no items")
+        if options.anomalies:
+            known = list(batches_of(ItemFile(options.anomalies, self._reading)))
+            distinct = {key for batch in known for key in self._kind.keys(batch.items)}
+            if distinct <= set(keys):
+                remarks.info("all known anomalies are in NEW, so they mark its items")
+                return np.array([key in distinct for key in keys]), []
+            return np.arange(count + sum(map(len, known))) >= count, known
+        if options.labels and not self._reading.labels:
+            labels = list(read_labels(options.labels, count, self._names or None, options.encoding))
+        return anomalies_in(labels, options.normal_label or ()), []
 
 
 def _show_measures(file: BinaryIO, measures: dict[str, float]) -> None:
@@ -164,8 +168,9 @@ def _sweep(normal: ItemFile, options: EvaluateOptions) -> None:
     read = partial(
         sequence_batches, symbols=own.symbols(), letters=own.tokens is None, recipe=recipe
     )
-    batches = list(read(new))
-    is_anomaly, added = _truth(batches, read, kind, options, normal.reading)
+    truth = _Truth(options, normal.reading, kind)
+    batches = list(map(truth.noting, read(new)))
+    is_anomaly, added = truth.settled(read)
     settings = _settings(own.lengths, options.n, options.r)
     rows = sweep(
         own,

@@ -162,7 +162,9 @@ class DetectOptions(Records, DistributedJob, Detection):
     inputs: Annotated[list[str] | None, _argument(
         "[NEW]...", "Judge the items of these files or folders; - is standard input. Without "
         "them, each item of NORMAL is judged by the others."), Role.INPUT] = None
-    top: Annotated[int, _option("Show this many items on a terminal or in a report.", min=1)] = 20
+    top: Annotated[int | None, _option(
+        "Show this many findings on a terminal or in a report, with normal items if there are "
+        "fewer.", min=1)] = None
     reasons: Annotated[Literal["anomalous", "all", "none"], _option(
         "Choose which items get a reason in CSV and JSON Lines.")] = "anomalous"
     fail_on_anomaly: Annotated[bool, _option(

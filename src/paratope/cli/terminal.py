@@ -12,16 +12,18 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from paratope.detect.findings import Finding
+from paratope.cli.listing import ALARM, listing, marked
 from paratope.runtime.errors import counted, printable
 from paratope.runtime.progress import report
 
 if TYPE_CHECKING:
-    from paratope.cli.detect import Tally
     from paratope.files.kinds.base import Detector
     from paratope.files.scoring import Scored
+    from paratope.files.tally import Tally
 
-_ALARM = "bold red"
+_LEAST_FINDINGS, _MOST_FINDINGS = 5, 20
+#: Room on the screen for the summary, the verdict and the next prompt.
+_CLOSING_LINES = 8
 
 
 @contextmanager
@@ -49,55 +51,49 @@ def show_ranking(
     file: BinaryIO, model: "Detector", batches: Iterable["Scored"], tally: "Tally"
 ) -> None:
     deque(batches, 0)
-    rows = ((Text(printable(f.name)), _score(f), _why(f, "\n")) for f in tally.findings)
-    table = plain_table(("item", "score", "why"), rows, left=3)
-    table.columns[0].max_width = 28
-    table.columns[1].justify, table.columns[1].no_wrap = "right", True
     with console_on(file) as console:
-        console.print(table)
-        count = len(tally.findings)
-        shown = f" Showing the {count:,} most foreign (--top)." * (count < tally.count)
-        console.print(f"\n{_summary(model, tally)}{shown}")
+        _show_findings(console, model, tally)
 
 
 def show_live(
     file: BinaryIO, model: "Detector", batches: Iterable["Scored"], tally: "Tally"
 ) -> None:
-    """A stream has no end to rank at, so each item gets its line as it comes."""
+    """A stream may never end, so each item gets its line as it comes."""
     with console_on(file) as console:
         for batch in batches:
-            alarms = iter(batch.findings)
+            alarms = iter(batch.alarms)
             for name, score, anomalous in zip(*batch[1:4], strict=True):
                 line = f"{printable(str(name)):>8} {score:7.2f}"
                 if anomalous:
-                    why = _why(next(alarms), "  ")
-                    console.print(Text.assemble((f"{line} !", _ALARM), " ", why), soft_wrap=True)
+                    found = next(alarms)
+                    parts = [Text(f"{line} !", ALARM), marked(found.excerpt)]
+                    parts.append(Text(printable(found.reason), "dim" if found.excerpt else ""))
+                    console.print(Text(" ").join(filter(None, parts)), soft_wrap=True)
                 else:
                     console.file.write(f"{line}\n")
             file.flush()
-        console.print(_summary(model, tally))
+        if tally.groups.ordered():
+            console.print()
+            _show_findings(console, model, tally)
+        else:
+            console.print(_summary(model, tally))
+
+
+def _show_findings(console: Console, model: "Detector", tally: "Tally") -> None:
+    """Unless their number is stated, no more than leave the first on the screen."""
+    groups = tally.listed(_MOST_FINDINGS)
+    lines = listing(groups, console)
+    if console.is_terminal and not tally.top:
+        while len(groups) > _LEAST_FINDINGS and len(lines) > console.height - _CLOSING_LINES:
+            lines = listing(groups := groups[:-1], console)
+    for line in lines:
+        console.print(line, soft_wrap=True)
+    closing = [tally.caption(len(groups)), _summary(model, tally)]
+    console.print(*[""] * bool(lines), *filter(None, closing), sep="\n")
 
 
 def _summary(model: "Detector", tally: "Tally") -> str:
     return (
         f"Anomalous (!): {tally.anomalies:,} of {counted(tally.count, 'item')}, with scores above "
         f"{model.threshold_:.2f} (up to {100 * model.false_alarm_rate_:.3g}% false alarms)."
-    )
-
-
-def _score(found: Finding) -> Text:
-    mark = "!" if found.anomalous else "\N{NO-BREAK SPACE}"  # Rich would strip a plain space
-    return Text(f"{found.score:.2f} {mark}", _ALARM * found.anomalous)
-
-
-def _why(found: Finding, gap: str) -> Text:
-    """A sequence comes with its excerpt, with foreign stretches in brackets."""
-    if not found.is_excerpt_short:
-        return Text(printable(found.reason))
-    pieces = (
-        (f"[{printable(text)}]", _ALARM) if is_foreign else printable(text)
-        for text, is_foreign in found.excerpt
-    )
-    return Text(gap).join(
-        filter(None, [Text.assemble(*pieces), Text(printable(found.reason), "dim")])
     )

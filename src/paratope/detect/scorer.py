@@ -1,5 +1,6 @@
 """The way to score batch after batch with a fitted detector, and to explain chosen items."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Generic, Literal, Protocol, Self, TypeVar
@@ -8,7 +9,8 @@ import numpy as np
 
 from paratope.detect.base import Detector, Explanation
 from paratope.detect.check.verdict import Checker, Verdict
-from paratope.detect.findings import Excerpt, Finding
+from paratope.detect.findings import PAGE_CONTEXT, TERMINAL_CONTEXT, Finding, Likeness, Names
+from paratope.detect.grouping import Grouper, LikenessGrouper
 from paratope.runtime.arrays import Array
 from paratope.runtime.parameters import Seed
 from paratope.runtime.state import State
@@ -16,15 +18,15 @@ from paratope.runtime.state import State
 ItemKind = Literal["table", "sequences"]
 Explained = TypeVar("Explained", bound=Explanation, covariant=True)
 
+#: Quoted text, or else a number with any word that gives it as a place.
+_QUOTE_OR_NUMBER = re.compile(r"('.*?'(?!\w))|(?: at )?\d(?:[\d,.-]*\d)?")
+
 
 class ScoredBatch(ABC, Generic[Explained]):
     """The `scores` of a batch, with what it takes to explain its items without scoring again.
 
     Every method takes an array of `indices` into the batch, and answers in their order.
     """
-
-    #: Whether an excerpt fits on one line of a terminal, beside its reason.
-    is_excerpt_short: ClassVar[bool]
 
     def __init__(self, scores: Array, threshold: float) -> None:
         self.scores, self.threshold = scores, threshold
@@ -44,19 +46,34 @@ class ScoredBatch(ABC, Generic[Explained]):
         """The `reason` of each explanation alone, which can be quicker."""
         return [explanation.reason for explanation in self.explanations(indices)]
 
-    def findings(self, indices: Array, names: Sequence[object], context: int) -> list[Finding]:
+    def findings(self, indices: Array, names: Names, context: int) -> list[Finding]:
         """The items as a person reads them, each under the name that `names` has in its place.
 
         The excerpt of a sequence has `context` tokens on each side of its strongest stretch.
         """
-        found = self._excerpted(indices, context) if len(indices) else []
-        return [
-            Finding(str(name), why.score, why.anomalous, why.reason, excerpt, self.is_excerpt_short)
-            for name, (why, excerpt) in zip(names, found, strict=True)
+        if not len(indices):
+            return []
+        whys = self.explanations(indices)
+        plain = [
+            Finding(str(name), why.score, why.anomalous, why.reason, place=index)
+            for name, why, index in zip(names, whys, indices.tolist(), strict=True)
         ]
+        return self._illustrated(plain, whys, indices, context)
 
-    @abstractmethod
-    def _excerpted(self, indices: Array, context: int) -> list[tuple[Explained, Excerpt]]: ...
+    def _illustrated(
+        self, findings: list[Finding], whys: Sequence[Explained], indices: Array, context: int
+    ) -> list[Finding]:
+        """The findings with their excerpts, cells, or whatever else shows them."""
+        return findings
+
+    def likenesses(self, indices: Array) -> list[Likeness]:
+        """By default, items are alike if their reasons begin alike, whatever the numbers."""
+        clauses = (reason.partition("; ")[0] for reason in self.reasons(indices))
+        return [Likeness(_QUOTE_OR_NUMBER.sub(r"\1", clause)) for clause in clauses]
+
+    def grouper(self, *, is_for_page: bool) -> Grouper[Self]:
+        """What groups the findings of this batch, which is the first, and of those after it."""
+        return LikenessGrouper(PAGE_CONTEXT if is_for_page else TERMINAL_CONTEXT)
 
 
 class Scorer(ABC, Generic[Explained]):
@@ -68,7 +85,19 @@ class Scorer(ABC, Generic[Explained]):
 
     @abstractmethod
     def score(self, items: object) -> ScoredBatch[Explained]:
-        """Score the next `items`, given in any form that the detector takes."""
+        """Score the next `items`, given in any form that the detector takes.
+
+        A scorer that needs to see what follows an item may hold a bounded number back. The result
+        is always of the earliest items that have had no score yet, and may be empty.
+        """
+
+    def finish(self) -> ScoredBatch[Explained] | None:
+        """The scores of any items that are still held back, at the end of the input."""
+        return None
+
+    def whole(self, items: object) -> list[ScoredBatch[Explained]]:
+        """Score `items` as all of the input."""
+        return [batch for batch in (self.score(items), self.finish()) if batch is not None]
 
 
 class Packed(Protocol):
@@ -157,14 +186,14 @@ class ExplainingDetector(Detector, Generic[Explained]):
 
     def anomaly_score(self, X: object) -> Array:
         """One score for each item; higher is more foreign."""
-        return self.scorer().score(X).scores
+        return np.concatenate([batch.scores for batch in self.scorer().whole(X)])
 
     def explain(self, X: object) -> list[Explained]:
         """For each item: its score, a reason in words, and the columns or stretches to blame."""
-        batch = self.scorer().score(X)
-        return batch.explanations(np.arange(len(batch)))
+        batches = self.scorer().whole(X)
+        return [why for batch in batches for why in batch.explanations(np.arange(len(batch)))]
 
     def reasons(self, X: object) -> list[str]:
         """The `reason` of `explain` alone, which can be quicker."""
-        batch = self.scorer().score(X)
-        return batch.reasons(np.arange(len(batch)))
+        batches = self.scorer().whole(X)
+        return [reason for batch in batches for reason in batch.reasons(np.arange(len(batch)))]

@@ -1,7 +1,7 @@
 """A file of items, whatever their kind, with what the user has stated about it."""
 
-from collections.abc import Collection
-from dataclasses import dataclass, field
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -59,15 +59,28 @@ class Batch(Generic[Held]):
     lines: Array
     names: list[str] | None = None
     labels: list[str] | None = None
+    #: Whether an item with no name goes by its line's number, and not by its count from 1.
+    is_numbered_by_line: bool = False
 
     def __len__(self) -> int:
         return len(self.lines)
 
     def from_line(self, line: int) -> "Batch[Held]":
-        if len(kept := np.flatnonzero(self.lines >= line)) == len(self):
-            return self
+        return self if (self.lines >= line).all() else self.take(np.flatnonzero(self.lines >= line))
+
+    def take(self, kept: Array) -> "Batch[Held]":
         names, labels = (each and [each[i] for i in kept] for each in (self.names, self.labels))
-        return Batch(self.items[kept], self.lines[kept], names, labels)
+        return replace(
+            self, items=self.items[kept], lines=self.lines[kept], names=names, labels=labels
+        )
+
+    def titles(self, before: int) -> Sequence[str | int]:
+        """What results call the items, if so many came `before` them."""
+        if self.names:
+            return self.names
+        if self.is_numbered_by_line:
+            return list[int](self.lines.tolist())
+        return range(before + 1, before + len(self) + 1)
 
 
 class ItemFile:

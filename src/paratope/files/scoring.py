@@ -12,7 +12,15 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from paratope.detect.base import Explanation
-from paratope.detect.findings import Finding
+from paratope.detect.findings import (
+    PAGE_CONTEXT,
+    TERMINAL_CONTEXT,
+    Figure,
+    Finding,
+    Group,
+    Groups,
+    Names,
+)
 from paratope.detect.scorer import ScoredBatch
 from paratope.files.items import Batch, ItemFile, Items, Reading
 from paratope.files.kinds import as_detector, kind_of
@@ -27,16 +35,28 @@ from paratope.runtime.progress import tracked
 if TYPE_CHECKING:
     import polars as pl
 
-#: Items, and what a detector has made of them.
+#: The items that have just been read, and the scores that have just been given. They are of the
+#: same items unless the scorer holds some back, and then either may be empty.
 Judged = tuple[Batch[Items], ScoredBatch[Explanation]]
+
+#: How many groups of findings are kept at least, and how many normal items stand in for none.
+_MOST_GROUPS, STAND_INS = 1000, 5
 
 
 class Wanted(NamedTuple):
     #: Whose reasons: "anomalous", "all" or "none".
     reasons: str
-    #: How many of each batch to give as findings, or None for its anomalies; and their context.
-    top: int | None = 0
-    context: int = 3
+    #: Whether a person reads the findings on a terminal, and whether on a page.
+    is_for_terminal: bool = False
+    is_for_page: bool = False
+    #: Whether every anomaly is shown as it comes.
+    is_live: bool = False
+    #: How many findings to show, with normal items if the anomalies are fewer.
+    top: int | None = None
+
+    @property
+    def most_groups(self) -> int:
+        return max(_MOST_GROUPS, self.top or 0)
 
 
 class Scored(NamedTuple):
@@ -44,12 +64,18 @@ class Scored(NamedTuple):
 
     #: Empty unless there are several files.
     file: str
-    names: Sequence[str | int]
+    names: Names
     scores: Array
     is_anomalous: Array
     explained: Array
     reasons: list[str]
-    findings: list[Finding]
+    #: Parts of groups, which `Groups` joins.
+    groups: Sequence[Group] = ()
+    #: The most foreign of the items that are not anomalous.
+    runners_up: Sequence[Finding] = ()
+    #: Each anomaly of a live stream.
+    alarms: Sequence[Finding] = ()
+    figures: Sequence[Figure] = ()
 
 
 def score_files(
@@ -124,7 +150,11 @@ def _scored_file(
     path, reading = part
     file = ItemFile(path if Path.cwd() == folder else folder / path, reading)
     batches = batches_for(detector, file, may_be_empty=True)
-    return list(described(scored(detector, batches), wanted, path))
+    groups, results = Groups(wanted.most_groups), []
+    for result in described(scored(detector, batches), wanted, path):
+        groups.add(result.groups)
+        results.append(result._replace(groups=()))
+    return results[:-1] + [last._replace(groups=groups.ordered()) for last in results[-1:]]
 
 
 def batches_for(
@@ -141,24 +171,78 @@ def batches_for(
 
 
 def scored(detector: Detector, batches: Iterable[Batch[Items]]) -> Iterator[Judged]:
-    scorer = detector.scorer()
-    return ((batch, scorer.score(batch.items)) for batch in batches)
+    scorer, batch = detector.scorer(), None
+    for batch in batches:
+        yield batch, scorer.score(batch.items)
+    if batch is not None and (rest := scorer.finish()) is not None:
+        yield batch.take(np.arange(0)), rest
+
+
+def named(
+    judged: Iterable[Judged], count: int = 0
+) -> Iterator[tuple[Names, ScoredBatch[Explanation]]]:
+    """Each batch of scores that is not empty, with the names of its own items. Their numbers
+    go on from `count`."""
+    waiting: Names = ()
+    for batch, verdicts in judged:
+        names, count = batch.titles(count), count + len(batch)
+        waiting = [*waiting, *names] if waiting else names
+        if size := len(verdicts):
+            yield waiting[:size], verdicts
+            waiting = waiting[size:]
 
 
 def described(judged: Iterable[Judged], wanted: Wanted, file: str = "") -> Iterator[Scored]:
-    count = 0
-    for batch, verdicts in judged:
+    """The last may have no items, but only the findings that the end of the input brings."""
+    grouper, has_groups = None, False
+    context = PAGE_CONTEXT if wanted.is_for_page else TERMINAL_CONTEXT
+    for names, verdicts in named(judged):
         scores, is_anomalous = verdicts.scores, verdicts.is_anomalous
-        numbers = range(count + 1, (count := count + len(scores)) + 1)
-        names: Sequence[str | int] = batch.names or numbers
         explained = np.flatnonzero(
             (is_anomalous & (wanted.reasons != "none")) | (wanted.reasons == "all")
         )
         reasons = verdicts.reasons(explained) if len(explained) else []
-        shown = np.flatnonzero(is_anomalous) if wanted.top is None else highest(scores, wanted.top)
-        titles = [f"{file}:{names[index]}" if file else names[index] for index in shown.tolist()]
-        findings = verdicts.findings(shown, titles, wanted.context)
-        yield Scored(file, names, scores, is_anomalous, explained, reasons, findings)
+        result = Scored(file, names, scores, is_anomalous, explained, reasons)
+        if wanted.is_for_terminal or wanted.is_for_page:
+            grouper = grouper or verdicts.grouper(is_for_page=wanted.is_for_page)
+            groups = grouper.add(verdicts, names)
+            has_groups = has_groups or bool(groups)
+            normal = np.flatnonzero(~is_anomalous)
+            count = wanted.top or (0 if has_groups else STAND_INS)
+            runners_up, alarms = (
+                verdicts.findings(chosen, [names[i] for i in chosen.tolist()], context)
+                for chosen in (
+                    normal[highest(scores[normal], count)],
+                    np.flatnonzero(is_anomalous & wanted.is_live),
+                )
+            )
+            result = result._replace(groups=groups, runners_up=runners_up, alarms=alarms)
+        yield _in_file(result)
+    if grouper:
+        nothing = Scored(file, (), np.empty(0), np.empty(0, bool), np.arange(0), [])
+        groups = grouper.finish()
+        figures = grouper.figures() if wanted.is_for_page else []
+        yield _in_file(nothing._replace(groups=groups, figures=figures))
+
+
+def _in_file(result: Scored) -> Scored:
+    """Where there are several files, what a person reads says which is meant."""
+    if not (file := result.file):
+        return result
+
+    def placed(found: Finding) -> Finding:
+        return found._replace(name=f"{file}:{found.name}" if found.name else file)
+
+    return result._replace(
+        groups=[
+            group._replace(
+                example=placed(group.example), names=[f"{file}:{n}" for n in group.names]
+            )
+            for group in result.groups
+        ],
+        runners_up=list(map(placed, result.runners_up)),
+        figures=[each._replace(heading=f"{each.heading}: {file}") for each in result.figures],
+    )
 
 
 def highest(scores: Array, count: int) -> Array:

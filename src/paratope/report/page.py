@@ -2,12 +2,16 @@
 
 import base64
 from collections.abc import Callable, Iterable, Sequence
-from typing import Any
+from typing import Any, cast
 
-from paratope.detect.findings import Finding
+from paratope.detect.findings import Cell, Figure, Group
+from paratope.detect.row_tables import runs_of_rows
 from paratope.files.atomic import atomic_write
 from paratope.report.figures import picture
 from paratope.runtime.errors import printable
+
+#: About how many letters fit beside the count, the name and the score.
+_ROOM_FOR_CELLS = 105
 
 
 class Page:
@@ -26,13 +30,8 @@ class Page:
         *,
         is_dense: bool = False,
     ) -> None:
-        format, kind = ("png", "png") if is_dense else ("svg", "svg+xml")
-        source = (
-            f"data:image/{kind};base64,{base64.b64encode(picture(draw, size, format)).decode()}"
-        )
-        self._sections.append(
-            {"heading": heading, "note": note, "source": source, "width": round(size[0] * 108)}
-        )
+        image = _image(Figure(heading, draw, size), is_dense=is_dense)
+        self._sections.append({"heading": heading, "note": note, "image": image})
 
     def table(
         self, heading: str, columns: Sequence[str], rows: Iterable[Sequence[Any]], note: str = ""
@@ -41,9 +40,14 @@ class Page:
             {"heading": heading, "note": note, "columns": columns, "rows": list(rows)}
         )
 
-    def findings(self, heading: str, findings: Sequence[Finding], note: str = "") -> None:
-        if findings:
-            self._sections.append({"heading": heading, "note": note, "findings": findings})
+    def findings(self, heading: str, groups: Sequence[Group], note: str = "") -> None:
+        examples, tables = [group.example for group in groups], []
+        images = [found.figure and _image(found.figure) for found in examples]
+        remaining = zip(groups, images, strict=True)
+        for columns, rows in runs_of_rows(examples, _width_of, _ROOM_FOR_CELLS):
+            tables.append((columns, list(zip(rows, remaining, strict=False))))
+        if tables:
+            self._sections.append({"heading": heading, "note": note, "tables": tables})
 
     def write(self, path: str) -> None:
         from jinja2 import Environment, PackageLoader
@@ -55,7 +59,21 @@ class Page:
             file.write(text.encode())
 
 
+def _image(figure: Figure, *, is_dense: bool = False) -> dict[str, str]:
+    format, kind = ("png", "png") if is_dense else ("svg", "svg+xml")
+    content = base64.b64encode(picture(figure.draw, figure.size, format)).decode()
+    width = str(round(figure.size[0] * 108))
+    return {"source": f"data:image/{kind};base64,{content}", "width": width, "alt": figure.heading}
+
+
+def _width_of(cell: Cell) -> int:
+    """Long text wraps."""
+    return min(max(len(cell.column), len(cell.text)), 28) + 3
+
+
 def _shown(value: Any) -> str:
+    if hasattr(value, "__html__"):  # a macro's result, whose text is escaped already
+        return cast(str, value)
     if isinstance(value, float):
         return f"{value:,.6g}"
     return f"{value:,}" if isinstance(value, int) else printable(str(value))

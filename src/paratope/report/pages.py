@@ -6,21 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from paratope.detect.findings import Finding
+from paratope.detect.findings import Group
+from paratope.files.tally import Tally
 from paratope.report.page import Page
 from paratope.report.plots import plot_confusion, plot_roc, plot_scores, plot_sweep, plot_timeline
 from paratope.report.tour import plot_tour
 from paratope.runtime.arrays import Array
 
 MOST_ROWS = 200
-_MOST_CURVES = 10
+_MOST_CURVES, _MOST_FINDINGS = 10, 50
+_GROUPS = "Anomalies with one cause are one finding, with their count and an example."
 _MARKS = "What is foreign is marked, and ! means a score above the threshold."
 
 
-def detection_page(
-    normal: str | None, new: str, model: Any, scores: Array, findings: Sequence[Finding]
-) -> Page:
-    anomalies = int((scores > model.threshold_).sum())
+def detection_page(normal: str | None, new: str, model: Any, tally: Tally) -> Page:
+    scores, anomalies = tally.scores, tally.anomalies
     facts = {
         "items": len(scores),
         "anomalous": f"{anomalies:,} ({anomalies / max(len(scores), 1):.1%})",
@@ -28,11 +28,14 @@ def detection_page(
         "false alarms to expect": f"up to {100 * model.false_alarm_rate_:.3g}%",
     }
     page = Page(f"What is foreign in {new}", _reference(normal), facts)
+    groups = tally.listed(_MOST_FINDINGS)
+    page.findings("Findings", groups, f"{_GROUPS} {_MARKS} {tally.caption(len(groups))}")
+    for figure in tally.figures:
+        page.figure(*figure)
     if len(scores):
         page.figure(
             "Scores", partial(plot_scores, model, scores, None), (8, 3.2), "Higher is more foreign."
         )
-        page.findings("The most foreign items", findings, _MARKS)
         page.figure("Scores in order", partial(plot_timeline, model, scores), (8, 2.6))
     return page
 
@@ -48,7 +51,7 @@ def evaluation_page(
     scores: Array,
     is_anomaly: Array,
     facts: dict[str, str],
-    findings: Sequence[Finding],
+    findings: Sequence[Group],
 ) -> Page:
     page = Page(f"How well anomalies in {new} are found", _reference(normal), facts)
     page.figure("Scores", partial(plot_scores, model, scores, is_anomaly), (8, 3.2))

@@ -1,9 +1,10 @@
 """Scores batches of sequences, and explains chosen ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from paratope.data.sequences import Sequences
-from paratope.detect.findings import Excerpt
+from paratope.detect.findings import Finding
 from paratope.detect.scorer import ScoredBatch, Scorer
 from paratope.detect.sequences.excerpts import excerpt_of
 from paratope.detect.sequences.explain import SequenceExplanation, findings
@@ -14,8 +15,6 @@ from paratope.runtime.errors import InputError
 
 
 class ScoredSequences(ScoredBatch[SequenceExplanation]):
-    is_excerpt_short = True
-
     def __init__(self, scorer: "SequenceScorer", sequences: Sequences, scores: Array) -> None:
         self.scores, self.threshold = scores, scorer.threshold
         self._profile, self._sequences = scorer.profile, sequences
@@ -31,10 +30,16 @@ class ScoredSequences(ScoredBatch[SequenceExplanation]):
         chosen = self._sequences.take(indices)
         return [reason for reason, _ in findings(self._profile, chosen, most=1)]
 
-    def _excerpted(self, indices: Array, context: int) -> list[tuple[SequenceExplanation, Excerpt]]:
+    def _illustrated(
+        self,
+        findings: list[Finding],
+        whys: Sequence[SequenceExplanation],
+        indices: Array,
+        context: int,
+    ) -> list[Finding]:
         return [
-            (why, excerpt_of(self._sequences.item(index), why.stretches, context))
-            for index, why in zip(indices.tolist(), self.explanations(indices), strict=True)
+            found._replace(excerpt=excerpt_of(self._sequences.item(index), why.stretches, context))
+            for found, index, why in zip(findings, indices.tolist(), whys, strict=True)
         ]
 
 

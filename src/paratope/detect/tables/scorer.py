@@ -1,15 +1,15 @@
 """Scores batches of rows, and explains chosen ones."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from paratope.data.frames import Frame
-from paratope.detect.findings import Excerpt
+from paratope.detect.findings import Finding, Likeness
 from paratope.detect.scorer import ScoredBatch, Scorer
-from paratope.detect.tables.excerpts import excerpt_of
+from paratope.detect.tables.excerpts import cells_of, likeness_of
 from paratope.detect.tables.explain import RowExplanation, findings
 from paratope.detect.tables.normal import NormalRows
 from paratope.detect.tables.profile import Profile
@@ -25,8 +25,6 @@ _STRAY_EXCESS = 10.0
 
 
 class ScoredRows(ScoredBatch[RowExplanation]):
-    is_excerpt_short = False
-
     def __init__(self, scorer: "TableScorer", frame: Frame, scores: Array) -> None:
         self.scores, self.threshold = scores, scorer.verdict.threshold
         self._scorer, self._frame = scorer, frame
@@ -42,11 +40,16 @@ class ScoredRows(ScoredBatch[RowExplanation]):
             for score, finding in zip(self.scores[indices].tolist(), found, strict=True)
         ]
 
-    def _excerpted(self, indices: Array, context: int) -> list[tuple[RowExplanation, Excerpt]]:
+    def likenesses(self, indices: Array) -> list[Likeness]:
+        return list(map(likeness_of, self.explanations(indices)))
+
+    def _illustrated(
+        self, findings: list[Finding], whys: Sequence[RowExplanation], indices: Array, context: int
+    ) -> list[Finding]:
         rows = self._scorer.profile.schema.records(self._frame[indices])
         return [
-            (why, excerpt_of(row, {cause.column for cause in why.causes}))
-            for row, why in zip(rows, self.explanations(indices), strict=True)
+            found._replace(cells=cells_of(row, why))
+            for found, row, why in zip(findings, rows, whys, strict=True)
         ]
 
 

@@ -106,9 +106,8 @@ class SequenceReader:
             else:
                 self._spell_as([], "tokens")
                 items = self._from_lists(values, text)
-            yield Batch(
-                items, rows.places, *(table.texts(rows, n) for n in (named, reading.labels))
-            )
+            names, labels = (table.texts(rows, name) for name in (named, reading.labels))
+            yield Batch(items, rows.places, names, labels)
 
     def _from_lists(self, lists: "pl.Series", text: "pl.Series | None") -> Sequences:
         spelled = [None] * len(lists) if text is None else text.to_list()
