@@ -35,14 +35,15 @@ def detector():
 @pytest.mark.parametrize(
     ("item", "reason"),
     [
-        (traces(1, 1)[0][::-1], "where normal has"),
-        ("abd" * 20, "in the closest normal item"),
-        (trace(random.Random(1), 8), "8 symbols long, and the nearest normal length is 40"),
+        (traces(1, 1)[0][::-1], "where normal data usually has"),
+        ("abcdef" + "abd" * 18, "where the most similar normal items have it"),
+        ("abcdef", "6 letters long, and the nearest normal length is 40"),
         (trace(random.Random(1), 800), "the nearest normal length is 80"),
         (traces(1, 1)[0][:-1] + "x", "unknown symbol 'x'"),
-        ("", "0 symbols long"),
+        ("", "is empty"),
+        ("abd" * 20, "'c' is missing, though all 500 normal items have it"),
     ],
-    ids=["order", "composition", "short", "long", "unknown", "empty"],
+    ids=["order", "composition", "short", "long", "unknown", "empty", "skipped"],
 )
 def test_each_kind_of_foreignness_is_noticed_and_named(detector, item, reason):
     (explanation,) = detector.explain([item])
@@ -72,7 +73,7 @@ def test_explain_says_what_normal_has_instead():
     wrong, cut = SequenceDetector().fit(normal).explain([[*normal[3][:-1], "exec"], normal[3][:-1]])
     assert (wrong.stretches[0].start, wrong.stretches[0].stop) == (6, 7)
     assert (wrong.stretches[0].found, wrong.stretches[0].expected) == (["exec"], ["exit"])
-    assert "ends after 6, where normal has 'exit'" in cut.reason
+    assert "ends after 6, where normal data usually has 'exit'" in cut.reason
 
 
 def test_normal_items_have_nothing_to_explain(detector):
@@ -86,11 +87,17 @@ def test_false_alarms_match_the_rate(rate):
     assert 0.6 * rate < (detector.predict(traces(1, 5000)) == -1).mean() < 1.4 * rate
 
 
-def test_duplicates_order_and_batches_of_self_change_nothing(detector):
+def test_sorting_doubling_and_batching_self_change_nothing(detector):
     normal, new = traces(0, 500), traces(2, 50)
-    repeated = SequenceDetector().fit(normal[::-1] + normal[:100] * 7)
-    added = SequenceDetector().partial_fit(normal[:200]).partial_fit(normal[150:])
-    for other in (repeated, added):
+    changed = (
+        sorted(normal),
+        sorted(normal, key=len),
+        normal[::-1],
+        normal * 2,
+        sorted(normal * 3),
+    )
+    added = SequenceDetector().partial_fit(normal[:200]).partial_fit(normal[200:])
+    for other in (*(SequenceDetector().fit(items) for items in changed), added):
         assert other.threshold_ == detector.threshold_
         assert other.anomaly_score(new).tolist() == detector.anomaly_score(new).tolist()
 
@@ -104,7 +111,8 @@ def test_partial_fit_adds_symbols():
 
 def test_too_few_items_for_the_rate_are_reported():
     with pytest.warns(ParatopeWarning, match="20 normal items cannot set .* takes 99"):
-        SequenceDetector().fit(traces(0, 20) * 10)
+        detector = SequenceDetector().fit(traces(0, 20) * 10)
+    assert detector.false_alarm_rate_ == 1 / 21
 
 
 @pytest.mark.parametrize("normal", [["abcabc"], [""], ["aaaa", "aaaa"], ["abc" * 9, "abc" * 8]])

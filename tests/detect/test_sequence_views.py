@@ -1,4 +1,5 @@
 import math
+import re
 
 import numpy as np
 import pytest
@@ -11,37 +12,129 @@ from paratope import SequenceDetector
 from paratope.data.sequences import Sequences
 from paratope.detect.sequences import composition, order
 from paratope.detect.sequences.coded import coded
-from paratope.detect.sequences.profile import VIEWS
+from paratope.detect.sequences.explain import Explainer
+from paratope.detect.sequences.learning import Learner
+from paratope.detect.sequences.normal import NormalSequences
+from paratope.detect.sequences.scoring import VIEWS
 
 pytestmark = pytest.mark.filterwarnings("ignore:.*cannot set a false alarm rate")
 
-normal_sets = st.lists(st.text("abc", max_size=16), min_size=1, max_size=8)
+
+def with_repeats(texts, most):
+    pairs = st.lists(st.tuples(texts, st.integers(1, most)), min_size=1, max_size=8)
+    return pairs.map(lambda pairs: [item for item, copies in pairs for _ in range(copies)])
 
 
-def views(detector, items):
-    profile, packed = detector._profile, Sequences.of(items)
+def views(profile, items):
+    packed = Sequences.of(items)
     batch = coded(packed, profile.alphabet.code_table(packed), slice(0, len(items)))
     return dict(zip(VIEWS, profile.judge(batch)[0].T[: len(VIEWS)], strict=True))
 
 
-@settings(max_examples=40)
-@given(normal=normal_sets, new=st.text("abcx", max_size=16))
-def test_views_equal_their_definitions(both_engines, normal, new):
-    detector = SequenceDetector().fit(normal)
-    model, alphabet = reference.KneserNey(normal, detector.depth_), detector.alphabet_
-    items = [new, normal[0], normal[0] + new]
-    measured = views(detector, items)
+def learnt(items, reach=0):
+    normal = NormalSequences.of(Sequences.of(items))
+    learner = Learner(normal, reach, np.random.default_rng(0), 1, trusting=False)
+    return learner, learner.learn(censor=False)[0]
+
+
+def assert_views_equal_their_definitions(profile, normal, items):
+    alphabet, recurring = profile.alphabet.symbols, profile.normal.recurring
+    model = reference.KneserNey(normal, profile.order.trie.max_depth, alphabet)
+    measured = views(profile, items)
     for index, item in enumerate(items):
+        actual = {view: values[index] for view, values in measured.items()}
+        low, high = reference.composition_bounds(item, normal, alphabet, recurring)
+        assert low - 1e-3 <= actual.pop("composition") <= high + 1e-3
         surprises = model.surprises(item)
         expected = {
             "order": np.sqrt(surprises).mean(),
-            "intrusion": reference.worst_stretch(surprises, detector._profile.order.drift),
-            "composition": min(reference.composition_distance(item, x, alphabet) for x in normal),
-            "length": min(abs(math.log((len(item) + 1) / (len(x) + 1))) for x in normal),
-            "unknown": not set(item) <= set(alphabet),
+            "intrusion": reference.worst_stretch(surprises, profile.order.drift),
+            "length": min(abs(math.log((len(item) + 10) / (len(x) + 10))) for x in normal),
+            "unknown": not set(item) <= set("".join(normal)),
+            "skipped": reference.skip_cost(item, normal, recurring),
         }
-        actual = {view: values[index] for view, values in measured.items()}
         assert actual == pytest.approx({k: float(v) for k, v in expected.items()}, abs=1e-3)
+
+
+@settings(max_examples=40)
+@given(normal=with_repeats(st.text("abc", max_size=16), 40), new=st.text("abcx", max_size=16))
+def test_views_equal_their_definitions(both_engines, normal, new):
+    items = [new, normal[0], normal[0] + new, normal[0][::-1]]
+    assert_views_equal_their_definitions(learnt(normal)[1], normal, items)
+
+
+@settings(max_examples=20)
+@given(normal=st.lists(st.text("abcd", max_size=8), min_size=12, max_size=16, unique=True))
+def test_a_fold_is_judged_as_if_its_block_and_its_borders_had_never_been_seen(normal):
+    learner, _ = learnt(normal, reach=1)
+    fold_of = learner.folds.of_variant[learner.normal.variant_of]
+    held = np.flatnonzero(fold_of == 3)
+    rest = [item for place, item in enumerate(normal) if abs(place - held).min() > 2]
+    items = [normal[place] for place in held]
+    assert_views_equal_their_definitions(learner.profile_without(3), rest, items)
+
+
+@given(st.lists(st.text("abé", max_size=3), min_size=1, max_size=30), st.integers(0, 30))
+def test_normal_sequences_keep_every_item_in_its_place(items, cut):
+    normal = NormalSequences.of(Sequences.of(items[:cut])).followed_by(Sequences.of(items[cut:]))
+    variants = ["".join(normal.variants.item(index)) for index in range(len(normal.variants))]
+    assert variants == sorted(set(items))
+    assert [variants[index] for index in normal.variant_of] == items
+
+
+@settings(max_examples=60)
+@given(normal=with_repeats(st.text("abc", max_size=9), 30), new=st.text("abc", max_size=9))
+def test_what_a_reason_says_of_normal_data_is_true(normal, new):
+    profile = learnt(normal)[1]
+    ((reason, _),) = Explainer(profile).findings(Sequences.of([new]), np.array([True]), 1)
+    assert reason
+    for cause in reason.split("; "):
+        assert is_true(cause, new, normal), cause
+
+
+def is_true(cause, item, normal):
+    def number(text):
+        return 1 if text == "once" else int(text.removesuffix(" times"))
+
+    if found := re.fullmatch(
+        r"'(\w*)' (at|as) (.*) (never occurs|occurs only (.*)) in normal.*", cause
+    ):
+        opening = "$" if found[3] in ("the start", "a whole item") else ""
+        closing = "$" if found[3] in ("the end", "a whole item") else ""
+        stretch = opening + found[1] + closing
+        times = number(found[5]) if found[5] else 0
+        return stretch in f"${item}$" and reference.occurrences(stretch, normal) == times
+    if found := re.fullmatch(
+        r"(?:.* at (\d+).*|ends after (\d+)|is empty), .* usually (.*)", cause
+    ):
+        before = "$" + item[: int(found[1]) - 1 if found[1] else int(found[2] or 0)]
+        usual = "$" if found[3] == "ends" else found[3][5:-1]
+        contexts = [before[start:] for start in range(len(before) + 1)]
+        cases = [sum(reference.occurrences(x + y, normal) for y in "abc$") for x in contexts]
+        cases[-1] -= len(normal)  # the first edge of an item follows nothing
+        context, total = next(
+            ((x, n) for x, n in zip(contexts, cases, strict=False) if n >= 5), ("", cases[-1])
+        )
+        return reference.occurrences(context + usual, normal) > total / 2
+    if found := re.fullmatch(
+        r"'(\w)' .*: it comes before '(\w)' in (all|\d+ of the) (\d+) .*", cause
+    ):
+        step, later, keeping, total = found.groups()
+        openings = [x[: x.index(later)] for x in normal if later in x]
+        keeping = int(total if keeping == "all" else keeping.split()[0])
+        is_counted = (len(openings), sum(step in x for x in openings)) == (int(total), keeping)
+        return is_counted and step not in item[: item.index(later)]
+    if found := re.fullmatch(r"'(\w)' is missing, though (all )?(\d+) .*", cause):
+        return found[1] not in item and sum(found[1] in x for x in normal) == int(found[3])
+    if found := re.fullmatch(r"has (?:no )?'(\w)'.*, where .* have (none|it (.*))", cause):
+        ends = [number(text) for text in found[3].split(" to ")] if found[3] else [0]
+        is_outside = not ends[0] <= item.count(found[1]) <= ends[-1]
+        return is_outside and set(ends) <= {x.count(found[1]) for x in normal}
+    if found := re.fullmatch(r"unknown symbol '(\w)' at (\d+)", cause):
+        return item[int(found[2]) - 1] == found[1] not in "".join(normal)
+    if found := re.fullmatch(r"(\d+) letters? long, .* length is (\d+)", cause):
+        return len(item) == int(found[1]) != int(found[2]) in map(len, normal)
+    return cause == "few normal items have a similar mix of symbols"
 
 
 @pytest.mark.parametrize("rule", ["contiguous", "chunk"])
@@ -77,13 +170,14 @@ def test_a_trie_past_its_budget_gets_shallower(monkeypatch):
     detector = SequenceDetector().fit(normal)
     assert 3 <= detector.depth_ < 12
     assert len(detector._profile.order.trie.parent) <= 20_000
-    assert (views(detector, normal)["order"] == 0).all()
+    assert not any(explanation.anomalous for explanation in detector.explain(normal))
 
 
 def test_limited_prototypes_still_cover_a_rare_kind(monkeypatch):
     monkeypatch.setattr(composition, "_MAX_PROTOTYPES", 32)
     rng = np.random.default_rng(0)
     common = ["".join(rng.choice(list("abcd"), 200)) for _ in range(600)]
-    detector = SequenceDetector().fit([*common, "xy" * 100, "yx" * 99])
-    assert len(detector._profile.composition.prototypes) == 32
-    assert views(detector, ["xy" * 100])["composition"][0] == 0
+    profile = learnt([*common, *["xy" * 100, "yx" * 99] * 3])[1]
+    assert len(profile.composition.prototypes) == 32
+    assert profile.composition.masses.sum() == 606
+    assert views(profile, ["xy" * 100])["composition"][0] <= 0.05

@@ -13,6 +13,7 @@ from paratope.files import models
 
 SAMPLES = Path(__file__).parent / "models"
 RECORDED = json.loads((SAMPLES / "recorded.json").read_text())
+RELEARNT = ["1-sequences.npz"]
 RESUMED = json.loads((SAMPLES / "resumed.json").read_text())
 RNG = np.random.default_rng(0)
 WORDS = ["".join(RNG.choice(list("abcé"), 8)) for _ in range(150)]
@@ -76,11 +77,19 @@ def test_a_loaded_model_is_the_saved_one(tmp_path, case):
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
 
-@pytest.mark.parametrize("name", RECORDED)
+@pytest.mark.parametrize("name", [name for name in RECORDED if name not in RELEARNT])
 def test_files_of_every_released_version_give_their_recorded_scores(name):
     model, recorded = load(SAMPLES / name), RECORDED[name]
     assert getattr(model, "threshold_", None) == recorded["threshold"]
     assert answers(model, recorded["items"]) == pytest.approx(recorded["scores"], abs=1e-3)
+
+
+@pytest.mark.parametrize("name", RELEARNT)
+def test_detectors_that_learn_again_on_loading_give_their_recorded_verdicts(name):
+    model, recorded = load(SAMPLES / name), RECORDED[name]
+    verdicts = [-1 if score > recorded["threshold"] else 1 for score in recorded["scores"]]
+    assert set(verdicts) == {-1, 1}
+    assert model.predict(recorded["items"]).tolist() == verdicts
 
 
 def going_on(model, items):

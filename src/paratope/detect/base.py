@@ -58,21 +58,27 @@ class Detector(Model):
         rate: float,
         is_suspect: Array | None = None,
         is_genuine: Array | None = None,
+        reach: int = 0,
     ) -> None:
         """Set the threshold from a score for each normal item, by a model that lacks that item.
 
         `is_suspect` marks the items that were not learnt, and `is_genuine` those that are not mere
-        copies; see `genuine_copies`.
+        copies; see `genuine_copies`. `reach` is that of `likeness_reach`.
         """
         is_suspect = np.zeros(len(held_out), bool) if is_suspect is None else is_suspect
         self.suspects_ = np.flatnonzero(is_suspect)
         if is_genuine is not None:
             held_out, is_suspect = held_out[is_genuine], is_suspect[is_genuine]
         learnt = np.sort(held_out[~is_suspect])[::-1]
-        self.threshold_, self.false_alarm_rate_ = threshold_for(learnt, rate, int(is_suspect.sum()))
+        self.threshold_, self.false_alarm_rate_ = threshold_for(
+            learnt, rate, int(is_suspect.sum()), reach
+        )
         if self.false_alarm_rate_ > rate * (1 + 1e-9):
+            items = counted(len(held_out), "normal item")
+            if reach > 1:
+                items += f" that resemble their neighbours count as {len(held_out) // reach:,}, and"
             warn(
-                f"{counted(len(held_out), 'normal item')} cannot set a false alarm rate of "
+                f"{items} cannot set a false alarm rate of "
                 f"{100 * rate:g}%, which takes {math.ceil(1 / rate - 1 - 1e-9):,}; "
                 f"expect up to {100 * self.false_alarm_rate_:.2g}%, and to miss faint anomalies"
             )

@@ -25,14 +25,18 @@ _BLOCK_IN_REACHES = 10
 SORTED_SHARE = 0.95
 
 
-def threshold_for(held_out: Array, rate: float, suspects: int = 0) -> tuple[float, float]:
+def threshold_for(
+    held_out: Array, rate: float, suspects: int = 0, reach: int = 0
+) -> tuple[float, float]:
     """The threshold from held-out scores, one for each item learnt, and the rate that it keeps.
 
     A new normal item passes the k-th highest of n such scores with probability k / (n + 1). The
-    `suspects` may have been normal after all, so they use up to half of the false alarms.
+    `suspects` may have been normal after all, so they use up to half of the false alarms. Items
+    that are alike within `reach` score high together, so that many count as one.
     """
-    places = len(held_out) + suspects + 1
-    allowed = max(math.floor(rate * places + 1e-9), 1)
+    run = max(reach, 1)
+    places = (len(held_out) + suspects) // run + 1
+    allowed = 1 + run * (max(math.floor(rate * places + 1e-9), 1) - 1)
     rank = min(allowed - min(suspects, allowed // 2), len(held_out))
     return float(np.partition(held_out, -rank)[-rank]), max(rate, 1 / places)
 
@@ -71,26 +75,31 @@ def genuine_copies(copies: Array) -> Array:
 def likeness_reach(count: int, distance: Distance) -> int:
     """How many places apart items are still more alike than others; 0 if even neighbours are not.
 
-    The others are only a fiftieth of the data away. In a file that is sorted by something, items
-    at that distance are as alike as neighbours, so it is not taken for a recording.
+    At first, the others are only a fiftieth of the data away. In a file that is sorted by
+    something, those are as alike as neighbours, so it is not taken for a recording.
     """
-    far = max(count // 50, min(count // 10, 32))
-    places = np.linspace(0, count - far - 1, min(count - far, _PAIRS)).astype(np.int64)
 
     def at(lag: int) -> Array:
-        distances = distance(places, places + lag)
-        return np.asarray(distances[~np.isnan(distances)])
+        places = np.linspace(0, count - lag - 1, min(count - lag, _PAIRS)).astype(np.int64)
+        return distance(places, places + lag)
 
-    while len(apart := at(far)) <= len(places) // 4 and far > 1:
+    far = max(count // 50, min(count // 10, 32))
+    while np.isnan(apart := at(far)).mean() > 0.75 and far > 1:
         far //= 2  # most pairs were left out
     reach = 0
-    while (lag := max(2 * reach, 1)) < far:
-        near = at(lag)
-        by_chance = 3 * math.sqrt((1 / max(len(near), 1) + 1 / len(apart)) / 3)
-        if not len(near) or separation(near, apart) <= max(_ALIKE, by_chance):
-            break
+    while (lag := max(2 * reach, 1)) < far and _is_nearer(at(lag), apart):
         reach = lag
+        if 4 * lag > far and lag > 4:  # alike so far, so the others must come from further away
+            apart = at(far := min(4 * lag, count // 2))
     return reach
+
+
+def _is_nearer(near: Array, apart: Array) -> bool:
+    near, apart = near[~np.isnan(near)], apart[~np.isnan(apart)]
+    if not len(near) or not len(apart):
+        return False
+    by_chance = 3 * math.sqrt((1 / len(near) + 1 / len(apart)) / 3)
+    return separation(near, apart) > max(_ALIKE, by_chance)
 
 
 def row_distance(columns: Array, is_category: Array) -> Distance:

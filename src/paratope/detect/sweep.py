@@ -6,7 +6,7 @@ import numpy as np
 
 from paratope.data.quality import ranking_quality
 from paratope.data.sequences import Sequences
-from paratope.detect.sequences.coded import distinct_sequences
+from paratope.detect.sequences.normal import NormalSequences
 from paratope.detect.sequences.windows import WindowScorer
 from paratope.repertoire.repertoire import RULES, check_matching
 from paratope.runtime.arrays import Array
@@ -22,7 +22,7 @@ def sweep(
     n_jobs: int | None,
 ) -> Iterator[tuple[str, int, int, float]]:
     """The ROC AUC of the paper's scores, for each (n, r) under both rules."""
-    normal = distinct_sequences(normal)
+    normal = NormalSequences.of(normal).variants
     for n, r in tracked("sweeping", settings, len(settings)):
         for rule in [only_rule] if only_rule else RULES:
             scorer = WindowScorer(normal, *check_matching(n, r, rule))

@@ -5,6 +5,8 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.model import state_of
+from paratope.data.sequences import Sequences
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, part_of, prefixed
 
@@ -21,7 +23,28 @@ def migrated(version: int, description: Description, state: State) -> tuple[Desc
 def _from_version_1(description: Description, state: State) -> tuple[Description, State]:
     if description["kind"] == "ImmuneMonitor":
         state = _monitor_with_records(state)
-    return description | {"recipe": None}, _with_calibration(description, state)
+        innate = _relearnt(description["parameters"]["detector"], part_of(state, "innate"))
+        own = {name: value for name, value in state.items() if not name.startswith("innate.")}
+        state = own | prefixed("innate", innate)
+    return description | {"recipe": None}, _relearnt(description, state)
+
+
+def _relearnt(description: Description, state: State) -> State:
+    """The default detectors score in a new way, so they learn again from the items they hold."""
+    if description["kind"] == "SequenceDetector":
+        return _relearnt_sequences(description["parameters"], state)
+    return _with_calibration(description, state)
+
+
+def _relearnt_sequences(parameters: dict[str, Any], state: State) -> State:
+    """Version 1 held each normal sequence once, so none can be told to be rare or suspect."""
+    from paratope.detect.sequences.model import SequenceModel, learnt_on_trust
+
+    codes, lengths = state["normal.codes"], np.diff(state["normal.offsets"])
+    saved = {"values": codes, "lengths": lengths, "tokens": state["alphabet"]}
+    normal, model = Sequences.of_tokens([]).restored(saved), SequenceModel(**parameters)
+    model.n, model.r, model.rule = state["windows"] or (None, None, "contiguous")
+    return state_of(learnt_on_trust(model, normal, letters=bool(state["letters"])))
 
 
 def _monitor_with_records(state: State) -> State:
@@ -88,21 +111,14 @@ def _packed_archive(state: State) -> State:
 
 def _with_calibration(description: Description, state: State) -> State:
     """Version 1 learnt every normal item, and did not record the rate that it could keep."""
-    parameters = description["parameters"]
-    if description["kind"] == "ImmuneMonitor":
-        parameters = parameters["detector"]["parameters"]
-    elif description["kind"] not in ("SequenceDetector", "TableDetector"):
+    if description["kind"] != "TableDetector":
         return state
-    for prefix in ("", "innate."):
-        if f"{prefix}threshold" in state:
-            scores = state.get(f"{prefix}normal_scores", np.empty(0))
-            rate = max(parameters["false_alarm_rate"], 1 / (len(scores) + 1) if len(scores) else 0)
-            state = state | {
-                f"{prefix}false_alarm_rate": rate,
-                f"{prefix}suspects": np.empty(0, np.int64),
-                f"{prefix}normal_scores": scores,
-            }
-    return state
+    scores = state.get("normal_scores", np.empty(0))
+    rate = max(
+        description["parameters"]["false_alarm_rate"], 1 / (len(scores) + 1) if len(scores) else 0
+    )
+    added = {"false_alarm_rate": rate, "suspects": np.empty(0, np.int64), "normal_scores": scores}
+    return state | added
 
 
 _STEPS: list[Callable[[Description, State], tuple[Description, State]]] = [_from_version_1]

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.data.sequences import Alphabet, Sequences, encode
-from paratope.runtime.arrays import Array, offsets_of
+from paratope.data.sequences import Sequences, encode
+from paratope.runtime.arrays import Array, joined_ranges, offsets_of
 
 
 class Coded(NamedTuple):
@@ -21,6 +21,10 @@ class Coded(NamedTuple):
     @property
     def items(self) -> int:
         return len(self.offsets) - 1
+
+    def take(self, indices: Array) -> "Coded":
+        lengths = self.offsets[indices + 1] - self.offsets[indices]
+        return Coded(self.codes[joined_ranges(self.offsets[indices], lengths)], offsets_of(lengths))
 
 
 def piece(sequences: Sequences, part: slice) -> Coded:
@@ -40,19 +44,3 @@ def parts_of(offsets: Array, symbols: int = 1 << 18) -> list[slice]:
     cuts = np.searchsorted(work, np.arange(symbols, work[-1], symbols)).tolist()
     ends = sorted({*cuts, len(offsets) - 1})
     return [slice(low, high) for low, high in zip([0, *ends], ends, strict=False)]
-
-
-def distinct_sequences(*batches: Sequences) -> Sequences:
-    """Each sequence once, in an order and a coding that depend on nothing but their content."""
-    symbols = {symbol for batch in batches for symbol in batch.symbols()}
-    alphabet = Alphabet(sorted(symbols, key=repr))
-    narrow = np.min_scalar_type(len(alphabet)).newbyteorder(">")
-    spellings: set[bytes] = set()
-    for batch in batches:
-        joined = encode(alphabet.code_table(batch).astype(narrow), batch.values).tobytes()
-        ends = (batch.offsets * narrow.itemsize).tolist()
-        spellings.update(map(joined.__getitem__, map(slice, ends, ends[1:])))
-    ordered = sorted(spellings)
-    codes = np.frombuffer(b"".join(ordered), narrow).astype(np.int32)
-    lengths = np.fromiter(map(len, ordered), np.int64, len(ordered)) // narrow.itemsize
-    return Sequences(codes, offsets_of(lengths), alphabet.symbols)

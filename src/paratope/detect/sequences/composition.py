@@ -3,24 +3,34 @@
 A sequence is the unit vector of the fourth roots of its symbol counts, so that whether a symbol
 occurs matters more than how often a loop repeated it. Coordinates are whole numbers; distances are
 then exact, and equal compositions are at exactly 0.
+
+A prototype with few items near it vouches for less: its squared distances are longer by a penalty.
+That costs nothing when scoring.
 """
 
 import math
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from paratope.detect.sequences.coded import Coded
-from paratope.runtime.arrays import Array, joined_ranges, offsets_of, scrambled
+from paratope.runtime.arrays import Array, scrambled
 from paratope.runtime.kernels import first_least, kernel, lanes
 from paratope.runtime.parallel import chunks, parallel_map
+from paratope.runtime.state import State, array_in, require
 
 UNIT = 1 << 14
+#: Larger alphabets share these coordinates. Unknown symbols have one more to themselves.
+MAX_COORDINATES = 4096
 _MAX_PROTOTYPES = 1024
 _ROUNDS = 4
-#: Larger alphabets share these coordinates. Unknown symbols have one more to themselves.
-_MAX_COORDINATES = 4096
+#: The penalty of a prototype that is not learnt, which is past any distance.
+_BARRED = 1 << 30
+#: The distance added for the least central composition. It is so small that it decides only where
+#: self has a little of everything.
+_OFF_CENTRE = 0.05 * UNIT
 
 
 class Vectors(NamedTuple):
@@ -33,78 +43,132 @@ class Vectors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Composition:
-    #: Which normal sequences stand for all.
+    #: Which variants of the normal sequences stand for all, and for how many items each.
     prototypes: Array
-    alphabet_size: int
-    #: Their vectors as columns, and the squared lengths of those.
+    masses: Array
+    #: Their vectors as columns, and the squared lengths of those plus their penalties.
     columns: Array
     squares: Array
 
-    @classmethod
-    def of(cls, normal: Coded, prototypes: Array, alphabet_size: int) -> Self:
-        lengths = normal.lengths[prototypes]
-        codes = normal.codes[joined_ranges(normal.offsets[prototypes], lengths)]
-        vectors = _vectors(Coded(codes, offsets_of(lengths)), alphabet_size)
-        columns = np.zeros((_coordinates(alphabet_size), len(prototypes)), np.int16)
-        owners = np.repeat(np.arange(len(prototypes)), np.diff(vectors.offsets))
-        columns[vectors.coordinates, owners] = vectors.values
-        squares = np.bincount(owners, vectors.values**2, len(prototypes)).astype(np.int32)
-        return cls(prototypes, alphabet_size, columns, squares)
+    def state(self) -> State:
+        return {"prototypes": self.prototypes, "masses": self.masses, "squares": self.squares}
 
     @classmethod
-    def learn(
-        cls, normal: Coded, alphabet_size: int, generator: "np.random.Generator", n_jobs: int | None
-    ) -> tuple[Self, Array]:
-        """The model, and the distance of each normal sequence with itself held out."""
-        vectors = _vectors(normal, alphabet_size)
-        _, kinds, kind, copies = np.unique(
-            _fingerprints(vectors), return_index=True, return_inverse=True, return_counts=True
+    def restored(cls, state: State, normal: Coded, alphabet_size: int) -> Self:
+        prototypes = array_in(state, "prototypes", np.int64, below=normal.items)
+        require(0 < len(prototypes) <= _MAX_PROTOTYPES, "the number of prototypes")
+        masses = array_in(state, "masses", np.int64, prototypes.shape, below=np.inf)
+        squares = array_in(state, "squares", np.int32, prototypes.shape, below=1.5 * _BARRED)
+        columns, least = _columns(normal.take(prototypes), alphabet_size)
+        require((squares >= least).all(), "the penalties of the prototypes")
+        return cls(prototypes, masses, columns, squares)
+
+    def by_distance(self, sequence: Coded, alphabet_size: int) -> tuple[Array, Array]:
+        """The learnt prototypes, the nearest to one sequence first, and whether each equals it."""
+        _, coordinates, values = vectors_of(sequence, alphabet_size)
+        shared = self.columns[coordinates]
+        order = np.argsort(-(values @ shared), kind="stable")
+        order = order[self.masses[order] > 0]
+        return order, (shared[:, order] == values[:, None]).all(axis=0)
+
+
+class Prototypes:
+    """The compositions that stand for all variants, whichever of those are then learnt."""
+
+    def __init__(
+        self,
+        normal: Coded,
+        alphabet_size: int,
+        recurring: int,
+        generator: "np.random.Generator",
+        n_jobs: int | None,
+    ) -> None:
+        self.vectors, self._recurring = vectors_of(normal, alphabet_size), recurring
+        _, mixes, mix_of = np.unique(
+            _fingerprints(self.vectors), return_index=True, return_inverse=True
         )
-        nearest = np.full(len(kinds), math.sqrt(2))
-        is_prototype = np.zeros(len(kinds), bool)
-        rounds = 1 if len(kinds) <= _MAX_PROTOTYPES else _ROUNDS
-        for _ in range(rounds):
+        chosen, nearest = np.arange(len(mixes)), np.arange(len(mixes))
+        if len(mixes) > _MAX_PROTOTYPES:
+            chosen, nearest = self._spread_over(normal, mixes, alphabet_size, generator, n_jobs)
+        self._variants, self._owner = mixes[chosen], nearest[mix_of]
+        self._is_exact = chosen[self._owner] == mix_of
+        self._columns, self._squares = _columns(normal.take(self._variants), alphabet_size)
+        points = self._columns.astype(np.float64)  # whole numbers, so the products are exact
+        apart = (points.T @ points * -2).astype(np.int64) + self._squares + self._squares[:, None]
+        keys = np.sort(apart * len(chosen) + np.arange(len(chosen)), axis=1)[:, : 2 * recurring]
+        self._apart, self._neighbours = np.divmod(keys, len(chosen))
+
+    def composition(self, copies: Array) -> Composition:
+        """When self has this many copies of each variant."""
+        size = len(self._variants)
+        masses = np.bincount(self._owner, copies, size).astype(np.int64)
+        is_learnt = np.bincount(self._owner, copies * self._is_exact, size) > 0
+        # Half the mean squared distance to the 2nd, 4th, 8th... nearest item.
+        reached = np.cumsum(masses[self._neighbours], axis=1)[:, :-1]
+        ranks = 2 ** np.arange(1, self._recurring.bit_length())
+        isolation = np.zeros(size)
+        for rank in ranks:
+            isolation += self._apart[np.arange(size), (reached < rank).sum(axis=1)] / 2 / len(ranks)
+
+        order = np.argsort(-(self._columns @ masses @ self._columns), kind="stable")
+        more_central = np.empty(size)
+        more_central[order] = (np.cumsum(masses[order]) - masses[order] / 2) / masses.sum()
+        penalties = np.where(is_learnt, isolation + (_OFF_CENTRE * more_central) ** 2, _BARRED)
+        squares = self._squares + penalties.astype(np.int32)
+        return Composition(self._variants, masses * is_learnt, self._columns, squares)
+
+    def _spread_over(
+        self,
+        normal: Coded,
+        mixes: Array,
+        alphabet_size: int,
+        generator: "np.random.Generator",
+        n_jobs: int | None,
+    ) -> tuple[Array, Array]:
+        """Some of the `mixes`, and for each mix its nearest among those."""
+        chosen, parts = np.empty(0, np.int64), [mixes[p] for p in chunks(len(mixes), 1 << 14)]
+        squares, nearest = np.full(len(mixes), 2.0 * UNIT**2 + UNIT), np.zeros(len(mixes), np.int64)
+        for _ in range(_ROUNDS):
             # Compositions far from the prototypes so far are the likeliest to join them.
-            urgency = np.where(
-                is_prototype, -1, nearest**2 / generator.exponential(size=len(kinds))
+            urgency = squares / generator.exponential(size=len(mixes))
+            urgency[chosen] = -1
+            joining = np.argsort(-urgency, kind="stable")[: _MAX_PROTOTYPES // _ROUNDS]
+            columns = _columns(normal.take(mixes[joining]), alphabet_size)
+            found = np.hstack(
+                parallel_map(partial(_nearest, self.vectors, *columns), parts, n_jobs)
             )
-            joining = np.argsort(-urgency, kind="stable")[: _MAX_PROTOTYPES // rounds]
-            is_prototype[joining] = True
-            batch = cls.of(normal, kinds[joining], alphabet_size)
-            own = np.full(len(kinds), -1)
-            own[joining] = np.where(copies[joining] == 1, np.arange(len(joining)), -1)
-            distances = parallel_map(
-                lambda part, batch=batch, own=own: batch._nearest(vectors, kinds[part], own[part]),  # type: ignore[misc]
-                chunks(len(kinds), 1 << 14),
-                n_jobs,
-            )
-            nearest = np.minimum(nearest, np.concatenate(distances))
-        model = cls.of(normal, kinds[is_prototype], alphabet_size)
-        return model, nearest[kind] if normal.items > 1 else np.zeros(1)
+            nearest = np.where(found[0] < squares, len(chosen) + found[1], nearest)
+            squares, chosen = np.minimum(squares, found[0]), np.append(chosen, joining)
+        return chosen, nearest
 
-    def distances(self, batch: Coded) -> Array:
-        """From each sequence to the nearest prototype."""
-        vectors = _vectors(batch, self.alphabet_size)
-        return self._nearest(vectors, np.arange(batch.items), np.full(batch.items, -1))
 
-    def _nearest(self, vectors: Vectors, rows: Array, barred: Array) -> Array:
-        squares, columns = np.empty((2, len(rows)), np.int64)
-        find_nearest(vectors, rows, barred, self.columns, self.squares, squares, columns)
-        return np.sqrt(squares) / UNIT
+def _columns(prototypes: Coded, alphabet_size: int) -> tuple[Array, Array]:
+    """The vectors as columns, and their squared lengths."""
+    vectors = vectors_of(prototypes, alphabet_size)
+    columns = np.zeros((_coordinates(alphabet_size), prototypes.items), np.int16)
+    owners = np.repeat(np.arange(prototypes.items), np.diff(vectors.offsets))
+    columns[vectors.coordinates, owners] = vectors.values
+    return columns, np.bincount(owners, vectors.values**2, prototypes.items).astype(np.int32)
+
+
+def _nearest(vectors: Vectors, columns: Array, squares: Array, rows: Array) -> Array:
+    found = np.empty((2, len(rows)), np.int64)
+    find_nearest(vectors, rows, columns, squares, found[0], found[1])
+    return found
 
 
 def _coordinates(alphabet_size: int) -> int:
-    return min(alphabet_size, _MAX_COORDINATES) + 1
+    return min(alphabet_size, MAX_COORDINATES) + 1
 
 
 def coordinates_of(alphabet_size: int) -> Array:
     """For each code, the unknown one included."""
-    coordinates = np.arange(alphabet_size + 1, dtype=np.uint32) % _MAX_COORDINATES
+    coordinates = np.arange(alphabet_size + 1, dtype=np.uint32) % MAX_COORDINATES
     coordinates[-1] = _coordinates(alphabet_size) - 1
     return coordinates
 
 
-def _vectors(batch: Coded, alphabet_size: int) -> Vectors:
+def vectors_of(batch: Coded, alphabet_size: int) -> Vectors:
     room = np.minimum(batch.lengths, _coordinates(alphabet_size)).sum() + 1
     offsets = np.zeros(batch.items + 1, np.int64)
     coordinates, values = np.empty(room, np.uint32), np.empty(room, np.int32)
@@ -144,24 +208,21 @@ def vectorise(batch: Coded, coordinate_of: Array, vectors: Vectors) -> None:
 def find_nearest(
     vectors: Vectors,
     rows: Array,
-    barred: Array,
     columns: Array,
     column_squares: Array,
     squares: Array,
     nearest: Array,
 ) -> None:
     width = len(column_squares)
-    partial = np.empty(width, np.int32)  # the squared distance, less the row's own square
+    rests = np.empty(width, np.int32)  # the squared distance, less the row's own square
     for index in range(len(rows)):
         own = 0
         for lane in lanes(width):
-            partial[lane] = column_squares[lane]
+            rests[lane] = column_squares[lane]
         for entry in range(vectors.offsets[rows[index]], vectors.offsets[rows[index] + 1]):
             value, coordinate = vectors.values[entry], vectors.coordinates[entry]
             own += int(value) ** 2
             for lane in lanes(width):
-                partial[lane] -= (value + value) * columns[coordinate, lane]
-        if barred[index] >= 0:
-            partial[barred[index]] = 1 << 30
-        nearest[index] = first_least(partial)
-        squares[index] = own + int(partial[nearest[index]])
+                rests[lane] -= (value + value) * columns[coordinate, lane]
+        nearest[index] = first_least(rests)
+        squares[index] = own + int(rests[nearest[index]])

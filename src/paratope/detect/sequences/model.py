@@ -1,22 +1,27 @@
 """The sequence detector's parameters, fitting and scoring."""
 
-from typing import Any, Self
+from collections.abc import Hashable
+from itertools import compress
+from typing import Self
 
-import numpy as np
-
-from paratope.data.sequences import Alphabet, Sequences
+from paratope.data.sequences import Sequences
 from paratope.detect.scorer import ExplainingDetector
-from paratope.detect.sequences.coded import distinct_sequences
 from paratope.detect.sequences.explain import SequenceExplanation
-from paratope.detect.sequences.profile import VIEWS, Profile
-from paratope.detect.sequences.scorer import SequenceScorer
+from paratope.detect.sequences.learning import Learner
+from paratope.detect.sequences.normal import SURELY_SELF, Folds, NormalSequences
+from paratope.detect.sequences.profile import Profile
+from paratope.detect.sequences.scorer import HeldOutSequences, SequenceScorer
+from paratope.detect.sequences.scoring import VIEWS
 from paratope.detect.sequences.stream import SequenceStreamScorer
 from paratope.detect.sequences.windows import WindowScorer
 from paratope.repertoire.repertoire import check_matching
+from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import check_jobs
 from paratope.runtime.parameters import Seed, generator, share
-from paratope.runtime.state import State, array_in, require
+from paratope.runtime.state import State
+
+_WINDOW_FOLDS = 5
 
 
 class SequenceModel(ExplainingDetector[SequenceExplanation]):
@@ -85,16 +90,24 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Learn self from the normal sequences `X`. `y` is ignored."""
-        batch = Sequences.of(X)
-        return self._learn([batch], letters=batch.tokens is None)
+        self.fit_scored(X)
+        return self
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
+    def fit_scored(self, X: object) -> HeldOutSequences:
+        """As `fit_score`, but the result also says which items are anomalous, and why."""
+        batch = Sequences.of(X)
+        scores, learner = self._learn(NormalSequences.of(batch), letters=batch.tokens is None)
+        return HeldOutSequences(self.scorer(), batch, scores, learner)
+
+    def partial_fit(self, X: object, y: object = None) -> Self:
         """Add `X` to self. The result, and the time it takes, are those of `fit` on all of self."""
         if not hasattr(self, "threshold_"):
             return self.fit(X)
-        return self._learn([self._profile.normal, self.scorer().checked(X)], letters=self.letters_)
+        normal = self._profile.normal.followed_by(self.scorer().checked(X))
+        self._learn(normal, letters=self.letters_)
+        return self
 
     def scorer(self) -> SequenceScorer:
         self._check_fitted()
@@ -107,11 +120,11 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
 
     def _scorer_learnt_from(self, sequences: Sequences) -> SequenceScorer:
         other = SequenceModel(false_alarm_rate=self.false_alarm_rate, n_jobs=1)
-        return other.fit(sequences).scorer()
+        return learnt_on_trust(other, sequences, letters=self.letters_).scorer()
 
     @property
-    def alphabet_(self) -> list[Any]:
-        return list(self._profile.alphabet.symbols)
+    def alphabet_(self) -> list[Hashable]:
+        return list(compress(self._profile.alphabet.symbols, ~self._profile.order.is_unknown))
 
     @property
     def depth_(self) -> int:
@@ -121,18 +134,27 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
     def weights_(self) -> dict[str, float]:
         return dict(zip(VIEWS, self._profile.evidence.weight.tolist(), strict=True))
 
-    def _learn(self, batches: list[Sequences], *, letters: bool) -> Self:
+    def _learn(
+        self, normal: NormalSequences, *, letters: bool, trusting: bool = False
+    ) -> tuple[Array, Learner]:
+        """Returns the held-out score of each item, and what it takes to explain those."""
         rate = share("false_alarm_rate", self.false_alarm_rate)
         check_jobs(self.n_jobs)
         draws = generator(self.random_state)
-        normal = distinct_sequences(*batches)
-        if not len(normal):
+        if not len(normal.variants):
             raise InputError("there are no normal sequences to learn from")
-        windows = self._window_scorer(normal)
-        profile, held_out = Profile.learn(normal, draws, self.n_jobs)
-        self._calibrate(windows.held_out_scores(draws, self.n_jobs) if windows else held_out, rate)
+        windows, reach = self._window_scorer(normal.variants), 0 if trusting else normal.reach()
+        learner = Learner(normal, reach, draws, self.n_jobs, trusting=trusting)
+        profile, by_variant = learner.learn(censor=not (trusting or windows))
+        if windows:
+            folds = Folds(normal, _WINDOW_FOLDS, draws, reach)
+            by_variant = windows.held_out_scores(folds, normal.copies, self.n_jobs)
+        scores, is_suspect = by_variant[normal.variant_of], learner.copies[normal.variant_of] == 0
+        self._calibrate(scores, rate, is_suspect, normal.is_genuine, reach)
+        surely_self = by_variant[learner.copies >= SURELY_SELF]
+        self.threshold_ = float(surely_self.max(initial=self.threshold_))
         self._profile, self._windows, self.letters_ = profile, windows, letters
-        return self
+        return scores, learner
 
     def _window_scorer(self, normal: Sequences) -> WindowScorer | None:
         if self.n is None and self.r is None and self.rule == "contiguous":
@@ -143,27 +165,20 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
 
     def _state(self) -> State:
         self._check_fitted()
-        normal, windows = self._profile.normal, self._windows
-        return (
-            self._profile.state()
-            | self._calibration()
-            | {
-                "letters": self.letters_,
-                "alphabet": self._profile.alphabet.state(),
-                "normal.codes": normal.values,
-                "normal.offsets": normal.offsets,
-                "windows": [windows.n, windows.r, windows.rule] if windows else None,
-            }
-        )
+        windows = self._windows
+        matching = [windows.n, windows.r, windows.rule] if windows else None
+        own = {"letters": self.letters_, "windows": matching}
+        return self._profile.state() | self._calibration() | own
 
     def _restore(self, state: State) -> None:
-        alphabet = Alphabet.restored(state["alphabet"]).symbols
-        codes = array_in(state, "normal.codes", np.int32, below=len(alphabet))
-        offsets = array_in(state, "normal.offsets", np.int64, below=len(codes) + 1)
-        require(len(offsets) > 1 and (np.diff(offsets) >= 0).all(), "the normal sequences")
-        require(offsets[0] == 0 and offsets[-1] == len(codes), "the normal sequences")
-        normal, windows = Sequences(codes, offsets, alphabet), state["windows"]
-        self._profile = Profile.restored(state, normal)
-        self._windows = WindowScorer(normal, *check_matching(*windows)) if windows else None
+        self._profile, matching = Profile.restored(state), state["windows"]
+        variants = self._profile.normal.variants
+        self._windows = WindowScorer(variants, *check_matching(*matching)) if matching else None
         self.letters_ = bool(state["letters"])
         self._restore_calibration(state)
+
+
+def learnt_on_trust(model: SequenceModel, sequences: Sequences, *, letters: bool) -> SequenceModel:
+    """Fit `model` so that each of the `sequences` is self, however rare. Order is ignored."""
+    model._learn(NormalSequences.of(sequences), letters=letters, trusting=True)
+    return model

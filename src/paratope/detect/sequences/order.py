@@ -1,9 +1,9 @@
 """Foreign order: chunk detectors of every length up to a depth, weighted by surprise.
 
-A symbol is *tolerated* when self has the whole stretch of `depth` symbols that ends in it, so that
-no chunk detector there survives selection. Any other symbol counts with its surprise under
-interpolated, modified Kneser-Ney smoothing (Chen and Goodman 1999). The discounts of that method
-are leave-one-out estimates, and so self alone decides what each length of chunk weighs.
+A symbol counts with its surprise under interpolated, modified Kneser-Ney smoothing (Chen and
+Goodman 1999). The discounts of that method are leave-one-out estimates, and so self alone decides
+what each length of chunk weighs. Tolerance grows with exposure: the surprise is divided by one more
+than the number of normal items that have the whole stretch of `depth` symbols that ends there.
 """
 
 import math
@@ -13,26 +13,27 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.detect.calibration import assign_folds
 from paratope.detect.sequences.coded import Coded
 from paratope.repertoire import trie as tries
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import choose_engine, kernel
-from paratope.runtime.parallel import parallel_map
 from paratope.runtime.state import State, array_in, require
 
 #: A deeper trie than this many nodes allow would mostly list stretches that occur once.
 _NODE_BUDGET = 4_000_000
 _MAX_NODES = 50_000_000
 _MAX_DEPTH = 32
+#: A stretch forgets this much of its surprise at each symbol, so that length alone is not foreign.
+FORGETTING = 0.02
+#: A shorter stretch counts its distinct contexts, as in Kneser-Ney smoothing, but a common context
+#: counts again for each so many items. Otherwise a few odd items would outvote all the rest.
+_ITEMS_FOR_A_CONTEXT = 16
+#: What self does after a stretch is told only from this many cases.
+_LEAST_CASES = 5
 
-
-class Costs(NamedTuple):
-    """A step from one node to the next has the surprise ``leave[first] + enter[second]``."""
-
-    enter: Array
-    leave: Array
-    tolerated: Array
+#: The columns of a node's facts. A step from one node to the next has the surprise
+#: ``(first[LEAVE] + second[ENTER]) * second[NOVELTY]``.
+_ENTER, _LEAVE, _NOVELTY, _OCCURRENCES = range(4)
 
 
 class Stretches(NamedTuple):
@@ -42,92 +43,76 @@ class Stretches(NamedTuple):
     start: Array
     stop: Array
     strength: Array
-    #: The trie node just before the stretch.
+    #: The trie nodes just before the stretch, and at its last symbol.
     context: Array
+    last: Array
 
 
 @dataclass(frozen=True, eq=False)
 class Order:
     #: Its boundary code is one past the unknown code.
     follower: tries.Follower
-    costs: Costs
+    facts: Array
     #: The surprise that a symbol must pass to add to a foreign stretch.
     drift: float
-
-    @classmethod
-    def learn(
-        cls, normal: Coded, alphabet_size: int, generator: "np.random.Generator", n_jobs: int | None
-    ) -> tuple[Self, Array]:
-        """The model, and the measurements of each normal sequence with its fold held out."""
-        boundary = alphabet_size + 1
-        trie = _grow(normal, alphabet_size, boundary)
-        follower = tries.Follower(trie, boundary)
-        nodes = follower.nodes(*normal)
-        folds = min(10 if len(trie.parent) < 200_000 else 4, normal.items)
-        fold = assign_folds(normal.items, folds, generator)
-        starts = normal.offsets + 2 * np.arange(normal.items + 1)
-
-        def costs_of(items: Array) -> Costs:
-            return _smoothed(trie, nodes, starts, items, boundary)
-
-        def held_out(number: int) -> tuple[Array, Array]:
-            items = np.flatnonzero(fold == number)
-            costs = costs_of(np.flatnonzero(fold != number) if folds > 1 else items)
-            return items, _surprises(costs, nodes, starts, items, trie.max_depth)
-
-        items, surprises = zip(
-            *parallel_map(held_out, range(folds), n_jobs, "learning"), strict=True
-        )
-        order, surprise = np.concatenate(items), np.concatenate(surprises)
-        drift = max(float(surprise.mean(dtype=np.float64) + surprise.std(dtype=np.float64)), 1.0)
-        measurements = np.empty((2, normal.items))
-        measurements[:, order] = _summary(surprise, normal.lengths[order], drift)
-        return cls(follower, costs_of(np.arange(normal.items)), drift), measurements
 
     @property
     def trie(self) -> tries.Trie:
         return self.follower.trie
 
-    def measure(self, batch: Coded) -> Array:
-        """Two rows: how surprising each sequence is throughout, and in its worst stretch."""
-        return _summary(self._walk(batch, self.trie.max_depth)[1], batch.lengths, self.drift)
+    @cached_property
+    def is_unknown(self) -> Array:
+        """For each code, whether no learnt item has it."""
+        nodes = tries.successors(self.trie, 0, self.follower.boundary)
+        return np.asarray((nodes == 0) | (self.facts[nodes, _OCCURRENCES] == 0))
 
     def stretches(self, batch: Coded) -> Stretches:
-        nodes, surprise = self._walk(batch, opening=0)  # what self also begins with is not shown
-        offsets = offsets_of(batch.lengths + 1)
-        places = np.empty((np.count_nonzero(surprise), 3), np.int64)
+        nodes, offsets = self.follower.nodes(*batch), offsets_of(batch.lengths + 1)
+        surprise = np.empty(offsets[-1], np.float32)
+        price(self.facts, nodes, batch.offsets, 0, surprise)  # what self begins with is not shown
+        # Beside stretches that self lacks, those that it has rarely would only blur the place.
+        is_new = self.facts[np.delete(nodes, offsets[:-1] + np.arange(batch.items)), _NOVELTY] == 1
+        has_new = np.logical_or.reduceat(is_new, offsets[:-1])
+        surprise[np.repeat(has_new, batch.lengths + 1) & ~is_new] = 0
+        places = np.empty((np.count_nonzero(surprise >= self.drift / 2) + batch.items, 3), np.int64)
         strengths = np.empty(len(places))
         found = _find_stretches(surprise, offsets, self.drift, places, strengths)
         item, start, stop = places[:found].T
-        return Stretches(item, start, stop, strengths[:found], nodes[offsets[item] + item + start])
+        context, last = nodes[offsets[item] + item + [start, stop]]
+        return Stretches(item, start, stop, strengths[:found], context, last)
 
-    def usual_continuation(self, node: int, length: int) -> list[int]:
-        """The codes with which self most often goes on from `node`, up to its end."""
-        likeliest, symbol_of = self._likeliest.item, self.trie.symbol.item
+    def continuation(self, node: int, length: int) -> tuple[list[int], int]:
+        """The codes with which self most often goes on from `node`, and how many of them it has in
+        most cases. The last may be the boundary."""
+        link, occurrences = self.trie.link.item, self.facts[:, _OCCURRENCES].item
         codes: list[int] = []
-        for _ in range(length):
-            if (code := symbol_of(node := likeliest(node))) == self.follower.boundary:
-                break
-            codes.append(code)
-        return codes
+        usual = cases = 0
+        while len(codes) < length and codes[-1:] != [self.follower.boundary]:
+            before = node
+            while node and not (self._likeliest[node] and occurrences(node) >= _LEAST_CASES):
+                node = link(node)
+            is_unbroken = usual == len(codes) and (node == before or not codes)
+            cases, node = cases or occurrences(node), self._likeliest.item(node)
+            if is_unbroken and occurrences(node) > cases / 2:
+                usual += 1
+            codes.append(self.trie.symbol.item(node))
+        return codes, usual
+
+    def longest_known(self, node: int) -> tuple[int, int]:
+        """The length of the longest end of a stretch that self has, and how often it has it."""
+        while node and not self.facts[node, _OCCURRENCES]:
+            node = self.trie.link[node]
+        return int(self.trie.depth[node]), int(self.facts[node, _OCCURRENCES])
 
     @cached_property
     def _likeliest(self) -> Array:
         likeliest = np.zeros(len(self.trie.parent), np.int32)
-        _choose_likeliest(self.trie, self.costs.enter, likeliest)
+        _choose_likeliest(self.trie.parent, self.facts, likeliest)
         return likeliest
-
-    def _walk(self, batch: Coded, opening: int) -> tuple[Array, Array]:
-        nodes = self.follower.nodes(*batch)
-        starts = batch.offsets + 2 * np.arange(batch.items + 1)
-        items = np.arange(batch.items)
-        return nodes, _surprises(self.costs, nodes, starts, items, opening)
 
     def state(self) -> State:
         nodes = {name: getattr(self.trie, name) for name in ("parent", "link", "symbol", "depth")}
-        return (
-            nodes | self.costs._asdict() | {"max_depth": self.trie.max_depth, "drift": self.drift}
-        )
+        return nodes | {"facts": self.facts, "max_depth": self.trie.max_depth, "drift": self.drift}
 
     @classmethod
     def restored(cls, state: State, alphabet_size: int) -> Self:
@@ -141,13 +126,30 @@ class Order:
         for shorter in (parent, link):
             require((depth[shorter[1:]] == depth[1:] - 1).all(), "the links of the trie")
         require((symbol[1:] != alphabet_size).all(), "the symbols of the trie")
-        costs = Costs(
-            array_in(state, "enter", np.float32, (size,)),
-            array_in(state, "leave", np.float32, (size,)),
-            array_in(state, "tolerated", np.bool_, (size,)),
-        )
+        facts = array_in(state, "facts", np.float32, (size, 4))
+        require((facts[:, _NOVELTY:] >= 0).all() and state["drift"] >= 1, "the surprises")
         trie = tries.indexed_trie(parent, link, symbol, depth, max_depth, 0)
-        return cls(tries.Follower(trie, alphabet_size + 1), costs, float(state["drift"]))
+        return cls(tries.Follower(trie, alphabet_size + 1), facts, float(state["drift"]))
+
+
+class Paths:
+    """The way of each variant through the trie of them all, whichever of them are then learnt."""
+
+    def __init__(self, normal: Coded, alphabet_size: int) -> None:
+        boundary = alphabet_size + 1
+        self.follower = tries.Follower(_grow(normal, alphabet_size, boundary), boundary)
+        self._nodes, self._offsets = self.follower.nodes(*normal), normal.offsets
+
+    def order(self, copies: Array, drift: float, exposure: float) -> Order:
+        """When self has this many copies of each variant, and each stands for `exposure` items."""
+        trie, size = self.follower.trie, len(self.follower.trie.parent)
+        counts, facts = np.zeros((2, size), np.int64), np.empty((size, 4), np.float32)
+        _count(self._nodes, self._offsets, copies, trie.link, counts[0], counts[1])
+        facts[:, _NOVELTY], facts[:, _OCCURRENCES] = 1 / (1 + exposure * counts[0]), counts[1]
+        enter, leave = np.empty((2, size), np.float64)
+        _kneser_ney(trie, counts[0], 1 / (self.follower.boundary + 1), enter, leave)
+        facts[:, _ENTER], facts[:, _LEAVE] = -np.log(enter), -np.log(leave)
+        return Order(self.follower, facts, drift)
 
 
 def _grow(normal: Coded, alphabet_size: int, boundary: int) -> tries.Trie:
@@ -170,38 +172,23 @@ def _grow(normal: Coded, alphabet_size: int, boundary: int) -> tries.Trie:
             depth = max(min(error.fitting_depth, depth - 1), 3)
 
 
-def _smoothed(trie: tries.Trie, nodes: Array, starts: Array, items: Array, boundary: int) -> Costs:
-    """The costs when self is just these `items`, whose nodes start at `starts`."""
-    size = len(trie.parent)
-    counts = np.zeros(size, np.int32)
-    _count_items(nodes, starts, items, counts)
-    tolerated = counts > 0
-    enter, leave = np.empty((2, size), np.float64)
-    _kneser_ney(trie, counts, 1 / (boundary + 1), enter, leave)
-    return Costs(-np.log(enter).astype(np.float32), -np.log(leave).astype(np.float32), tolerated)
-
-
-def _surprises(costs: Costs, nodes: Array, starts: Array, items: Array, opening: int) -> Array:
-    """The surprise of each symbol and of the end of each of `items`, joined; 0 where tolerated."""
-    surprise = np.empty((starts[items + 1] - starts[items] - 1).sum(), np.float32)
-    price(costs, nodes, starts, items, opening, surprise)
-    return surprise
-
-
-def _summary(surprise: Array, lengths: Array, drift: float) -> Array:
-    summary = np.empty((2, len(lengths)))
-    summarise(surprise, offsets_of(lengths + 1), drift, summary)
-    return summary
-
-
 @kernel
-def _count_items(nodes: Array, starts: Array, items: Array, counts: Array) -> None:
-    """In how many items each node is the longest. A loop in one trace must not outvote the rest."""
-    last_item = np.full(len(counts), -1, np.int32)
-    for item in items:
-        for position in range(starts[item] + 1, starts[item + 1]):
-            counts[nodes[position]] += last_item[nodes[position]] != item
-            last_item[nodes[position]] = item
+def _count(
+    nodes: Array, offsets: Array, copies: Array, link: Array, items: Array, occurrences: Array
+) -> None:
+    """In how many `items` each node is the longest, so that a loop in one trace does not outvote
+    the rest; and how often its stretch occurs at all."""
+    last_item = np.full(len(items), -1, np.int32)
+    for item in range(len(copies)):
+        if copies[item]:
+            for position in range(offsets[item] + 2 * item + 1, offsets[item + 1] + 2 * item + 2):
+                node = nodes[position]
+                occurrences[node] += copies[item]
+                if last_item[node] != item:
+                    items[node] += copies[item]
+                    last_item[node] = item
+    for node in range(len(link) - 1, 0, -1):
+        occurrences[link[node]] += occurrences[node]
 
 
 @kernel
@@ -213,7 +200,7 @@ def _kneser_ney(
     size = len(parent)
     rare = np.ones((trie.max_depth + 1, 6))  # how many nodes of each depth have each small count
     for node in range(size - 1, 0, -1):
-        counts[link[node]] += counts[node] > 0  # a shorter stretch counts its distinct contexts
+        counts[link[node]] += (counts[node] + _ITEMS_FOR_A_CONTEXT - 1) // _ITEMS_FOR_A_CONTEXT
         rare[depth[node], min(counts[node], 5)] += 1
     discounts = np.zeros((trie.max_depth + 1, 4))
     for level in range(len(rare)):
@@ -237,19 +224,16 @@ def _kneser_ney(
 
 
 @kernel
-def price(
-    costs: Costs, nodes: Array, starts: Array, items: Array, opening: int, surprise: Array
-) -> None:
-    enter, leave, tolerated = costs
-    written = 0
-    for item in items:
+def price(facts: Array, nodes: Array, offsets: Array, opening: int, surprise: Array) -> None:
+    """The surprise of each symbol and of each end, from the `nodes` that a follower gives."""
+    for item in range(len(offsets) - 1):
+        start, stop = offsets[item] + 2 * item, offsets[item + 1] + 2 * item + 2
         # The first symbols have no full stretch behind them, so the opening is judged as a whole.
-        judge = min(starts[item] + opening, starts[item + 1]) - 1
-        for position in range(starts[item] + 1, starts[item + 1]):
-            cost = leave[nodes[position - 1]] + enter[nodes[position]]
-            is_foreign = not tolerated[nodes[max(position, judge)]]
-            surprise[written] = max(cost, 1e-6) * is_foreign
-            written += 1
+        judge = min(start + opening, stop) - 1
+        for position in range(start + 1, stop):
+            cost = facts[nodes[position - 1], _LEAVE] + facts[nodes[position], _ENTER]
+            novelty = facts[nodes[max(position, judge)], _NOVELTY]
+            surprise[position - item - 1] = max(cost, np.float32(0)) * novelty
 
 
 @kernel
@@ -259,7 +243,7 @@ def summarise(surprise: Array, offsets: Array, drift: float, summary: Array) -> 
         for position in range(offsets[item], offsets[item + 1]):
             value = float(np.float64(surprise[position]))
             total += math.sqrt(value)  # so that one rare symbol does not outweigh many odd ones
-            running = max(running + (value - drift), 0.0)
+            running = max(running * (1 - FORGETTING) + (value - drift), 0.0)
             peak = max(peak, running)
         summary[0, item] = total / (offsets[item + 1] - offsets[item])
         summary[1, item] = peak
@@ -287,7 +271,7 @@ def _find_stretches(
                     strengths[found] = peak
                     found += 1
                 start, running, peak = place + 1, 0.0, 0.0
-        if found == before and surprise[first + worst] > 0:
+        if found == before:
             places[found, 0], places[found, 1], places[found, 2] = item, worst, worst + 1
             strengths[found] = 0.0
             found += 1
@@ -295,11 +279,8 @@ def _find_stretches(
 
 
 @kernel
-def _choose_likeliest(trie: tries.Trie, enter: Array, likeliest: Array) -> None:
-    for node in range(1, len(enter)):
-        rival = likeliest[trie.parent[node]]
-        if not rival or enter[node] < enter[rival]:
-            likeliest[trie.parent[node]] = node
-    for node in range(1, len(enter)):
-        if not likeliest[node]:
-            likeliest[node] = likeliest[trie.link[node]]
+def _choose_likeliest(parent: Array, facts: Array, likeliest: Array) -> None:
+    for node in range(1, len(parent)):
+        rival = likeliest[parent[node]]
+        if facts[node, _OCCURRENCES] > (facts[rival, _OCCURRENCES] if rival else 0):
+            likeliest[parent[node]] = node

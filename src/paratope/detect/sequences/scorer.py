@@ -3,11 +3,14 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
 from paratope.data.sequences import Sequences
 from paratope.detect.findings import Finding
 from paratope.detect.scorer import ScoredBatch, Scorer
 from paratope.detect.sequences.excerpts import excerpt_of
-from paratope.detect.sequences.explain import SequenceExplanation, findings
+from paratope.detect.sequences.explain import MAX_STRETCHES, Explainer, Finding, SequenceExplanation
+from paratope.detect.sequences.learning import Learner
 from paratope.detect.sequences.profile import Profile
 from paratope.detect.sequences.windows import WindowScorer
 from paratope.runtime.arrays import Array
@@ -20,15 +23,21 @@ class ScoredSequences(ScoredBatch[SequenceExplanation]):
         self._profile, self._sequences = scorer.profile, sequences
 
     def explanations(self, indices: Array) -> list[SequenceExplanation]:
-        found = findings(self._profile, self._sequences.take(indices))
+        found = self._found(indices, MAX_STRETCHES)
         return [
             SequenceExplanation(score, score > self.threshold, *finding)
             for score, finding in zip(self.scores[indices].tolist(), found, strict=True)
         ]
 
     def reasons(self, indices: Array) -> list[str]:
-        chosen = self._sequences.take(indices)
-        return [reason for reason, _ in findings(self._profile, chosen, most=1)]
+        return [reason for reason, _ in self._found(indices, 1)]
+
+    def _found(self, indices: Array, most: int) -> list[Finding]:
+        return self._found_by(self._profile, indices, most)
+
+    def _found_by(self, profile: Profile, indices: Array, most: int) -> list[Finding]:
+        chosen, is_anomalous = self._sequences.take(indices), self.scores[indices] > self.threshold
+        return list(Explainer(profile).findings(chosen, is_anomalous, most))
 
     def _illustrated(
         self,
@@ -41,6 +50,25 @@ class ScoredSequences(ScoredBatch[SequenceExplanation]):
             found._replace(excerpt=excerpt_of(self._sequences.item(index), why.stretches, context))
             for found, index, why in zip(findings, indices.tolist(), whys, strict=True)
         ]
+
+
+class HeldOutSequences(ScoredSequences):
+    """The normal items themselves. Each is explained by the profile that lacked it."""
+
+    def __init__(
+        self, scorer: "SequenceScorer", sequences: Sequences, scores: Array, learner: Learner
+    ) -> None:
+        super().__init__(scorer, sequences, scores)
+        self._learner = learner
+
+    def _found(self, indices: Array, most: int) -> list[Finding]:
+        learner, found = self._learner, dict[int, Finding]()
+        fold_of = learner.folds.of_variant[learner.normal.variant_of[indices]]
+        for fold in np.unique(fold_of).tolist():
+            held = indices[fold_of == fold]
+            findings = self._found_by(learner.profile_without(fold), held, most)
+            found.update(zip(held.tolist(), findings, strict=True))
+        return [found[index] for index in indices.tolist()]
 
 
 @dataclass(eq=False)

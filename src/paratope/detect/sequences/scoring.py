@@ -8,13 +8,17 @@ import numpy as np
 from paratope.detect.evidence import combined
 from paratope.detect.sequences.coded import Coded
 from paratope.detect.sequences.composition import UNIT, Vectors, find_nearest, vectorise
-from paratope.detect.sequences.order import Costs, price, summarise
+from paratope.detect.sequences.order import price, summarise
+from paratope.detect.sequences.steps import Rules, skip_cost
 from paratope.repertoire.trie import follow
 from paratope.runtime.arrays import Array, first_at_least
 from paratope.runtime.kernels import helper, kernel
 
-#: The columns of a result after the five views; the nearest is a prototype of the composition.
-SCORE, NEAREST, USUAL_LENGTH = 5, 6, 7
+VIEWS = ("order", "intrusion", "composition", "length", "unknown", "skipped")
+#: The columns of a result.
+ORDER, INTRUSION, COMPOSITION, LENGTH, UNKNOWN, SKIPPED, SCORE, USUAL_LENGTH = range(8)
+#: Lengths are compared as ratios after adding this, so that a few symbols mean little.
+_SLACK = 10
 
 
 class Views(NamedTuple):
@@ -22,7 +26,7 @@ class Views(NamedTuple):
 
     slots: Array
     summaries: Array
-    costs: Costs
+    facts: Array
     depth: int
     drift: float
     coordinates: Array
@@ -30,6 +34,8 @@ class Views(NamedTuple):
     squares: Array
     #: Of the normal sequences, sorted.
     lengths: Array
+    is_unknown: Array
+    rules: Rules
     evidence: Array
 
 
@@ -43,41 +49,38 @@ def room_for(batch: Coded) -> tuple[Coded, Array, Array]:
 def _nearest_length(known: Array, length: int) -> int:
     low = first_at_least(known, length)
     shorter, longer = known[max(low - 1, 0)], known[low]
-    return shorter if (length + 1) * (length + 1) < (shorter + 1) * (longer + 1) else longer
+    is_shorter = (length + _SLACK) ** 2 < (shorter + _SLACK) * (longer + _SLACK)
+    return shorter if is_shorter else longer
 
 
 @kernel
 def score_sequences(views: Views, batch: Coded, results: Array, surprise: Array) -> None:
     """A row of `results` for each sequence, and the `surprise` of each symbol and of each end."""
     codes, offsets = batch
-    count, unknown = len(results), len(views.coordinates) - 1
-    items, barred = np.empty(count, np.int64), np.empty(count, np.int64)
+    count, is_unknown = len(results), views.is_unknown
     numbers = np.empty((5, count + 1), np.int64)
-    starts, ends, squares, nearest = numbers[0], numbers[1], numbers[2], numbers[3]
+    items, ends, squares, nearest = numbers[0, :count], numbers[1], numbers[2], numbers[3]
     for item in range(count + 1):
-        starts[item], ends[item] = offsets[item] + 2 * item, offsets[item] + item
-    for item in range(count):
-        items[item], barred[item] = item, -1
+        numbers[0, item], ends[item] = item, offsets[item] + item
 
     nodes, summary = np.empty(len(codes) + 2 * count, np.uint32), np.empty((2, count))
-    follow(views.slots, views.summaries, codes, offsets, unknown + 1, nodes)
-    price(views.costs, nodes, starts, items, views.depth, surprise)
+    follow(views.slots, views.summaries, codes, offsets, len(is_unknown), nodes)
+    price(views.facts, nodes, offsets, views.depth, surprise)
     summarise(surprise, ends, views.drift, summary)
     # The nodes have served, and have room for a coordinate of each symbol.
     vectors = Vectors(numbers[4], nodes, np.empty(len(nodes), np.int32))
     vectors.offsets[0] = 0
     vectorise(batch, views.coordinates, vectors)
-    find_nearest(vectors, items, barred, views.prototypes, views.squares, squares, nearest)
+    find_nearest(vectors, items, views.prototypes, views.squares, squares, nearest)
 
     for item in range(count):
-        result, length = results[item], offsets[item + 1] - offsets[item]
-        highest, own = 0, codes[offsets[item] : offsets[item + 1]]
-        for position in range(length):
-            highest = max(highest, own[position])
-        usual = _nearest_length(views.lengths, length)
-        result[0], result[1] = summary[0, item], summary[1, item]
-        result[2] = math.sqrt(squares[item]) / UNIT
-        result[3] = abs(math.log1p(length) - math.log1p(usual))
-        result[4] = length > 0 and highest == unknown
-        result[SCORE] = combined(result, views.evidence)
-        result[NEAREST], result[USUAL_LENGTH] = nearest[item], usual
+        length, has_unknown = offsets[item + 1] - offsets[item], False
+        for position in range(offsets[item], offsets[item + 1]):
+            has_unknown |= is_unknown[np.uint32(codes[position])]
+        result, usual = results[item], _nearest_length(views.lengths, length)
+        result[ORDER], result[INTRUSION] = summary[0, item], summary[1, item]
+        result[COMPOSITION] = math.sqrt(squares[item]) / UNIT
+        result[LENGTH] = abs(math.log((length + _SLACK) / (usual + _SLACK)))
+        result[UNKNOWN] = has_unknown
+        result[SKIPPED] = skip_cost(views.rules, nodes, numbers[4, item], numbers[4, item + 1])
+        result[SCORE], result[USUAL_LENGTH] = combined(result, views.evidence), usual

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.data.sequences import Sequences, Windows
-from paratope.detect.calibration import assign_folds
+from paratope.detect.sequences.normal import Folds
 from paratope.repertoire.repertoire import Repertoire
 from paratope.repertoire.residues import log2_of_successor
 from paratope.runtime.arrays import Array, offsets_of
@@ -36,12 +36,10 @@ class WindowScorer:
             scores[items] = np.add.reduceat(values, offsets_of(counts)[:-1]) / counts
         return scores
 
-    def held_out_scores(self, generator: "np.random.Generator", n_jobs: int | None) -> Array:
-        folds = min(5, len(self.normal))
-        fold = assign_folds(len(self.normal), folds, generator)
-        scores = np.zeros(len(self.normal))
-        for number in range(folds if folds > 1 else 0):
-            held, kept = np.flatnonzero(fold == number), np.flatnonzero(fold != number)
+    def held_out_scores(self, folds: Folds, copies: Array, n_jobs: int | None) -> Array:
+        scores = np.empty(len(self.normal))
+        for fold in folds.numbers:
+            held, kept = folds.held(fold), np.flatnonzero(folds.copies_without(fold, copies))
             scorer = WindowScorer(self.normal.take(kept), self.n, self.r, self.rule)
             scores[held] = scorer.score(self.normal.take(held), n_jobs)
         return scores
