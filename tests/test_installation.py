@@ -40,7 +40,8 @@ def test_the_main_job_runs_from_a_wheel_from_git_and_read_only(tmp_path):
 
     call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     call(*pip, *tmp_path.glob("paratope-*.whl"))
-    assert "42,12.9" in (wanted := detect("normal.txt", "new.txt", "--report", "page.html").stdout)
+    wanted = detect("normal.txt", "new.txt", "--report", "page.html").stdout
+    assert wanted.splitlines()[42].split(",")[2] == "true"
     assert "umask" in (tmp_path / "data/page.html").read_text()
     first, second = detect("rows.csv", "rows.csv"), detect("rows.csv", "rows.csv")
     assert (first.stderr.count("compiling"), second.stderr.count("compiling")) == (1, 0)
