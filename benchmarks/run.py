@@ -20,6 +20,7 @@ SECTIONS = (
     "functions",
     "tours",
     "streams",
+    "reading",
     "commands",
     "wide",
 )
