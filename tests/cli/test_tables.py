@@ -75,7 +75,7 @@ def test_new_takes_its_types_from_normal(run, write, normal, scores):
 
 def test_a_file_in_many_blocks_scores_as_in_one(run, write, normal, scores, monkeypatch, tmp_path):
     run("paratope", "learn", normal, "-o", tmp_path / "model")
-    monkeypatch.setattr(text, "_FILE_BLOCK", 300)
+    monkeypatch.setattr(text, "_BLOCK", 300)
     content = NEW.with_columns(note=pl.lit('two\n"lines", here')).write_csv()
     finished = run("paratope", "detect", tmp_path / "model", write("new.csv", content))
     assert scores_of(finished) == scores

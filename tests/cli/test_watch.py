@@ -71,7 +71,7 @@ def test_without_a_header_a_signal_that_normal_lacks_comes_last(watch):
 
 def test_malformed_lines_are_reported_counted_and_not_learnt(watch, tmp_path, monkeypatch):
     monkeypatch.setattr(text, "MAX_STREAM_LINE", 100)
-    monkeypatch.setattr(text, "_PIPE_BLOCK", 64)
+    monkeypatch.setattr(text, "_BLOCK", 64)
     bad = [
         b"1,2",
         b"1,2,3,4",

@@ -24,8 +24,7 @@ SUM = sum(row[2] for row in ROWS)
 
 @pytest.fixture(params=[1 << 24, 64])
 def any_blocks(request, monkeypatch):
-    monkeypatch.setattr(text, "_FILE_BLOCK", request.param)
-    monkeypatch.setattr(text, "_PIPE_BLOCK", request.param)
+    monkeypatch.setattr(text, "_BLOCK", request.param)
 
 
 @pytest.mark.parametrize(
@@ -200,7 +199,7 @@ def test_numbers_that_polars_parses_equal_those_read_as_text(
         return frame.schema, frame.rows()
 
     with monkeypatch.context() as patch:
-        patch.setattr(text, "_FILE_BLOCK", block)
+        patch.setattr(text, "_BLOCK", block)
         fast = outcome()
     with monkeypatch.context() as patch:
         patch.setattr(

@@ -108,7 +108,7 @@ def test_headers_and_types(write, content, names, first):
     block=st.integers(40, 200),
 )
 def test_cells_equal_pythons_reader_across_blocks(write, monkeypatch, rows, separator, block):
-    monkeypatch.setattr(text, "_FILE_BLOCK", block)
+    monkeypatch.setattr(text, "_BLOCK", block)
     content = io.StringIO()
     csv.writer(content, delimiter=separator).writerows([["a", "b", "c"], *rows])
     frame = read_table(write("t", content.getvalue()), separator=separator, header=True)

@@ -32,7 +32,7 @@ MAX_UNPACKING = 100
 SAMPLE_LINES = 2000
 PAUSE_SECONDS = 0.05
 
-_FILE_BLOCK, _PIPE_BLOCK = 1 << 24, 1 << 22
+_BLOCK = 1 << 22
 _SAMPLE_BYTES = 1 << 18
 _REPORTED_LINES = 10
 #: The start of a binary file, whose first line feed ends no line.
@@ -89,7 +89,8 @@ class Source:
         self.header: str | None = None
         limit = MAX_STREAM_LINE if skips_bad_lines else MAX_LINE_LENGTH
         self._splitter = LineSplitter(encoding, limit, self._reject_text)
-        self._is_whole, self._blanked = False, 0
+        self._is_whole = self._is_packed = False
+        self._skipped, self._blanked = range(0), 0
         self._start_reading()
 
     def _start_reading(self) -> None:
@@ -100,6 +101,16 @@ class Source:
     @property
     def is_folder(self) -> bool:
         return not self.is_standard_input and self.path.is_dir()
+
+    @property
+    def _is_file(self) -> bool:
+        return not self.is_standard_input and self.path.is_file()
+
+    @property
+    def can_be_read_again(self) -> bool:
+        """Cheaply, and with the same result. /dev/fd/3 may share its position."""
+        is_plain = self.head and not (self._is_packed or self.skips_bad_lines)
+        return bool(is_plain) and self._is_file and not self.name.startswith("/dev/")
 
     @property
     def is_live(self) -> bool:
@@ -174,6 +185,21 @@ class Source:
         """The number of the last whole line that has come."""
         return self._splitter.line - 1
 
+    def lines_twice(self) -> tuple[Iterator[Lines], Iterator[Lines]]:
+        """All lines after a look at the `sample`, and the same again for a reader that may need a
+        second pass. Only what cannot be read again is kept in memory for that."""
+        if not self.can_be_read_again:
+            runs = list(self.lines(whole=True))
+            return iter(runs), iter(runs)
+
+        def again() -> Iterator[Lines]:
+            source = Source(self.path, self._splitter.encoding)
+            source.skip(self._skipped)
+            source.peek(bool)
+            yield from source.lines()
+
+        return self.lines(whole=True), again()
+
     def skip(self, numbers: range) -> None:
         """Read the lines of these numbers as blank."""
 
@@ -186,6 +212,7 @@ class Source:
             parts[low : low + count] = [b""] * (count + (count == lines.size))
             return lines._replace(data=b"\n".join(parts))
 
+        self._skipped = numbers
         self._lines, self._ahead = map(blanked, chain(self._ahead, self._lines)), []
 
     def reject(self, line: int, problem: str, unit: str = "line") -> None:
@@ -214,11 +241,11 @@ class Source:
         return [Lines(data, lines.first + empty, lines.size - empty)] if data else []
 
     def _gathered(self, parts: Iterable[Part], size: Callable[[Part], int]) -> Iterator[Part]:
-        """All is read before any is given, so that too much is refused before any work is done."""
+        """Too much is refused before any work is done, so what has no known size is read first."""
         self._is_whole, gathered, total = True, deque[Part](), 0
-        packed = (
-            0 if self.is_standard_input or not self.path.is_file() else self.path.stat().st_size
-        )
+        packed = self.path.stat().st_size if self._is_file else 0
+        if self.can_be_read_again and packed <= MAX_BYTES:
+            yield from parts
         for part in parts:
             gathered.append(part)
             if max(packed, total := total + size(part)) > MAX_BYTES:
@@ -246,10 +273,10 @@ class Source:
         if not first.startswith(_GZIP):
             yield from chain([first], blocks)
             return
-        self._is_whole = True
+        self._is_whole = self._is_packed = True
         try:
             with gzip.GzipFile(fileobj=_BlockReader(chain([first], blocks))) as file:
-                yield from iter(lambda: file.read(_FILE_BLOCK), b"")
+                yield from iter(lambda: file.read(_BLOCK), b"")
         except (gzip.BadGzipFile, EOFError, zlib.error) as error:
             raise InputError(
                 f"{self.name}: the gzip data is damaged or cut short ({error})"
@@ -267,9 +294,8 @@ class Source:
                 file = stack.enter_context(io.FileIO(opened, closefd=not self.is_standard_input))
             status = os.fstat(file.fileno())
             is_regular = stat.S_ISREG(status.st_mode)
-            usual = _FILE_BLOCK if is_regular and not self.skips_bad_lines else _PIPE_BLOCK
             # A small first block shows how to read the large ones.
-            size, piece = min(usual, 2 * _SAMPLE_BYTES), b"\n"
+            size, piece = min(_BLOCK, 2 * _SAMPLE_BYTES), b"\n"
             while piece:
                 while self.on_idle and not _is_ready(file, PAUSE_SECONDS):
                     self.on_idle()
@@ -282,9 +308,9 @@ class Source:
                     room -= len(piece)
                 if room < size:
                     yield b"".join(filter(None, pieces))
-                if is_regular and status.st_size > _PIPE_BLOCK:
+                if is_regular and status.st_size > _BLOCK:
                     report(self.name, file.tell() / status.st_size)
-                size = usual
+                size = _BLOCK
 
 
 class _BlockReader(io.RawIOBase):

@@ -1,8 +1,11 @@
 """Gives columns their types: as the normal table had them, or as their cells suggest."""
 
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
+from itertools import chain, product
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from paratope.data.encoding import LARGEST
@@ -75,7 +78,8 @@ class ColumnTyper:
             return _without(text, ("",)).cast(pl.Categorical)
         words, text = text, _without(text, NO_VALUE_MARKS)
         # A spread of the cells spares most columns of text from being parsed.
-        probe = text.drop_nulls().gather_every(1 + text.count() // 1000)
+        probe = text.drop_nulls()
+        probe = probe[np.arange(0, len(probe), 1 + len(probe) // 1000)]
         if kind is None and not own and len(probe):
             if probe.str.contains("^(?i)(true|false)$").all() and _are_booleans(text):
                 return text.str.to_lowercase() == "true"
@@ -93,6 +97,8 @@ class ColumnTyper:
                 if kind or self._is_of_its_kind(rows, name, column):
                     self._spellings.observe(name, readings)
                     return column
+        if not own and text.null_count() == words.null_count():
+            return text
         words = as_text(cells).str.strip_chars() if own else words
         return _without(words, (*MISSING_MARKS, *ERROR_MARKS))
 
@@ -105,8 +111,8 @@ class ColumnTyper:
             return None
         if name not in self.units and text.count():
             unit = numbers.unit_of(text.drop_nulls()[0])
-            is_numbered = text.str.contains(r"\d")
-            self.units[name] = unit if text.filter(is_numbered).str.ends_with(unit).all() else ""
+            is_common = unit and text.filter(text.str.contains(r"\d")).str.ends_with(unit).all()
+            self.units[name] = unit if is_common else ""
         unit = self.units.get(name, "")
         if probe is not None and not any(r.count() for r in numbers.readings(probe, unit).values()):
             return None
@@ -177,6 +183,14 @@ def _finite(name: str, cells: pl.Series, faults: list[Fault]) -> pl.Series:
 
 
 def _without(text: pl.Series, marks: tuple[str, ...]) -> pl.Series:
-    short = text.filter(text.str.len_bytes() <= max(map(len, marks))).unique()
-    found = short.filter(short.str.to_lowercase().is_in(marks))
-    return text.set(text.is_in(found.implode()).fill_null(False), None) if len(found) else text
+    if (text.str.len_bytes().min() or 0) > max(map(len, marks)):  # type: ignore[operator]
+        return text
+    is_mark = text.is_in(_in_every_case(marks)).fill_null(False)
+    return text.set(is_mark, None) if is_mark.any() else text
+
+
+@cache
+def _in_every_case(marks: tuple[str, ...]) -> list[str]:
+    """Looking these up is quicker than putting a column in lower case."""
+    spellings = (product(*({letter, letter.upper()} for letter in mark)) for mark in marks)
+    return list(map("".join, chain.from_iterable(spellings)))

@@ -33,7 +33,7 @@ def readings(cells: pl.Series) -> dict[str, pl.Series]:
         dtype = pl.Datetime("us") if "%H" in layout else pl.Date()
         if cells.head(1).str.strptime(dtype, layout, strict=False).count():
             parsed = cells.str.strptime(dtype, layout, strict=False, cache=False)
-            if parsed.count() == cells.count() and parsed.dt.year().min() >= 1000:  # type: ignore[operator]
+            if parsed.count() == cells.count() and parsed.min().year >= 1000:  # type: ignore[union-attr]
                 return dict.fromkeys(DATE_ORDERS, parsed)
     parts = cells.str.extract_groups(_DATE).struct.unnest()
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")

@@ -9,14 +9,15 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from functools import reduce
 from itertools import chain
 
 import numpy as np
 import polars as pl
 
-from paratope.files.lines import Lines, lines_of
+from paratope.files.lines import Lines, count_of, lines_of
 from paratope.files.tables import numbers
-from paratope.files.tables.layout import MOST_NOTES, Layout, records_in
+from paratope.files.tables.layout import MOST_NOTES, Layout, is_value, records_in
 from paratope.files.tables.rows import Rows
 from paratope.files.text import MAX_LINE_LENGTH, Source
 from paratope.runtime.arrays import Array
@@ -40,18 +41,27 @@ class DelimitedReader:
         self._numbers = list(map(str, range(len(layout.names))))
         self._candidates = [str(i) for i, name in enumerate(layout.names) if name in numeric]
         self._types: dict[str, pl.DataType] = {}
-        self._blank = 0
+        self._blank, self._notes, self._has_retracted = 0, list[str](), False
 
     def rows(self, whole: bool) -> Iterator[Rows]:
-        parts = self._parts(self._source.lines(whole=whole))
-        # A column may turn out not to be of plain numbers after its first parts were read so.
-        for data, frame, places in list(parts) if whole else parts:
-            if any(frame.schema[n] != pl.String for n in frame.columns if n not in self._types):
-                frame = self._parsed(data, self._types)
-            yield self._filled(data, frame, places)
+        if whole:
+            lines, again = self._source.lines_twice()
+            batches = list(self._batches(lines))
+            # A column may turn out not to be of plain numbers after its first rows were read so.
+            if self._has_retracted:
+                self._blank, batches = 0, []
+                batches += self._batches(again)
+            yield from batches
+        else:
+            yield from self._batches(self._source.lines())
+        if self._notes:
+            remarks.info(
+                "%s: skipped %s below the table, from %.60r on",
+                *(self._source.name, counted(len(self._notes), "line"), self._notes[0]),
+            )
         self._source.remark_on_blank(self._blank, "blank row")
 
-    def _parts(self, runs: Iterator[Lines]) -> Iterator[tuple[bytes, pl.DataFrame, Array]]:
+    def _batches(self, runs: Iterator[Lines]) -> Iterator[Rows]:
         rest, line, above, separator = b"", 0, self._layout.start, self._layout.separator
         for lines in chain(runs, [None]):
             if lines:
@@ -61,16 +71,11 @@ class DelimitedReader:
             end, size = self._end_of_rows(rest), 1
             while end and size:
                 size, part = self._part(rest[:end], line, is_last=not lines)
-                yield from [part] if part else []
+                yield from [self._filled(*part)] if part else []
                 line += rest.count(b"\n", 0, size) if size < len(rest) else 0
                 rest, end = rest[size:], end - size
-        notes = [note for note in lines_of(rest.decode()) if note.strip(f' "\t{separator}')]
-        self._blank += rest.count(b"\n") - len(notes)
-        if notes:
-            remarks.info(
-                "%s: skipped %s below the table, from %.60r on",
-                *(self._source.name, counted(len(notes), "line"), notes[0]),
-            )
+        self._notes = [note for note in lines_of(rest.decode()) if note.strip(f' "\t{separator}')]
+        self._blank += rest.count(b"\n") - len(self._notes)
 
     def _spaced(self, data: bytes) -> bytes:
         if self._separator != b" ":
@@ -108,9 +113,11 @@ class DelimitedReader:
         """polars fills up a short row in silence."""
         if not frame.to_series(max(frame.width - self._layout.omitted - 1, 0)).has_nulls():
             return True
-        empty = len(data) + 1 - len(re.sub(b"\n\n+", b"\n", b"\n" + data))
+        empty = len(re.findall(b"(?m)^\n", data)) if frame.to_series().has_nulls() else 0
         quoted = _count_in_cells(frame, self._layout.separator).sum() if b'"' in data else 0
-        return data.count(self._separator) - quoted == (frame.height - empty) * (frame.width - 1)
+        return count_of(self._separator, data) - quoted == (frame.height - empty) * (
+            frame.width - 1
+        )
 
     def _tidied(self, data: bytes, first: int, is_last: bool) -> tuple[int, bytes, list[int]]:
         """The size of the whole records, those that are sound as standard CSV, and their lines."""
@@ -153,10 +160,12 @@ class DelimitedReader:
             plain = numbers.plain_numbers(frame[name])
             if plain is None or (plain.dtype == pl.Float64 and not self._has_points(frame, name)):
                 self._candidates.remove(name)
-                self._types.pop(name, None)
+                self._has_retracted |= self._types.pop(name, None) is not None
             elif plain.count():
                 self._types[name] = plain.dtype
                 frame = frame.with_columns(plain)
+            else:  # no cell has shown its type yet
+                frame = frame.with_columns(pl.lit(None).alias(name))
         return frame
 
     def _has_points(self, frame: pl.DataFrame, name: str) -> bool:
@@ -176,11 +185,15 @@ class DelimitedReader:
 
     def _filled(self, data: bytes, frame: pl.DataFrame, places: Array) -> Rows:
         """Without blank rows, and without the header where files were joined."""
-        is_kept = _is_filled(frame.to_series())
-        if not is_kept.all():  # most tables have a first cell in every row
+        # Most tables have a column of numbers without a gap, or a first cell in every row.
+        is_kept = _is_filled(min(frame, key=lambda c: (c.null_count(), c.dtype == pl.String)))
+        if not is_kept.all():
             is_kept = pl.select(pl.any_horizontal(map(_is_filled, frame))).to_series()
             self._blank += frame.height - int(is_kept.sum())
         header = self._source.header
+        names = zip(frame.dtypes, self._layout.names, strict=True)
+        if any(dtype.is_numeric() and not is_value(name) for dtype, name in names):
+            header = None  # its name would have kept that column from being numbers
         for record in (
             self._layout.header if header and self._spaced(header.encode()) in data else ()
         ):
@@ -224,21 +237,19 @@ def _count_in_cells(frame: pl.DataFrame, mark: str) -> pl.Series:
 def _lines_before(data: bytes, frame: pl.DataFrame) -> Array:
     """For each row. A quoted cell may have line ends."""
     rows = np.arange(frame.height)
-    if b'"' not in data or data.count(b"\n") == frame.height:
+    if b'"' not in data or count_of(b"\n", data) == frame.height:
         return rows
     inner = _count_in_cells(frame, "\n").cast(pl.Int64).to_numpy()
     return rows + inner.cumsum() - inner
 
 
 def _has_leading_zeros(data: bytes, separator: int) -> bool:
-    """Whether a cell starts as 007 does."""
-    codes = np.frombuffer(b"\n" + data[:2], np.uint8), np.frombuffer(data, np.uint8)
-    pieces = (each[low : low + 65_538] for each in codes for low in range(0, len(each), 65_536))
-    return any(  # in pieces that fit the processor's cache
-        (
-            (piece[1:-1] == _ZERO)
-            & (piece[2:] - np.uint8(_ZERO) < 10)
-            & (((before := piece[:-2]) == separator) | (before == _LINE_FEED) | (before == _QUOTE))
-        ).any()
-        for piece in pieces
-    )
+    """Whether a cell starts as 007 does. It looks at pieces that fit the processor's cache."""
+    edges = [separator, _LINE_FEED, *([_QUOTE] if b'"' in data else [])]
+    codes = np.frombuffer(data, np.uint8)
+    for low in range(0, len(codes), 1 << 17):
+        piece = codes[low : low + (1 << 17) + 2]
+        is_padded = (piece[1:-1] == _ZERO) & (piece[2:] - np.uint8(_ZERO) < 10)
+        if (is_padded & reduce(np.logical_or, (piece[:-2] == edge for edge in edges))).any():
+            return True
+    return bool(re.match(b"0[0-9]", data))
