@@ -186,7 +186,11 @@ def test_new_is_read_by_the_recipe_of_normal(run, write, tmp_path):
         "day",
     )
     plain = run("paratope", "detect", model, write("a.csv", ["day,amount", "2024-02-01,1234"])).rows
-    for new in (["junk,1", "day,amount", '01/02/2024,"1,234"'], ["day,amount", "01/02/2024,1234"]):
+    for new in (
+        ["junk,1", "day,amount", '01/02/2024,"1,234"'],
+        ["day,amount", "01/02/2024,1234"],
+        ["day,amount", "45323,1234"],
+    ):
         assert run("paratope", "detect", model, write("b.csv", new)).rows == plain
     elsewhere = write("c.csv", ["day;amount", "01/02/2024;1234"])
     assert run("paratope", "detect", model, elsewhere).refused("the day or the month first")

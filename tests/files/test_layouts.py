@@ -40,6 +40,7 @@ def any_blocks(request, monkeypatch):
         ([*(f"setting {n},on" for n in range(40)), "", HEADER, *LINES], "40 lines above"),
         (["Made by, the, sales, office", HEADER, *LINES], "1 line above"),
         ([HEADER, ",,[EUR]", *LINES], "took 1 more row for the header"),
+        ([HEADER, "-,-,$", *LINES], "took 1 more row for the header"),
         (["When and where,,Money", HEADER, *LINES], "1 line above"),
         ([HEADER, "When?,Where?,How much?", '"{""a"":1}",{},"{""c"":1}"', *LINES], "2 more rows"),
         ([HEADER, *LINES[:70], HEADER, *LINES[70:]], ""),
@@ -95,6 +96,7 @@ def test_rows_to_skip_may_be_stated(write):
         (["£577", '"£6,755"', "£1.50"], [577, 6755, 1.5]),
         (["2023.01.01.", "2023.12.31."], [date(2023, 1, 1), date(2023, 12, 31)]),
         (["1.5", "#DIV/0!", "#VALUE!", "2.5"], [1.5, None, None, 2.5]),
+        (["１３.５", "2"], [13.5, 2]),  # noqa: RUF001
         (['"26,64-"', '"3,5"'], [-26.64, 3.5]),
         (["00060", "00400", "12"], ["00060", "00400", "12"]),
         (["12345678901234567890", "12345678901234567891"], None),

@@ -105,8 +105,12 @@ class ColumnTyper:
     def _readings(
         self, name: str, kind: str, text: pl.Series, probe: pl.Series | None
     ) -> dict[str, pl.Series] | None:
+        if kind == DATE and probe is not None:
+            return dates.readings(text) if dates.may_be_dates(probe) else None
         if kind == DATE:
-            return dates.readings(text) if probe is None or dates.may_be_dates(probe) else None
+            found = dates.readings(text)
+            is_done = found["dmy"].count() == text.count()
+            return found if is_done else dates.readings(dates.from_serials(text))
         if kind == TEXT or not (probe is None or probe.str.contains(r"^\P{L}*\d").any()):
             return None
         if name not in self.units and text.count():

@@ -24,6 +24,16 @@ def may_be_dates(cells: pl.Series) -> bool:
     )
 
 
+def from_serials(cells: pl.Series) -> pl.Series:
+    """A spreadsheet that has lost a date's format shows its days since 1899. Those of the years
+    1954 to 2064 are spelled as dates again."""
+    days = cells.str.replace(",", ".").cast(pl.Float64, strict=False)
+    if not (is_serial := days.is_between(20_000, 60_000).fill_null(False)).any():
+        return cells
+    seconds = ((days - 25_569) * 86_400).round().cast(pl.Int64, strict=False).set(~is_serial, None)
+    return (1000 * seconds).cast(pl.Datetime("ms")).dt.strftime("%F %T").zip_with(is_serial, cells)
+
+
 def readings(cells: pl.Series) -> dict[str, pl.Series]:
     """The column with the day before the month and with it after; null where that is no date.
 

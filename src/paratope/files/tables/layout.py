@@ -25,6 +25,7 @@ _NUMBER_OR_DATE = re.compile(
     r"|(\d{1,2} [a-z]{3,9}|[a-z]{3,9} \d{1,2},) \d{4}( .*)?",
     re.IGNORECASE,
 )
+_UNIT = re.compile(r"[\[({°]|\W+$")
 _SAMPLE_RECORDS, TELLING_RECORDS = 250, 20
 
 
@@ -77,7 +78,7 @@ class Layout(NamedTuple):
         if not words or any(map(is_value, cells)):
             return False
         is_alone = len(words) == len(cells) - cells.count("") < len(cells)
-        return is_expected or is_alone or len(set(words)) > 1 or words[0][0] in "[({"
+        return is_expected or is_alone or len(set(words)) > 1 or bool(_UNIT.match(words[0]))
 
     def notes_among(self, rows: Sequence[list[str]]) -> int:
         """How many of these last rows are blank, or notes below the table."""

@@ -13,6 +13,7 @@ _SPELLINGS = {
 _CLOCK = r"^([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
 #: Lands that put these signs in front group digits with commas.
 _GROUPED_MONEY = r"^[-(]?[$£¥₹] ?-?[1-9][0-9]{0,2},[0-9]{3}\)?$"
+_FULL_WIDTH = {chr(ord(letter) + 0xFEE0): letter for letter in "0123456789.,+-%"}
 _INFINITE = r"(?i)^[-+]?(inf|infinity|∞)$"
 _UNIT = re.compile(r"[-+\d.,\s]*\d ?([^\W\d_]{1,5}(/[^\W\d_]{1,3})?|°[CF]?)")
 
@@ -83,6 +84,7 @@ def _bare(cells: pl.Series, unit: str) -> pl.Series:
     front, and with h:mm:ss as seconds."""
     if not cells.str.contains("[^0-9.,+-]|-$").any():
         return cells
+    cells = cells.str.replace_many(_FULL_WIDTH)
     if cells.str.contains(":", literal=True).any():
         parts = cells.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64, strict=False)
         seconds = 3600 * parts["1"] + 60 * parts["2"] + parts["3"]
