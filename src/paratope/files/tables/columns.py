@@ -187,7 +187,7 @@ def _finite(name: str, cells: pl.Series, faults: list[Fault]) -> pl.Series:
 
 
 def _without(text: pl.Series, marks: tuple[str, ...]) -> pl.Series:
-    if (text.str.len_bytes().min() or 0) > max(map(len, marks)):  # type: ignore[operator]
+    if not (text.str.len_bytes() <= len(max(marks, key=len))).any():
         return text
     is_mark = text.is_in(_in_every_case(marks)).fill_null(False)
     return text.set(is_mark, None) if is_mark.any() else text

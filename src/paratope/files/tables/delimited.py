@@ -158,7 +158,11 @@ class DelimitedReader:
             frame = self._parsed(data, {})
         for name in [name for name in self._candidates if frame.schema[name] == pl.String]:
             plain = numbers.plain_numbers(frame[name])
-            if plain is None or (plain.dtype == pl.Float64 and not self._has_points(frame, name)):
+            if (
+                plain is None
+                or plain.count() < frame[name].count()
+                or (plain.dtype == pl.Float64 and not self._has_points(frame, name))
+            ):
                 self._candidates.remove(name)
                 self._has_retracted |= self._types.pop(name, None) is not None
             elif plain.count():
