@@ -79,6 +79,11 @@ def test_a_last_row_that_does_not_add_up_is_a_row(write, last):
     assert read_table(write("table.csv", lines)).height == 13
 
 
+def test_a_last_row_with_only_a_name_is_a_row(write):
+    lines = ["name,team,age", "ann lee,x,31", "bob ray,y,45", "cy young,,"]
+    assert read_table(write("table.csv", lines)).row(-1) == ("cy young", None, None)
+
+
 def test_rows_to_skip_may_be_stated(write):
     path = write("table.csv", ["date,1,2", HEADER, "2020-01-01,example,1", *LINES])
     assert read_table(path, skip_rows=1).height == 151
@@ -97,6 +102,7 @@ def test_rows_to_skip_may_be_stated(write):
         (["2023.01.01.", "2023.12.31."], [date(2023, 1, 1), date(2023, 12, 31)]),
         (["1.5", "#DIV/0!", "#VALUE!", "2.5"], [1.5, None, None, 2.5]),
         (["１３.５", "2"], [13.5, 2]),  # noqa: RUF001
+        (['"1,23,456"', '"12,345.50"'], [123456, 12345.5]),
         (['"26,64-"', '"3,5"'], [-26.64, 3.5]),
         (["00060", "00400", "12"], ["00060", "00400", "12"]),
         (["12345678901234567890", "12345678901234567891"], None),

@@ -93,7 +93,9 @@ class Layout(NamedTuple):
             return not filled
         if not width - self.omitted <= len(cells) <= width:
             return is_after_gap or not any(map(is_value, filled))
-        is_prose = " " in cells[0] or cells[0].startswith(("#", "*")) or cells[0].endswith(":")
+        # Two words may still be a name, in a row that lacks all else.
+        is_prose = cells[0].count(" ") >= (1 if is_after_gap or 0 in self.value_columns else 2)
+        is_prose |= cells[0].startswith(("#", "*")) or cells[0].endswith(":")
         if is_after_gap:
             return (is_prose or 0 in self.value_columns) and 2 * len(filled) <= width
         return cells[:1] == filled and is_prose and (width > 2 or 0 in self.value_columns)
