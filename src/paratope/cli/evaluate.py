@@ -10,7 +10,7 @@ from typing import BinaryIO
 import numpy as np
 
 from paratope.cli.guard import is_file
-from paratope.cli.learn import detector_of, ranked
+from paratope.cli.learn import ranked, reference_of
 from paratope.cli.options import EvaluateOptions
 from paratope.cli.output import destination, format_of, write_records
 from paratope.cli.reading import after, is_one_file, reading_of
@@ -44,10 +44,10 @@ def run(options: EvaluateOptions) -> None:
         return
     judged: Iterable[Judged]
     if is_one_file(options.normal, [options.new]):
-        model, whole = ranked(normal, options)
+        (model, whole), suspects = ranked(normal, options), list[str]()
         name, judged = normal.name, [whole]
     else:
-        model = detector_of(normal, options)
+        model, suspects = reference_of(normal, options)
         new = _new_file(normal, options)
         name, judged = new.name, scored(model, batches_for(model, new))
     scores, findings = list[Array](), list[tuple[int, Finding]]()
@@ -75,6 +75,7 @@ def run(options: EvaluateOptions) -> None:
         "false_alarms": int(alarms[~is_anomaly].sum()),
         "detection_rate": float(alarms[is_anomaly].mean()),
         "false_alarm_rate": float(alarms[~is_anomaly].mean()),
+        "expected_false_alarm_rate": model.false_alarm_rate_,
     }
     with destination(options) as file:
         if format_of(options) == "table":
@@ -82,7 +83,7 @@ def run(options: EvaluateOptions) -> None:
         else:
             write_records(file, format_of(options), list(measures), [list(measures.values())])
     if options.report:
-        from paratope.report.pages import evaluation_page
+        from paratope.report.pages import add_unlearnt, evaluation_page
 
         marked = [
             found._replace(name=f"{found.name} ({'an anomaly' if is_anomaly[index] else 'normal'})")
@@ -91,7 +92,9 @@ def run(options: EvaluateOptions) -> None:
         facts = {name.strip(): value for name, value in _spelled(measures)}
         titles = (None if name == normal.name else Path(normal.name).name, Path(name).name)
         groups = list(map(Group.of_one, marked))
-        evaluation_page(*titles, model, score, is_anomaly, facts, groups).write(options.report)
+        page = evaluation_page(*titles, model, score, is_anomaly, facts, groups)
+        add_unlearnt(page, kind_of(model).left_out(model), suspects)
+        page.write(options.report)
 
 
 def _new_file(normal: ItemFile, options: EvaluateOptions) -> ItemFile:
@@ -156,6 +159,7 @@ def _spelled(measures: dict[str, float]) -> list[tuple[str, str]]:
             f"{m['anomalies_found']:,} of {m['anomalies']:,} ({m['detection_rate']:.1%})",
         ),
         ("  false alarms", f"{m['false_alarms']:,} of {normals:,} ({m['false_alarm_rate']:.1%})"),
+        ("  false alarms to expect", f"up to {100 * m['expected_false_alarm_rate']:.3g}%"),
     ]
 
 

@@ -1,18 +1,26 @@
 """`paratope learn`, and how the other commands come by their detector."""
 
+from typing import NamedTuple
+
 from paratope.cli.options import Detection, LearnOptions, listed
 from paratope.cli.reading import reading_of
 from paratope.files.atomic import output_name
-from paratope.files.items import Batch, ItemFile, Items
+from paratope.files.items import ItemFile
 from paratope.files.kinds import as_detector, kind_in
 from paratope.files.kinds.base import Detector, Learning, Normal
 from paratope.files.models import read_model, save
 from paratope.files.scoring import Judged
-from paratope.runtime.errors import InputError, counted, remarks
+from paratope.runtime.errors import InputError, counted, remarks, some_items
 from paratope.runtime.parallel import check_jobs
 
 _LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text")
 _NAMED_SUSPECTS = 30
+
+
+class Reference(NamedTuple):
+    detector: Detector
+    #: The items of normal data that it did not learn. A saved model knows only their numbers.
+    suspects: list[str]
 
 
 def run(options: LearnOptions) -> None:
@@ -23,7 +31,7 @@ def run(options: LearnOptions) -> None:
     else:
         options.refuse(("method", "cells", "balanced"), "needs --target")
         normal = ItemFile(options.normal, reading_of(options, options.labels))
-        detector = _learnt(normal, options)
+        detector = _learnt(normal, options).detector
         normal.require(normal.reading.extras)
         save(detector, options.output)
     remarks.info("saved the model to %s", output_name(options.output))
@@ -34,13 +42,22 @@ def refuse_learning(normal: ItemFile, options: Detection) -> None:
 
 
 def detector_of(normal: ItemFile, options: Detection) -> Detector:
+    return reference_of(normal, options).detector
+
+
+def reference_of(normal: ItemFile, options: Detection) -> Reference:
     if not normal.is_model:
         return _learnt(normal, options)
     refuse_learning(normal, options)
     detector = as_detector(read_model(normal.source), f"{normal.name}: the model")
     check_jobs(options.jobs)
     detector.n_jobs = options.jobs
-    return detector
+    if detector.false_alarm_rate_ > detector.false_alarm_rate * (1 + 1e-9):
+        remarks.warning(
+            "%s: learnt too few items for a false alarm rate of %g%%; expect up to %.2g%%",
+            *(normal.name, 100 * detector.false_alarm_rate, 100 * detector.false_alarm_rate_),
+        )
+    return Reference(detector, [str(index + 1) for index in detector.suspects_.tolist()])
 
 
 def ranked(file: ItemFile, options: Detection) -> tuple[Detector, Judged]:
@@ -53,17 +70,18 @@ def ranked(file: ItemFile, options: Detection) -> tuple[Detector, Judged]:
     return detector, (batch, detector.fit_scored(batch.items))
 
 
-def _learnt(file: ItemFile, options: Detection) -> Detector:
+def _learnt(file: ItemFile, options: Detection) -> Reference:
     batch, detector, recipe = _normal(file, options, is_ranked=False)
     detector.fit(batch.items)
     detector.recipe_ = recipe()
-    if suspects := detector.suspects_.tolist():
+    titles = batch.titles(0)
+    if suspects := [str(titles[index]) for index in detector.suspects_.tolist()]:
         remarks.info(
             "%s: did not learn %s, plainly foreign to the rest: %s; for the reasons, run "
             "paratope detect on this file alone",
-            *(file.name, counted(len(suspects), "item"), _named(batch, suspects)),
+            *(file.name, counted(len(suspects), "item"), some_items(suspects, _NAMED_SUSPECTS)),
         )
-    return detector
+    return Reference(detector, suspects)
 
 
 def _normal(file: ItemFile, options: Detection, *, is_ranked: bool) -> Normal:
@@ -77,10 +95,3 @@ def _normal(file: ItemFile, options: Detection, *, is_ranked: bool) -> Normal:
         is_ranked,
     )
     return kind_in(file).normal(file, learning)
-
-
-def _named(batch: Batch[Items], indices: list[int]) -> str:
-    """As the results of `detect` name them."""
-    names = [batch.names[i] if batch.names else str(i + 1) for i in indices[:_NAMED_SUSPECTS]]
-    more = f" and {len(indices) - len(names):,} more" if len(indices) > len(names) else ""
-    return f"{'item' if len(indices) == 1 else 'items'} {', '.join(names)}{more}"

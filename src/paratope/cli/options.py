@@ -165,6 +165,9 @@ class DetectOptions(Records, DistributedJob, Detection):
     top: Annotated[int | None, _option(
         "Show this many findings on a terminal or in a report, with normal items if there are "
         "fewer.", min=1)] = None
+    show: Annotated[list[str] | None, _column(
+        "Add this column of the input to the results. Repeat the option, list several with commas, "
+        "or give all.")] = None
     reasons: Annotated[Literal["anomalous", "all", "none"], _option(
         "Choose which items get a reason in CSV and JSON Lines.")] = "anomalous"
     fail_on_anomaly: Annotated[bool, _option(

@@ -11,15 +11,16 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
-from paratope.runtime.errors import InputError, ParatopeWarning, printable, remarks
+from paratope.runtime.errors import InputError, ParatopeWarning, Transcript, printable, remarks
 
 
-class _Remarks(logging.Handler):
+class _Remarks(Transcript):
     def __init__(self, program: str) -> None:
         super().__init__()
         self._program = program
 
     def emit(self, record: logging.LogRecord) -> None:
+        super().emit(record)
         print(f"{self._program}: {printable(record.getMessage())}", file=sys.stderr)
 
 

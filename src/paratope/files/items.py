@@ -1,7 +1,7 @@
 """A file of items, whatever their kind, with what the user has stated about it."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Generic, Protocol, Self, TypeVar
 
 import numpy as np
@@ -13,7 +13,10 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from paratope.files.tables.reading import TableFile
+    from paratope.files.tables.rows import Rows
 
 
 @dataclass(frozen=True)
@@ -30,6 +33,8 @@ class Reading:
     sequence: str | None = None
     labels: str | None = None
     ignore: Collection[str] = ()
+    #: Those whose cells the results repeat. The name "all" stands for every one.
+    shown: Collection[str] = ()
     #: Those that this file must have, so that a misspelt name does not leave a column in use.
     required: Collection[str] = ()
     #: Whether `sequence` is meant for a stream, so that this file may have plain lines.
@@ -61,6 +66,8 @@ class Batch(Generic[Held]):
     labels: list[str] | None = None
     #: Whether an item with no name goes by its line's number, and not by its count from 1.
     is_numbered_by_line: bool = False
+    #: For each item, the cells of its row that are to be shown.
+    cells: "pl.DataFrame | None" = None
 
     def __len__(self) -> int:
         return len(self.lines)
@@ -70,8 +77,9 @@ class Batch(Generic[Held]):
 
     def take(self, kept: Array) -> "Batch[Held]":
         names, labels = (each and [each[i] for i in kept] for each in (self.names, self.labels))
-        return replace(
-            self, items=self.items[kept], lines=self.lines[kept], names=names, labels=labels
+        cells = None if self.cells is None else self.cells[kept]
+        return Batch(
+            self.items[kept], self.lines[kept], names, labels, self.is_numbered_by_line, cells
         )
 
     def titles(self, before: int) -> Sequence[str | int]:
@@ -112,13 +120,23 @@ class ItemFile:
             raise InputError(f"{self.name}: is a folder, not a table")
         reading = self.reading
         if not self.opened:
-            self.opened = TableFile(self.source, reading.table, recipe, reading.extras, whole=whole)
+            self.opened = TableFile(
+                self.source, reading.table, recipe, reading.extras, whole=whole, shown=reading.shown
+            )
         return self.opened
 
     @property
     def extras(self) -> list[str]:
         """The columns of this table that are never features."""
         return self.table().present(self.reading.extras)
+
+    def shown(self, rows: "Rows") -> "pl.DataFrame | None":
+        """The cells of these rows that the results repeat, if there are any."""
+        from paratope.files.tables.shown import plain_cells
+
+        table = self.table()
+        columns = {name: table.column(rows, name) for name in table.shown}
+        return plain_cells(columns) if columns else None
 
     def lacking(self, names: Collection[str]) -> list[str]:
         return [name for name in names if not (self.opened and self.opened.present([name]))]

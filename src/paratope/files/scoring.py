@@ -53,6 +53,8 @@ class Wanted(NamedTuple):
     is_live: bool = False
     #: How many findings to show, with normal items if the anomalies are fewer.
     top: int | None = None
+    #: Whether each item must come with cells of its row.
+    has_cells: bool = False
 
     @property
     def most_groups(self) -> int:
@@ -76,6 +78,7 @@ class Scored(NamedTuple):
     #: Each anomaly of a live stream.
     alarms: Sequence[Finding] = ()
     figures: Sequence[Figure] = ()
+    cells: "pl.DataFrame | None" = None
 
 
 def score_files(
@@ -194,9 +197,9 @@ def named(
 
 def described(judged: Iterable[Judged], wanted: Wanted, file: str = "") -> Iterator[Scored]:
     """The last may have no items, but only the findings that the end of the input brings."""
-    grouper, has_groups = None, False
+    grouper, has_groups, queue = None, False, _CellQueue()
     context = PAGE_CONTEXT if wanted.is_for_page else TERMINAL_CONTEXT
-    for names, verdicts in named(judged):
+    for names, verdicts in named(queue.filled(judged) if wanted.has_cells else judged):
         scores, is_anomalous = verdicts.scores, verdicts.is_anomalous
         explained = np.flatnonzero(
             (is_anomalous & (wanted.reasons != "none")) | (wanted.reasons == "all")
@@ -217,12 +220,41 @@ def described(judged: Iterable[Judged], wanted: Wanted, file: str = "") -> Itera
                 )
             )
             result = result._replace(groups=groups, runners_up=runners_up, alarms=alarms)
-        yield _in_file(result)
+        yield _in_file(queue.added_to(result) if wanted.has_cells else result)
     if grouper:
         nothing = Scored(file, (), np.empty(0), np.empty(0, bool), np.arange(0), [])
         groups = grouper.finish()
         figures = grouper.figures() if wanted.is_for_page else []
         yield _in_file(nothing._replace(groups=groups, figures=figures))
+
+
+class _CellQueue:
+    """The shown cells of the items that have been read and have no score yet."""
+
+    def __init__(self) -> None:
+        self._parts: list[pl.DataFrame] = []
+
+    def filled(self, judged: Iterable[Judged]) -> Iterator[Judged]:
+        for batch, verdicts in judged:
+            if batch.cells is None:
+                raise InputError("--show needs a table in which each row is one item")
+            self._parts.append(batch.cells)
+            yield batch, verdicts
+
+    def added_to(self, result: Scored) -> Scored:
+        import polars as pl
+
+        from paratope.files.tables.shown import with_cells
+
+        waiting = pl.concat(filter(len, self._parts), how="vertical_relaxed")
+        cells, self._parts = waiting[: len(result.scores)], [waiting[len(result.scores) :]]
+        return result._replace(
+            groups=[
+                each._replace(example=with_cells(each.example, cells)) for each in result.groups
+            ],
+            runners_up=[with_cells(found, cells) for found in result.runners_up],
+            cells=cells,
+        )
 
 
 def _in_file(result: Scored) -> Scored:

@@ -8,7 +8,7 @@ from paratope.detect.findings import Cell, Figure, Group
 from paratope.detect.row_tables import runs_of_rows
 from paratope.files.atomic import atomic_write
 from paratope.report.figures import picture
-from paratope.runtime.errors import printable
+from paratope.runtime.errors import Transcript, printable
 
 #: About how many letters fit beside the count, the name and the score.
 _ROOM_FOR_CELLS = 105
@@ -40,6 +40,9 @@ class Page:
             {"heading": heading, "note": note, "columns": columns, "rows": list(rows)}
         )
 
+    def paragraph(self, heading: str, text: str) -> None:
+        self._sections.append({"heading": heading, "note": text})
+
     def findings(self, heading: str, groups: Sequence[Group], note: str = "") -> None:
         examples, tables = [group.example for group in groups], []
         images = [found.figure and _image(found.figure) for found in examples]
@@ -54,7 +57,10 @@ class Page:
 
         loader = PackageLoader("paratope.report")
         environment = Environment(loader=loader, autoescape=True, finalize=_shown, trim_blocks=True)
-        text = environment.get_template("page.html").render(self._head, sections=self._sections)
+        said = Transcript.current()
+        text = environment.get_template("page.html").render(
+            self._head, sections=self._sections, warnings=said.warnings, remarks=said.others
+        )
         with atomic_write(path) as file:
             file.write(text.encode())
 

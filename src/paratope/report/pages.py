@@ -1,6 +1,6 @@
 """The page of each job: what a person would look at first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from paratope.report.page import Page
 from paratope.report.plots import plot_confusion, plot_roc, plot_scores, plot_sweep, plot_timeline
 from paratope.report.tour import plot_tour
 from paratope.runtime.arrays import Array
+from paratope.runtime.errors import counted, some_items
 
 MOST_ROWS = 200
 _MOST_CURVES, _MOST_FINDINGS = 10, 50
@@ -38,6 +39,19 @@ def detection_page(normal: str | None, new: str, model: Any, tally: Tally) -> Pa
         )
         page.figure("Scores in order", partial(plot_timeline, model, scores), (8, 2.6))
     return page
+
+
+def add_unlearnt(page: Page, columns: Mapping[str, str], suspects: Sequence[str]) -> None:
+    """What a model has not learnt: `columns`, each with the reason, and items of normal data."""
+    if columns:
+        page.table("Columns that were left out", ("column", "why"), columns.items())
+    if suspects:
+        page.paragraph(
+            "Normal items that were not learnt",
+            f"The normal data has {counted(len(suspects), 'item')} plainly foreign to the rest: "
+            f"{some_items(suspects, MOST_ROWS)}. For the reasons, run paratope detect on that "
+            "file alone.",
+        )
 
 
 def _reference(normal: str | None) -> str:

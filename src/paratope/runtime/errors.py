@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 
 #: Takes remarks, such as how a file was read, at level INFO. The commands print them.
 remarks = logging.getLogger("paratope")
@@ -15,6 +16,24 @@ class ParatopeWarning(UserWarning):
     """The job ran, but its result may not be what the caller expects."""
 
 
+class Transcript(logging.Handler):
+    """Keeps the distinct remarks of a job for its report, up to a number of each level."""
+
+    _MOST = 200
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.warnings, self.others = dict[str, None](), dict[str, None]()
+
+    @classmethod
+    def current(cls) -> "Transcript":
+        return next((each for each in remarks.handlers if isinstance(each, cls)), cls())
+
+    def emit(self, record: logging.LogRecord) -> None:
+        kept = self.warnings if record.levelno >= logging.WARNING else self.others
+        kept[record.getMessage() if len(kept) < self._MOST else "standard error has more"] = None
+
+
 def warn(message: str) -> None:
     warnings.warn(message, ParatopeWarning, stacklevel=3)
 
@@ -22,6 +41,12 @@ def warn(message: str) -> None:
 def counted(count: int, noun: str) -> str:
     """Spell a count with its noun: "1 line", "2,000 lines"."""
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def some_items(names: Sequence[str], most: int) -> str:
+    """Name the first few: "item 4", "items 4, 7 and 20 more"."""
+    more = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return f"{'item' if len(names) == 1 else 'items'} {', '.join(names[:most])}{more}"
 
 
 def printable(text: str) -> str:

@@ -55,6 +55,10 @@ class Kind(ABC):
         """Refuse to leave out a column that the detector has learnt."""
         return
 
+    def left_out(self, detector: Detector) -> dict[str, str]:
+        """The columns of normal data that the detector has not learnt, each with the reason."""
+        return {}
+
     def parts(self, path: str) -> list[str]:
         """The files that a path stands for, each of which can be scored alone."""
         return [path]

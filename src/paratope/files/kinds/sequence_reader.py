@@ -107,7 +107,7 @@ class SequenceReader:
                 self._spell_as([], "tokens")
                 items = self._from_lists(values, text)
             names, labels = (table.texts(rows, name) for name in (named, reading.labels))
-            yield Batch(items, rows.places, names, labels)
+            yield Batch(items, rows.places, names, labels, cells=self._file.shown(rows))
 
     def _from_lists(self, lists: "pl.Series", text: "pl.Series | None") -> Sequences:
         spelled = [None] * len(lists) if text is None else text.to_list()

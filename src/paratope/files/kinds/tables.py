@@ -16,6 +16,7 @@ from paratope.runtime.errors import InputError, counted, remarks
 if TYPE_CHECKING:
     import polars as pl
 
+    from paratope.detect.tables.model import TableModel
     from paratope.files.tables.rows import Rows
 
 
@@ -43,6 +44,13 @@ class TableKind(Kind):
     def check_unused(self, detector: Detector, columns: Collection[str]) -> None:
         _check_unused(cast(HasSchema, detector), columns)
 
+    def left_out(self, detector: Detector) -> dict[str, str]:
+        model = cast("TableModel", detector)
+        roles = {name: f"it looks like {role}" for name, role in model.left_out_.items()}
+        used = {column.name for column in model.schema_.columns}
+        unused = (name for name in model.schema_.names or () if name not in used)
+        return {name: roles.get(name, "an option names it") for name in unused}
+
     def keys(self, items: Items) -> list[Hashable]:
         from paratope.files.tables.rows import as_text
 
@@ -60,10 +68,10 @@ class TableKind(Kind):
 
 
 def all_rows(file: ItemFile, *, keeps_words: bool = False) -> "Batch[pl.DataFrame]":
-    rows = file.table().read(file.extras, keeps_words=keeps_words)
+    rows, cells = file.table().read_with_cells(file.extras, keeps_words=keeps_words)
     if not rows.frame.height:
         raise InputError(f"{file.name}: has no items, so there is nothing to learn from")
-    return _batch(file, rows, rows)
+    return _batch(file, rows, cells)
 
 
 def recipe_for(model: HasSchema, file: ItemFile) -> dict[str, object]:
@@ -97,7 +105,7 @@ def _batch(file: ItemFile, features: "Rows", cells: "Rows") -> "Batch[pl.DataFra
     names, labels = (
         file.table().texts(cells, name) for name in (file.reading.id, file.reading.labels)
     )
-    return Batch(features.frame, features.places, names, labels)
+    return Batch(features.frame, features.places, names, labels, cells=file.shown(cells))
 
 
 def _recipe_of(schema: Schema, saved: dict[str, object] | None, file: str) -> TableRecipe:

@@ -45,7 +45,8 @@ def declared_format(source: Source) -> str | None:
 
 class RowReader:
     """`recipe` is that of the normal table, if this is another, and `extras` are columns that it
-    may have besides. Say `whole` if all rows will be kept."""
+    may have besides. Say `whole` if all rows will be kept. Of JSON, the fields `shown` are
+    read too."""
 
     def __init__(
         self,
@@ -54,9 +55,10 @@ class RowReader:
         recipe: TableRecipe | None,
         extras: Collection[str],
         whole: bool,
+        shown: Collection[str] = (),
     ) -> None:
         self._source, self._options, self._recipe = source, options, recipe
-        self._extras, self._whole = extras, whole
+        self._extras, self._whole, self._shown = extras, whole, shown
         self.format = declared_format(source)
         #: Of delimited text and of a sheet.
         self.layout: Layout | None = None
@@ -94,6 +96,7 @@ class RowReader:
         if self.format == "json":
             is_named = self._recipe and self._recipe.has_header
             wanted = [*self._recipe.names, *self._extras] if self._recipe and is_named else []
+            wanted += [name for name in self._shown if wanted and name != "all"]
             return objects.object_rows(self._source, self._whole, wanted)
         return arff.arff_rows(self._source, self._whole) if self.format == "arff" else self._sheet()
 

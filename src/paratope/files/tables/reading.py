@@ -75,7 +75,8 @@ class _Typed(NamedTuple):
 
 
 class TableFile:
-    """A table that is read once. The arguments are those of `RowReader`."""
+    """A table that is read once. The arguments are those of `RowReader`, and the columns that are
+    `shown` in results, whose cells must stay as the file spells them."""
 
     def __init__(
         self,
@@ -85,9 +86,10 @@ class TableFile:
         extras: Sequence[str] = (),
         *,
         whole: bool = True,
+        shown: Collection[str] = (),
     ) -> None:
         self.source, self._options, self._recipe = source, options, recipe or TableRecipe()
-        self.reader = RowReader(source, options, recipe, extras, whole)
+        self.reader = RowReader(source, options, recipe, extras, whole, shown)
         self.names, layout = self.reader.names, self.reader.layout
         self.has_header = not layout or bool(layout.header)
         self._separator = layout.separator if layout and not self.reader.format else None
@@ -96,7 +98,15 @@ class TableFile:
         added = [name for name in extras if name_key(name) not in known and not name.isdecimal()]
         self._likely = [] if self.has_header else [*self._recipe.names, *added][: len(self.names)]
         self._extras = extras
+        self.shown = list(dict.fromkeys(chain.from_iterable(map(self._shown_as, shown))))
         self._start_typing(())
+
+    def _shown_as(self, name: str) -> list[str]:
+        """An object may lack any field, so the first ones do not tell which there are."""
+        is_json = self.reader.format == "json"
+        if name == "all" and name not in self.names:
+            return [*self._recipe.names, *self.names] if is_json else self.names
+        return self.present([name]) or [name if is_json else self.find(name)]
 
     def find(self, name: str) -> str:
         """The column's name as this file spells it. A number is a position, counting from 1."""
@@ -140,6 +150,10 @@ class TableFile:
 
     def read(self, untyped: Collection[str] = (), *, keeps_words: bool = False) -> Rows:
         """All rows. Unless it `keeps_words`, a stray word among numbers or dates is refused."""
+        return self.read_with_cells(untyped, keeps_words=keeps_words)[0]
+
+    def read_with_cells(self, untyped: Collection[str], *, keeps_words: bool) -> tuple[Rows, Rows]:
+        """All rows with their types, and as they are in the file."""
         text = set(map(self.find, self._options.text))
         kinds = {n: VERBATIM if n in text else None for n in self.names if n not in untyped}
         worded = self.names if keeps_words else ()
@@ -157,7 +171,7 @@ class TableFile:
         # A separator at the end of each line makes a column with neither a name nor cells.
         while len(columns) > 1 and self._is_unnamed(columns[-1].name) and not columns[-1].count():
             columns.pop()
-        return rows._replace(frame=pl.DataFrame(columns))
+        return rows._replace(frame=pl.DataFrame(columns)), rows
 
     def recipe(self, names: list[str], used: Collection[str]) -> TableRecipe:
         """How the table was read, which gave the columns `names`. Of these, only the `used` ones
@@ -264,6 +278,7 @@ class TableFile:
         return _Typed(rows, columns, problems)
 
     def _rows(self, numeric: Collection[str]) -> Iterator[Rows]:
+        numeric = set(numeric) - set(self.shown)
         return self.reader.rows(numeric, self._spellings.expects_points(self._separator))
 
     def joined(self, numeric: Collection[str] = ()) -> Rows:

@@ -1,0 +1,98 @@
+"""The results of `detect` as CSV or JSON Lines, with a record for each item."""
+
+from collections.abc import Iterable
+from itertools import chain, repeat
+from typing import TYPE_CHECKING, BinaryIO
+
+import numpy as np
+import orjson
+
+from paratope.cli.output import csv_cell, encodable
+from paratope.data.encoding import name_key
+from paratope.files.scoring import Scored
+from paratope.runtime.errors import remarks
+
+if TYPE_CHECKING:
+    import polars as pl
+
+#: What `csv_cell` would leave as it is. Most cells are so, and then need no call each.
+_PLAIN_CELL = r"^(-?[0-9]+(\.[0-9]+)?|[0-9A-Za-z][0-9A-Za-z_ .:/@+-]*|)$"
+
+
+def write_scores(file: BinaryIO, format: str, batches: Iterable[Scored], names_files: bool) -> None:
+    batches, own = iter(batches), ["item", "score", "anomalous", "reason", *["file"] * names_files]
+    first = next(batches, None)
+    shown = _ShownColumns(first.cells, own) if first and first.cells is not None else None
+    if format == "csv":
+        titles = [*own, *(shown.titles if shown else ())]
+        file.write(f"{','.join(map(csv_cell, titles))}\n".encode())
+    for batch in chain([first] if first else [], batches):
+        spell = csv_cell if format == "csv" else _json_text
+        reasons = np.full(len(batch.scores), spell(""), object)
+        spelled = {reason: spell(reason) for reason in set(batch.reasons)}
+        reasons[batch.explained] = [spelled[reason] for reason in batch.reasons]
+        is_numbered = isinstance(batch.names[0], int)
+        names = batch.names if is_numbered else map(spell, map(str, batch.names))
+        # orjson spells the shortest exact form of each float, ten times as fast as `repr`.
+        scores = orjson.dumps(batch.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
+        flags = np.array(["false", "true"], object)[batch.is_anomalous.view(np.int8)]
+        if names_files:
+            reasons += ("," if format == "csv" else ',"file":') + spell(batch.file)
+        if shown:
+            reasons += np.array(shown.spelled(batch, format), object)
+        rows = zip(names, scores.split(","), flags.tolist(), reasons.tolist(), strict=True)
+        if format == "csv":
+            lines = [f"{name},{score},{flag},{rest}\n" for name, score, flag, rest in rows]
+        else:
+            lines = [
+                f'{{"item":{name},"score":{score},"anomalous":{flag},"reason":{rest}}}\n'
+                for name, score, flag, rest in rows
+            ]
+        file.write("".join(lines).encode())
+        file.flush()
+
+
+class _ShownColumns:
+    """Those of the first batch stand for all."""
+
+    def __init__(self, first: "pl.DataFrame", own: list[str]) -> None:
+        self._names, self.titles = first.columns, list[str]()
+        self._known = set(map(name_key, self._names))
+        for name in self._names:
+            title = name
+            while name_key(title) in own or (title != name and name_key(title) in self._known):
+                title = f"input_{title}"
+            self.titles.append(title + "_" * self.titles.count(title))
+
+    def spelled(self, batch: Scored, format: str) -> list[str]:
+        """For each item, what follows the other fields of its record."""
+        import polars as pl
+
+        from paratope.files.tables.shown import under
+
+        assert batch.cells is not None
+        for name in (name for name in batch.cells.columns if name_key(name) not in self._known):
+            remarks.warning(
+                "%s: column %r is not shown, as the first file lacks it", batch.file, name
+            )
+            self._known.add(name_key(name))
+        columns = under(self._names, batch.cells)
+        if format == "csv":
+            texts = zip(repeat(""), *map(_csv_cells, columns), strict=False)
+            return list(map(",".join, texts))
+        frame = pl.DataFrame([c.alias(t) for c, t in zip(columns, self.titles, strict=True)])
+        return [f",{line[1:-1]}" for line in frame.write_ndjson().split("\n")[:-1]]
+
+
+def _csv_cells(cells: "pl.Series") -> list[str]:
+    from paratope.files.tables.rows import as_text
+
+    texts = as_text(cells).fill_null("")
+    spelled, is_number = texts.to_list(), cells.dtype.is_numeric()
+    for row in () if is_number else (~texts.str.contains(_PLAIN_CELL)).arg_true().to_list():
+        spelled[row] = csv_cell(spelled[row])
+    return spelled
+
+
+def _json_text(text: str) -> str:
+    return orjson.dumps(encodable(text)).decode()
