@@ -2,7 +2,10 @@ import csv
 import io
 import math
 import os
+import re
+import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -74,6 +77,31 @@ def run(capfd, monkeypatch, write):
         return Finished(status, *capfd.readouterr())
 
     return run
+
+
+@pytest.fixture
+def on_terminal():
+    """Run paratope on a terminal of 80 by 40, and give the lines that it leaves there."""
+    pty, termios = pytest.importorskip("pty"), pytest.importorskip("termios")
+
+    def on_terminal(*arguments):
+        screen, device = pty.openpty()
+        termios.tcsetwinsize(device, (40, 80))
+        settings = {k: v for k, v in os.environ.items() if k not in ("COLUMNS", "LINES")}
+        command, shown = [sys.executable, "-m", "paratope", *map(str, arguments)], b""
+        streams = dict.fromkeys(("stdin", "stdout", "stderr"), device)
+        with subprocess.Popen(command, env=settings | {"TERM": "xterm"}, **streams):
+            os.close(device)
+            with open(screen, "rb", 0) as file, suppress(OSError):  # noqa: PTH123
+                while more := file.read(1 << 16):
+                    shown += more
+        text = re.sub(r"\x1b\[[\d;?]*[a-zA-Z]", "", shown.decode())
+        lines = [line.rpartition("\r")[2] for line in text.split("\r\n")[:-1]]
+        return [
+            line[start : start + 80] for line in lines for start in range(0, len(line) or 1, 80)
+        ]
+
+    return on_terminal
 
 
 class Finished(NamedTuple):

@@ -1,5 +1,9 @@
+import re
+
+import numpy as np
 import pytest
 from sklearn.datasets import make_moons
+from sklearn.metrics import roc_auc_score
 
 from paratope import CSAIMClassifier, save
 
@@ -105,3 +109,37 @@ def test_a_misspelt_column_leaves_the_old_model(run, write):
     options = ("--target", "Kind", "--ignore", "why", "--save", model)
     assert run("paratope", "classify", train, train, *options).refused("no column 'why'")
     assert model.read_text() == "precious"
+
+
+def test_each_class_has_its_probability(run, write):
+    train = table(write, "t.csv", KINDS[:200])
+    command = ("paratope", "classify", train, train, "--target", "Kind")
+    finished = run(*command)
+    assert finished.out.startswith("item,class,probability,probability_=low,probability_High\n")
+    for row in finished.rows:
+        assert row["probability"] == row[f"probability_{row['class'].lstrip(chr(39))}"]
+        total = float(row["probability_=low"]) + float(row["probability_High"])
+        assert total == pytest.approx(1, abs=2e-4)
+    assert "predicted for" not in finished.err
+    assert "P(High)" in run(*command, "--format", "table").out
+
+
+def test_a_rare_class_that_is_never_predicted_is_named_and_can_be_ranked(run, write):
+    draw = np.random.default_rng(0)
+    is_ill = np.arange(1600) % 20 == 0
+    cells = draw.normal(size=(1600, 2)) + 0.6 * is_ill[:, None]
+    rows = [
+        f"{x:.3f},{y:.3f},{'yes' if ill else 'no'}"
+        for (x, y), ill in zip(cells, is_ill, strict=True)
+    ]
+    train, new = (
+        write("t.csv", ["x,y,ill", *rows[:1000]]),
+        write("n.csv", ["x,y,ill", *rows[1000:]]),
+    )
+    command = ("paratope", "classify", train, "--target", "ill")
+    assert "class 'yes' has 50 rows, but is predicted for " in run(*command).err
+    finished = run(*command, new)
+    assert re.search(r"'yes' should have about \d\d rows, .* by probability_yes", finished.err)
+    risks = [float(row["probability_yes"]) for row in finished.rows]
+    assert roc_auc_score(is_ill[1000:], risks) > 0.65
+    assert "predicted for" not in run(*command, new, "--balanced").err

@@ -1,10 +1,12 @@
 import json
 import os
 import random
+import re
 import signal
 import subprocess
 import sys
 import time
+from datetime import UTC, datetime
 
 import pytest
 import streams
@@ -97,6 +99,39 @@ def test_malformed_lines_are_reported_counted_and_not_learnt(watch, tmp_path, mo
 def test_a_doubtful_signal_is_never_safe(watch, ending):
     (alarm,) = watch(f"{ODD},0\n{ODD}{ending}", "--danger", "risk")[1]
     assert (alarm["item"], alarm["cause"]) == (2, "foreign, and no signal says safe")
+
+
+def test_each_alarm_has_its_time_and_no_signal_is_named_without_danger(watch):
+    before = datetime.now(UTC).replace(microsecond=0)
+    finished, (alarm,) = watch([f"{ODD},0"], "--ignore", "risk")
+    assert before <= datetime.fromisoformat(alarm["time"]) <= datetime.now(UTC)
+    assert alarm["cause"] == "foreign"
+    assert "signal" not in finished.out + finished.err.replace("no_signal", "")
+    assert "up to 1% of normal items" in finished.err
+
+
+def test_added_alarms_keep_to_the_columns_of_their_file(run, write):
+    log = write("alarms.csv", ["item,cause"])
+    normal = write("normal.csv", NORMAL)
+    run("paratope", "watch", normal, "--ignore", "risk", "-o", log, stdin=[f"{ODD},0"])
+    assert log.read_text() == "item,cause\n1,foreign\n"
+
+
+def test_a_terminal_folds_each_run_of_like_alarms(run, write, on_terminal):
+    high, low = [f"{90 + n},0,0" for n in range(30)], [f"0,{-70 - n},0" for n in range(3)]
+    stream = write("live.csv", [NORMAL[0], *high, "0,0,0", *low, high[0]])
+    command = ("watch", write("normal.csv", NORMAL), stream, "--no-follow", "--ignore", "risk")
+    screen = on_terminal(*command)
+    timed = [line.split(None, 3)[1::2] for line in screen if re.match(r"\d\d:\d\d:\d\d ", line)]
+    assert [(item, why[:10]) for item, why in timed] == [
+        ("1", "cpu is 90,"),
+        ("30", "and 29 mor"),
+        ("32", "wait is -7"),
+        ("34", "and 2 more"),
+        ("35", "cpu is 90,"),
+    ]
+    assert screen[-1] == "paratope: 35 items, 34 alarms, 0 malformed lines"
+    assert run("paratope", *command, "--format", "table").out.count(" is ") >= 34
 
 
 def test_sequences_come_as_lines_or_in_a_field(watch):

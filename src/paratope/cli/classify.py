@@ -25,10 +25,15 @@ from paratope.files.models import read_model, save
 from paratope.files.tables.rows import cell_texts
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, printable, remarks
-from paratope.runtime.parallel import check_jobs
+from paratope.runtime.parallel import check_jobs, chunks
 from paratope.runtime.parameters import generator
 
-_SHOWN_ROWS = 50
+_SHOWN_ROWS, _SHOWN_CLASSES = 50, 4
+#: A class is neglected if it should have this many rows, and is predicted for under this share.
+_TELLING_ROWS, _NEGLECTED = 5, 0.2
+
+#: An item, its class, the probability of that, and the probability of each class.
+Prediction = tuple[object, ...]
 
 
 def run(options: ClassifyOptions) -> None:
@@ -57,21 +62,23 @@ def run(options: ClassifyOptions) -> None:
         remarks.info("saved the model to %s", output_name(options.save))
     predictions: Any = _predictions(model, batches) if new else ()
     predictions = list(predictions) if options.report else predictions
+    classes = model.classes_.tolist() if new else []
+    columns = ["item", "class", "probability", *(f"probability_{name}" for name in classes)]
     with destination(options) as output:
         if not new:
             _write_validation(output, format, result)
         elif format == "table":
-            _show_predictions(output, iter(predictions))
+            _show_predictions(output, classes, iter(predictions))
         else:
             # CSV spells a flag as true, but a class keeps the spelling that it was learnt with.
-            rows = ((n, str(c) if format == "csv" else c, p) for n, c, p in predictions)
-            write_records(output, format, ("item", "class", "probability"), rows)
+            rows = ((n, str(c) if format == "csv" else c, *ps) for n, c, *ps in predictions)
+            write_records(output, format, columns, rows)
     if options.report:
         from paratope.report.pages import prediction_page, validation_page
 
         name = Path(train.name).name
         if new:
-            prediction_page(name, Path(new.name).name, predictions).write(options.report)
+            prediction_page(name, Path(new.name).name, columns, predictions).write(options.report)
         else:
             validation_page(name, str(options.target), result, _spelled(result)).write(
                 options.report
@@ -167,29 +174,67 @@ def _validated(
         c.name for c in learn_features(Frame(frame), extras, listed(options.keep))[0].columns
     ]
     folds, draws = options.folds or 5, generator(options.seed or 0)
-    return cross_validate(
+    result = cross_validate(
         lambda: _model(options, (), columns), frame.select(columns), labels, folds, draws
+    )
+    predicted, actual = result.confusion.sum(axis=0), result.confusion.sum(axis=1)
+    _remark_on_neglect(result.classes, predicted, actual, "has", options.balanced)
+    return result
+
+
+def _remark_on_neglect(
+    classes: list[object], predicted: Array, sizes: Array, verb: str, is_balanced: bool
+) -> None:
+    """A rare class may be the likeliest one for no row, though it is likelier for some."""
+    neglected = np.flatnonzero((sizes >= _TELLING_ROWS) & (predicted < _NEGLECTED * sizes))
+    if not len(neglected):
+        return
+    worst = neglected[sizes[neglected].argmax()]
+    others = f" (and so for {len(neglected) - 1:,} more)" * (len(neglected) > 1)
+    remarks.warning(
+        "class %r %s %s, but is predicted for %s%s; to find its likeliest rows, sort predictions "
+        "by probability_%s%s",
+        *(classes[worst], verb, counted(round(sizes[worst]), "row")),
+        *(f"only {predicted[worst]:,}" if predicted[worst] else "none", others, classes[worst]),
+        "" if is_balanced else ", or learn with --balanced",
     )
 
 
-def _predictions(model: Any, batches: Any) -> Iterator[tuple[Any, Any, float]]:
-    count = 0
+def _predictions(model: Any, batches: Any) -> Iterator[Prediction]:
+    count, size = 0, len(model.classes_)
+    predicted, expected = np.zeros(size, int), np.zeros(size)
     for batch in batches:
-        probabilities, names = model.predict_proba(batch.items), batch.names
-        numbers = range(count + 1, (count := count + len(batch)) + 1)
-        classes, sureness = model.classes_[probabilities.argmax(axis=1)], probabilities.max(axis=1)
-        yield from zip(names or numbers, classes.tolist(), sureness.round(4).tolist(), strict=True)
+        probabilities, names = model.predict_proba(batch.items), batch.titles(count)
+        count, best = count + len(batch), probabilities.argmax(axis=1)
+        predicted += np.bincount(best, minlength=size)
+        expected += probabilities.sum(axis=0)
+        figures = np.vstack([probabilities.max(axis=1), probabilities.T]).round(4)
+        for part in chunks(len(batch), 1 + 100_000 // size):
+            classes = model.classes_[best[part]].tolist()
+            yield from zip(names[part], classes, *figures[:, part].tolist(), strict=True)
+    is_balanced = model.class_weight == "balanced"
+    _remark_on_neglect(
+        model.classes_.tolist(), predicted, expected, "should have about", is_balanced
+    )
 
 
-def _show_predictions(file: BinaryIO, rows: Iterator[tuple[Any, Any, float]]) -> None:
+def _show_predictions(file: BinaryIO, classes: list[object], rows: Iterator[Prediction]) -> None:
+    """Of many classes, only the predicted one has its probability shown."""
     from paratope.cli.terminal import console_on, plain_table
 
+    is_few = len(classes) <= _SHOWN_CLASSES
+    titles = [printable(f"P({name})") for name in classes] if is_few else ["probability"]
     shown = [
-        (printable(str(n)), printable(str(c)), f"{p:.2f}") for n, c, p in islice(rows, _SHOWN_ROWS)
+        [
+            printable(str(name)),
+            printable(str(best)),
+            *(f"{p:.2f}" for p in (each if is_few else [top])),
+        ]
+        for name, best, top, *each in islice(rows, _SHOWN_ROWS)
     ]
     more = sum(1 for _ in rows)
     with console_on(file) as console:
-        console.print(plain_table(("item", "class", "probability"), shown, left=2))
+        console.print(plain_table(("item", "class", *titles), shown, left=2))
         if more:
             console.print(f"\nAnd {counted(more, 'row')} more; -o lists all.")
 

@@ -1,8 +1,9 @@
 """`paratope cluster`: a cluster for each image, array item or row, and on request a picture."""
 
-from functools import partial
+from collections.abc import Callable
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,9 @@ from paratope.cli.plots import check_plot, write_plot
 from paratope.cli.reading import reading_of
 from paratope.cluster.ainet import AiNetModel
 from paratope.cluster.ra import RaIsisModel
+from paratope.cluster.traits import Trait, traits_of
+from paratope.data.encoding import Schema
+from paratope.data.frames import Frame, is_frame
 from paratope.files import images
 from paratope.files.atomic import atomic_write
 from paratope.files.items import ItemFile
@@ -25,6 +29,15 @@ from paratope.runtime.errors import InputError, counted, printable, remarks
 
 _FOR_HIERARCHIES = ("shapespace", "distance", "threshold", "preprocess")
 _SHOWN_CLUSTERS, _SHOWN_ITEMS = 40, 6
+_RANGES = "Each cluster is set against the other rows. A range holds the middle 80%."
+
+
+class _Overview(NamedTuple):
+    """The largest clusters, as a table whose cells are text or lists of lines."""
+
+    columns: list[str]
+    rows: list[list[str | list[str]]]
+    note: str
 
 
 def run(options: ClusterOptions) -> None:
@@ -47,13 +60,14 @@ def run(options: ClusterOptions) -> None:
             sizes,
             options.level or model.level_,
         )
+    overview = cache(partial(_overview, model, items, labels, names))
     with destination(options) as file:
         if format == "table":
-            _show(file, labels, names)
+            _show(file, labels, overview())
         else:
             rows = zip(names or range(1, len(labels) + 1), labels.tolist(), strict=True)
             write_records(file, format, ("item", "cluster"), rows)
-    _write_extras(model, items, labels, names, options, is_new=not is_saved)
+    _write_extras(model, items, labels, names, overview, options, is_new=not is_saved)
 
 
 def _items(paths: list[str], options: ClusterOptions, model: Any) -> tuple[Any, list[str] | None]:
@@ -127,6 +141,7 @@ def _write_extras(
     items: Any,
     labels: Array,
     names: list[str] | None,
+    overview: Callable[[], _Overview],
     options: ClusterOptions,
     *,
     is_new: bool,
@@ -152,27 +167,47 @@ def _write_extras(
             if len(options.inputs) < 3
             else counted(len(options.inputs), "file")
         )
-        cluster_page(source, facts, _largest(labels, names), drawing).write(options.report)
+        cluster_page(source, facts, overview(), drawing).write(options.report)
 
 
-def _largest(labels: Array, names: list[str] | None) -> list[tuple[str, str, str]]:
-    """The title, the size and the first items of each of the largest clusters."""
-    (clusters, sizes), rows = np.unique(labels, return_counts=True), []
-    for index in np.argsort(-sizes, kind="stable")[:_SHOWN_CLUSTERS]:
-        members = np.flatnonzero(labels == clusters[index])[:_SHOWN_ITEMS]
+def _overview(model: Any, items: Any, labels: Array, names: list[str] | None) -> _Overview:
+    clusters, sizes = np.unique(labels, return_counts=True)
+    largest = np.argsort(-sizes, kind="stable")[:_SHOWN_CLUSTERS]
+    traits = _traits(model, items, labels, clusters[largest].tolist())
+    rows: list[list[str | list[str]]] = []
+    for cluster, size in zip(clusters[largest].tolist(), sizes[largest].tolist(), strict=True):
+        members = np.flatnonzero(labels == cluster)[: _SHOWN_ITEMS // (2 if traits else 1)]
         shown = [printable(names[i]) if names else str(i + 1) for i in members]
-        title = str(clusters[index]) if clusters[index] >= 0 else "none"
-        more = ", ..." * int(sizes[index] > len(shown))
-        rows.append((title, f"{sizes[index]:,}", ", ".join(shown) + more))
-    return rows
+        rows.append([str(cluster) if cluster >= 0 else "none", f"{size:,}"])
+        if traits:
+            lines = [printable(f"{claim} ({figures})") for claim, figures in traits[cluster]]
+            rows[-1].append(lines or ["no single column"])
+        rows[-1].append(", ".join(shown) + ", ..." * (size > len(shown)))
+    if traits:
+        return _Overview(["cluster", "size", "what sets it apart", "items"], rows, _RANGES)
+    return _Overview(["cluster", "size", "items"], rows, "")
 
 
-def _show(file: BinaryIO, labels: Array, names: list[str] | None) -> None:
+def _traits(model: Any, items: Any, labels: Array, clusters: list[int]) -> dict[int, list[Trait]]:
+    """Images have no columns, and a cluster that stands alone has nothing to differ from."""
+    if len(clusters) < 2 or not (isinstance(model, AiNetModel) or is_frame(items)):
+        return {}
+    frame = Frame(items)
+    schema = model.schema_ if isinstance(model, AiNetModel) else Schema.learn(frame)[0]
+    return traits_of(schema, schema.encode(frame), labels, clusters)
+
+
+def _show(file: BinaryIO, labels: Array, overview: _Overview) -> None:
     from paratope.cli.terminal import console_on, plain_table
 
-    rows, clusters = _largest(labels, names), np.unique(labels)
+    rows = [[c if isinstance(c, str) else "\n".join(c) for c in row] for row in overview.rows]
+    clusters, table = np.unique(labels), plain_table(overview.columns, rows, left=4)
+    if overview.note:
+        table.columns[-1].max_width = 16
     with console_on(file) as console:
-        console.print(plain_table(("cluster", "size", "items"), rows, left=3))
+        console.print(table)
         more = f" Showing the {len(rows)} largest; -o lists all." * (len(rows) < len(clusters))
         found = counted(int((clusters >= 0).sum()), "cluster")
         console.print(f"\n{counted(len(labels), 'item')} in {found}.{more}")
+        if overview.note:
+            console.print(overview.note)

@@ -1,13 +1,12 @@
 """`paratope detect`: score each batch as it is read, and write it out or keep its most foreign."""
 
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 from paratope.cli.learn import ranked, reference_of
 from paratope.cli.options import DetectOptions, listed
 from paratope.cli.output import destination, format_of
-from paratope.cli.reading import after, is_one_file, reading_of
+from paratope.cli.reading import after, is_one_file, reading_of, showing
 from paratope.cli.records import write_scores
 from paratope.files.items import ItemFile
 from paratope.files.kinds import kind_of
@@ -28,7 +27,7 @@ from paratope.runtime.progress import report
 def run(options: DetectOptions) -> None:
     format, inputs = format_of(options), options.inputs or []
     is_alone, shown = is_one_file(options.normal, inputs), listed(options.show)
-    reading = replace(reading_of(options, options.labels), shown=shown if is_alone else ())
+    reading = showing(reading_of(options, options.labels), shown if is_alone else ())
     normal = ItemFile(options.normal, reading)
     for path in inputs:
         ItemFile(path, normal.reading).check_exists()
@@ -42,7 +41,7 @@ def run(options: DetectOptions) -> None:
         name, batches = normal.name, described([judged], wanted)
     else:
         model, suspects = reference_of(normal, options)
-        paths, reading = parts_in(model, inputs), replace(after(normal), shown=shown)
+        paths, reading = parts_in(model, inputs), showing(after(normal), shown)
         if is_many := len(inputs) > 1 or paths != inputs:
             name = counted(len(paths), "file")
             batches = scored_files(model, paths, reading, wanted, options.jobs)

@@ -65,7 +65,7 @@ def ranked(file: ItemFile, options: Detection) -> tuple[Detector, Judged]:
     if file.is_model:
         raise InputError(f"{file.name}: is a model; name the items to judge after it")
     batch, detector, _ = _normal(file, options, is_ranked=True)
-    file.require(file.reading.extras)
+    file.require([*file.reading.extras, *file.reading.required])
     remarks.info("%s: with no normal data, each item is judged by the others", file.name)
     return detector, (batch, detector.fit_scored(batch.items))
 

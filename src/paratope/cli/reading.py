@@ -37,6 +37,11 @@ def after(normal: ItemFile) -> Reading:
     return replace(normal.reading, required=normal.lacking(normal.reading.extras))
 
 
+def showing(reading: Reading, columns: tuple[str, ...]) -> Reading:
+    named = [name for name in columns if name != "all"]
+    return replace(reading, shown=columns, required=[*reading.required, *named])
+
+
 def is_one_file(normal: str, new: list[str]) -> bool:
     """The same file given twice is one file, whose items must not be judged by themselves."""
     with suppress(OSError, ValueError):

@@ -1,50 +1,31 @@
 """`paratope watch`: a monitor on a stream, with its alarms as they come and its state kept safe."""
 
-import io
-import shutil
-import textwrap
 import time
-from collections import deque
-from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import replace
-from itertools import repeat
-from typing import NamedTuple
 
+from paratope.cli.alarms import Alarms
 from paratope.cli.guard import is_file
 from paratope.cli.learn import detector_of, refuse_learning
 from paratope.cli.options import WatchOptions
-from paratope.cli.output import format_of, write_records
+from paratope.cli.output import format_of
 from paratope.cli.process import stopping_gently
 from paratope.cli.reading import reading_of
-from paratope.files.atomic import RecordLog, appending
+from paratope.files.atomic import appending
 from paratope.files.follow import Follower
-from paratope.files.items import Batch, ItemFile, Items, Reading
+from paratope.files.items import ItemFile, Reading
 from paratope.files.kinds import kind_of
 from paratope.files.models import read_model, save
 from paratope.files.scoring import batches_for
 from paratope.files.signals import Signals
 from paratope.files.text import Source
 from paratope.online.monitor import ImmuneMonitor
-from paratope.online.observation import Alarm
-from paratope.runtime.errors import InputError, counted, printable, remarks
+from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.parallel import check_jobs
 from paratope.runtime.progress import report
 
-_WHY_COLUMN = 32
 _CHECKPOINT_SECONDS = 5
 _SETTINGS = ("window", "danger_level", "max_memory")
-
-
-class _Row(NamedTuple):
-    item: int
-    name: str | None
-    line: int | None
-    score: float
-    response: str
-    late: bool
-    cause: str
-    reason: str
 
 
 class _Stopped(Exception):
@@ -68,7 +49,12 @@ def run(options: WatchOptions) -> None:
     watch.checkpoint()
     report(None)
     with appending(options.output) as log:
-        watch.run(_Alarms(log, format, monitor))
+        alarms = Alarms(log, options.output, format, monitor, has_danger=watch.has_danger)
+        remarks.addFilter(alarms.end_line)
+        try:
+            watch.run(alarms)
+        finally:
+            remarks.removeFilter(alarms.end_line)
 
 
 class _Watch:
@@ -80,6 +66,9 @@ class _Watch:
         if options.new != "-" and bookmark.get("place"):
             self._follower.place, self._follower.header = bookmark["place"], bookmark.get("header")
         self._signals = Signals(danger := options.danger or bookmark.get("danger"))
+        self.has_danger = bool(danger)
+        rate = 100 * monitor.detector_.false_alarm_rate_
+        remarks.info("up to %.3g%% of normal items count as foreign", rate)
         if not danger:
             remarks.info("without --danger, all that is foreign alarms, and nothing is learnt")
         # The signal of a stream is read as the label of a file is.
@@ -87,7 +76,7 @@ class _Watch:
         others = [name for name in reading.ignore if name not in needed]
         self._reading = replace(reading, labels=danger, ignore=others, required=needed)
 
-    def run(self, alarms: "_Alarms") -> None:
+    def run(self, alarms: Alarms) -> None:
         monitor, follower, first = self._monitor, self._follower, self._monitor.n_items_
         with stopping_gently() as self._is_stopped:
             with suppress(_Stopped), closing(iter(follower)) as sources:
@@ -101,7 +90,7 @@ class _Watch:
         if follower.bad_lines and not self._has_read:
             raise InputError("no line of the stream could be read")
 
-    def _observe(self, source: Source, alarms: "_Alarms") -> None:
+    def _observe(self, source: Source, alarms: Alarms) -> None:
         monitor, start = self._monitor, self._follower.first_new_line(source)
         file = ItemFile(source, self._reading)
         for read in batches_for(monitor.detector_, file, may_be_empty=True):
@@ -173,45 +162,3 @@ def _instruct(monitor: ImmuneMonitor, options: WatchOptions, reading: Reading) -
     for name, teach in ((options.dismiss, monitor.dismiss), (options.confirm, monitor.confirm)):
         for batch in batches_for(monitor.detector_, ItemFile(name, reading)) if name else ():
             teach(batch.items)
-
-
-class _Alarms:
-    def __init__(self, log: RecordLog, format: str, monitor: ImmuneMonitor) -> None:
-        self._log, self._format, self.count = log, format, 0
-        self._seen = monitor.n_items_
-        #: The lines and names of the latest items, for late alarms.
-        self._recent = deque[tuple[int | None, str | None]](
-            [(None, None)] * monitor.window, monitor.window
-        )
-        if format == "table":
-            log.append(f"{'item':>10} {'score':>7}  {'response':<11} why\n".encode())
-        elif format == "csv" and log.was_empty:
-            log.append(f"{','.join(_Row._fields)}\n".encode())
-
-    def write(self, batch: Batch[Items], alarms: list[Alarm]) -> None:
-        names: Iterable[str | None] = batch.names or repeat(None)
-        known = [*self._recent, *zip(batch.lines.tolist(), names, strict=False)]
-        first, rows = self._seen - len(self._recent) + 1, []
-        for alarm in alarms:
-            line, name = known[alarm.item - first]
-            verdict = alarm.score, alarm.response, alarm.late, alarm.cause, alarm.reason
-            rows.append(_Row(alarm.item, name or None, line, *verdict))
-        records = io.BytesIO()
-        if self._format == "table":
-            records.write("".join(map(self._row, rows)).encode())
-        else:
-            write_records(records, self._format, _Row._fields, rows, with_header=False)
-        self._log.append(records.getvalue())
-        self._recent.extend(known[len(self._recent) :])
-        self._seen, self.count = self._seen + len(batch), self.count + len(rows)
-
-    def _row(self, row: _Row) -> str:
-        item, name, _, score, response, late, cause, reason = row
-        kind = f"{response + ', late' * late:<11}"
-        if self._log.is_terminal:
-            kind = f"\x1b[1;{31 if response == 'secondary' else 33}m{kind}\x1b[0m"
-        why = printable(f"{cause}: {reason}")
-        if self._log.is_terminal:
-            width = max(shutil.get_terminal_size().columns - _WHY_COLUMN, 30)
-            why = f"\n{' ' * _WHY_COLUMN}".join(textwrap.wrap(why, width))
-        return f"{printable(name or str(item)):>10} {score:7.2f}  {kind} {why}\n"

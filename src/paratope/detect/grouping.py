@@ -1,5 +1,6 @@
 """From the scored batches of one input to groups of findings."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import TYPE_CHECKING, Generic, TypeVar
@@ -18,6 +19,13 @@ Taken = TypeVar("Taken", bound="ScoredBatch[Explanation]", contravariant=True)
 #: Explaining is slow beside scoring. Past so many anomalies, a batch has only its highest and a
 #: sample of the rest explained, each this many.
 _MOST_EXPLAINED, _SAMPLE = 2000, 50
+#: Quoted text, or else a number with any word that gives it as a place.
+_QUOTE_OR_NUMBER = re.compile(r"('.*?'(?!\w))|(?: at )?(?<!\w)-?\d(?:[\d,.e+-]*\d)?")
+
+
+def gist(reason: str) -> str:
+    """Its first clause, without the numbers that differ among items with one cause."""
+    return _QUOTE_OR_NUMBER.sub(r"\1", reason.partition("; ")[0])
 
 
 class Grouper(ABC, Generic[Taken]):

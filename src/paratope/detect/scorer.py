@@ -1,6 +1,5 @@
 """The way to score batch after batch with a fitted detector, and to explain chosen items."""
 
-import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import ClassVar, Generic, Literal, Protocol, Self, TypeVar
@@ -10,16 +9,13 @@ import numpy as np
 from paratope.detect.base import Detector, Explanation
 from paratope.detect.check.verdict import Checker, Verdict
 from paratope.detect.findings import PAGE_CONTEXT, TERMINAL_CONTEXT, Finding, Likeness, Names
-from paratope.detect.grouping import Grouper, LikenessGrouper
+from paratope.detect.grouping import Grouper, LikenessGrouper, gist
 from paratope.runtime.arrays import Array
 from paratope.runtime.parameters import Seed
 from paratope.runtime.state import State
 
 ItemKind = Literal["table", "sequences"]
 Explained = TypeVar("Explained", bound=Explanation, covariant=True)
-
-#: Quoted text, or else a number with any word that gives it as a place.
-_QUOTE_OR_NUMBER = re.compile(r"('.*?'(?!\w))|(?: at )?\d(?:[\d,.-]*\d)?")
 
 
 class ScoredBatch(ABC, Generic[Explained]):
@@ -68,8 +64,7 @@ class ScoredBatch(ABC, Generic[Explained]):
 
     def likenesses(self, indices: Array) -> list[Likeness]:
         """By default, items are alike if their reasons begin alike, whatever the numbers."""
-        clauses = (reason.partition("; ")[0] for reason in self.reasons(indices))
-        return [Likeness(_QUOTE_OR_NUMBER.sub(r"\1", clause)) for clause in clauses]
+        return [Likeness(gist(reason)) for reason in self.reasons(indices)]
 
     def grouper(self, *, is_for_page: bool) -> Grouper[Self]:
         """What groups the findings of this batch, which is the first, and of those after it."""

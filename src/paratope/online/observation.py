@@ -12,6 +12,7 @@ from paratope.online.cells import CONFIRMED, IMPORTED
 from paratope.online.response import DISTRUSTED, ENDANGERED, SECONDARY, SELF, UNSIGNALLED
 from paratope.runtime.arrays import Array
 
+WITHOUT_SIGNAL = "foreign, and no signal says safe"
 _ORIGINS = {CONFIRMED: "like a confirmed alarm", IMPORTED: "like an imported memory"}
 
 
@@ -101,7 +102,7 @@ class Observation:
 
 def _cause(item: int, answer: int, cause: int) -> str:
     if answer == UNSIGNALLED:
-        return "foreign, and no signal says safe"
+        return WITHOUT_SIGNAL
     if answer == DISTRUSTED:
         return "learnt from the stream as self, but now with lasting danger"
     if answer == SECONDARY:

@@ -14,8 +14,10 @@ from paratope.report.tour import plot_tour
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, some_items
 
+Rows = Sequence[Sequence[object]]
+
 MOST_ROWS = 200
-_MOST_CURVES, _MOST_FINDINGS = 10, 50
+_MOST_CURVES, _MOST_FINDINGS, _MOST_CLASS_COLUMNS = 10, 50, 5
 _GROUPS = "Anomalies with one cause are one finding, with their count and an example."
 _MARKS = "What is foreign is marked, and ! means a score above the threshold."
 
@@ -121,7 +123,8 @@ def validation_page(train: str, target: str, result: Any, facts: dict[str, str])
     return page
 
 
-def prediction_page(train: str, new: str, predictions: Sequence[tuple[Any, Any, float]]) -> Page:
+def prediction_page(train: str, new: str, columns: Sequence[str], predictions: Rows) -> Page:
+    """Each prediction has an item, its class, and the probability of that and of each class."""
     sureness = np.array([row[2] for row in predictions])
     classes, counts = np.unique(np.array([str(row[1]) for row in predictions]), return_counts=True)
     facts = {"rows": len(predictions), "classes predicted": len(classes)}
@@ -135,22 +138,32 @@ def prediction_page(train: str, new: str, predictions: Sequence[tuple[Any, Any, 
         ax.set(xlabel="probability of the predicted class", ylabel="rows")
 
     page.figure("How sure", histogram, (8, 2.8))
-    least = (predictions[index] for index in np.argsort(sureness, kind="stable")[:50])
-    page.table(
-        "The least sure rows",
-        ("item", "class", "probability"),
-        ((str(n), str(c), p) for n, c, p in least),
-    )
+    shown = len(columns) if len(columns) <= 3 + _MOST_CLASS_COLUMNS else 3
+
+    def table(heading: str, order: Array) -> None:
+        chosen = (predictions[index] for index in order[:50])
+        page.table(
+            heading, columns[:shown], ([*map(str, row[:2]), *row[2:shown]] for row in chosen)
+        )
+
+    if len(columns) == 3 + 2 and predictions:
+        chances = np.array([row[3:] for row in predictions])
+        rarer = int(chances.sum(axis=0).argmin())
+        table(
+            f"The rows of highest {columns[3 + rarer]}",
+            np.argsort(-chances[:, rarer], kind="stable"),
+        )
+    table("The least sure rows", np.argsort(sureness, kind="stable"))
     return page
 
 
 def cluster_page(
-    source: str, facts: dict[str, Any], rows: Sequence[Sequence[str]], drawing: Any
+    source: str, facts: dict[str, Any], table: tuple[Sequence[str], Rows, str], drawing: Any
 ) -> Page:
     page = Page(f"Clusters in {source}", "", facts)
     if drawing:
         page.figure("How they hang together", *drawing, is_dense=True)
-    page.table("The largest clusters", ("cluster", "size", "items"), rows)
+    page.table("The largest clusters", *table)
     return page
 
 

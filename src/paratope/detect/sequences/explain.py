@@ -46,7 +46,7 @@ class SequenceExplanation(Explanation):
 
 
 #: A reason, and the stretches of the item.
-Finding = tuple[str, tuple[Stretch, ...]]
+Blame = tuple[str, tuple[Stretch, ...]]
 
 
 class _Place(NamedTuple):
@@ -66,7 +66,7 @@ class Explainer:
         self._profile = profile
         self._counts: dict[int, Counter[Hashable]] = {}
 
-    def findings(self, sequences: Sequences, is_anomalous: Array, most: int) -> Iterator[Finding]:
+    def findings(self, sequences: Sequences, is_anomalous: Array, most: int) -> Iterator[Blame]:
         """The reason and the `most` strongest stretches of each sequence."""
         profile = self._profile
         table = profile.alphabet.code_table(sequences)
@@ -99,7 +99,7 @@ class Explainer:
 
     def _finding(
         self, item: Item, codes: Array, evidence: list[float], length: int, places: list[_Place]
-    ) -> Finding:
+    ) -> Blame:
         leading, causes, unknown = evidence.index(max(evidence)), [], -1
         if evidence[views.UNKNOWN] > -np.inf:
             unknown = int(self._profile.order.is_unknown[codes].argmax())

@@ -9,7 +9,7 @@ from paratope.data.sequences import Sequences
 from paratope.detect.findings import Finding
 from paratope.detect.scorer import ScoredBatch, Scorer
 from paratope.detect.sequences.excerpts import excerpt_of
-from paratope.detect.sequences.explain import MAX_STRETCHES, Explainer, Finding, SequenceExplanation
+from paratope.detect.sequences.explain import MAX_STRETCHES, Blame, Explainer, SequenceExplanation
 from paratope.detect.sequences.learning import Learner
 from paratope.detect.sequences.profile import Profile
 from paratope.detect.sequences.windows import WindowScorer
@@ -32,10 +32,10 @@ class ScoredSequences(ScoredBatch[SequenceExplanation]):
     def reasons(self, indices: Array) -> list[str]:
         return [reason for reason, _ in self._found(indices, 1)]
 
-    def _found(self, indices: Array, most: int) -> list[Finding]:
+    def _found(self, indices: Array, most: int) -> list[Blame]:
         return self._found_by(self._profile, indices, most)
 
-    def _found_by(self, profile: Profile, indices: Array, most: int) -> list[Finding]:
+    def _found_by(self, profile: Profile, indices: Array, most: int) -> list[Blame]:
         chosen, is_anomalous = self._sequences.take(indices), self.scores[indices] > self.threshold
         return list(Explainer(profile).findings(chosen, is_anomalous, most))
 
@@ -61,8 +61,8 @@ class HeldOutSequences(ScoredSequences):
         super().__init__(scorer, sequences, scores)
         self._learner = learner
 
-    def _found(self, indices: Array, most: int) -> list[Finding]:
-        learner, found = self._learner, dict[int, Finding]()
+    def _found(self, indices: Array, most: int) -> list[Blame]:
+        learner, found = self._learner, dict[int, Blame]()
         fold_of = learner.folds.of_variant[learner.normal.variant_of[indices]]
         for fold in np.unique(fold_of).tolist():
             held = indices[fold_of == fold]

@@ -102,11 +102,12 @@ class TableFile:
         self._start_typing(())
 
     def _shown_as(self, name: str) -> list[str]:
-        """An object may lack any field, so the first ones do not tell which there are."""
-        is_json = self.reader.format == "json"
+        """A column that this file lacks is shown as empty, as an object may lack any field."""
         if name == "all" and name not in self.names:
-            return [*self._recipe.names, *self.names] if is_json else self.names
-        return self.present([name]) or [name if is_json else self.find(name)]
+            return (
+                [*self._recipe.names, *self.names] if self.reader.format == "json" else self.names
+            )
+        return self.present([name]) or [name]
 
     def find(self, name: str) -> str:
         """The column's name as this file spells it. A number is a position, counting from 1."""

@@ -1,0 +1,155 @@
+"""The alarms of a watch: as records, or as a table in which runs of like ones are folded."""
+
+import io
+import shutil
+import textwrap
+from collections import deque
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from itertools import repeat
+from pathlib import Path
+from typing import NamedTuple
+
+from paratope.cli.output import write_records
+from paratope.detect.grouping import gist
+from paratope.files.atomic import RecordLog
+from paratope.files.items import Batch, Items
+from paratope.online.monitor import ImmuneMonitor
+from paratope.online.observation import WITHOUT_SIGNAL, Alarm
+from paratope.runtime.errors import printable
+
+#: After a longer pause, an alarm gets its own line, however like the last one it is.
+_LONGEST_PAUSE = timedelta(minutes=1)
+_ERASE_LINE = "\r\x1b[K"
+
+
+class _Row(NamedTuple):
+    item: int
+    name: str | None
+    line: int | None
+    score: float
+    response: str
+    late: bool
+    cause: str
+    reason: str
+    time: datetime
+
+
+class Alarms:
+    def __init__(
+        self, log: RecordLog, path: str, format: str, monitor: ImmuneMonitor, *, has_danger: bool
+    ) -> None:
+        self._log, self._format, self._has_danger, self.count = log, format, has_danger, 0
+        self._seen, self._fields = monitor.n_items_, list(_Row._fields)
+        #: The lines and names of the latest items, for late alarms.
+        self._recent = deque[tuple[int | None, str | None]](
+            [(None, None)] * monitor.window, monitor.window
+        )
+        self._table = _Table(log, has_danger=has_danger) if format == "table" else None
+        if format == "csv" and log.was_empty:
+            log.append(f"{','.join(self._fields)}\n".encode())
+        elif format == "csv":
+            self._fields = _fields_in(path) or self._fields
+
+    def write(self, batch: Batch[Items], alarms: list[Alarm]) -> None:
+        names: Iterable[str | None] = batch.names or repeat(None)
+        known = [*self._recent, *zip(batch.lines.tolist(), names, strict=False)]
+        if alarms:
+            self._write(alarms, known, self._seen - len(self._recent) + 1)
+        self._recent.extend(known[len(self._recent) :])
+        self._seen, self.count = self._seen + len(batch), self.count + len(alarms)
+
+    def _write(
+        self, alarms: list[Alarm], known: list[tuple[int | None, str | None]], first: int
+    ) -> None:
+        rows, now = [], datetime.now().astimezone().replace(microsecond=0)
+        for alarm in alarms:
+            line, name = known[alarm.item - first]
+            is_plain = alarm.cause == WITHOUT_SIGNAL and not self._has_danger
+            verdict = (
+                alarm.score,
+                alarm.response,
+                alarm.late,
+                "foreign" if is_plain else alarm.cause,
+            )
+            rows.append(_Row(alarm.item, name or None, line, *verdict, alarm.reason, now))
+        if self._table:
+            self._table.write(rows)
+            return
+        records, time = io.BytesIO(), now.isoformat()
+        cells = ([time if f == "time" else getattr(row, f) for f in self._fields] for row in rows)
+        write_records(records, self._format, self._fields, cells, with_header=False)
+        self._log.append(records.getvalue())
+
+    def end_line(self, _: object = None) -> bool:
+        """Before anything else is printed. It serves as a filter that lets every remark pass."""
+        if self._table:
+            self._table.end_run()
+        return True
+
+
+def _fields_in(path: str) -> list[str] | None:
+    """Records that are added to a CSV file keep to the columns that it has."""
+    if not Path(path).is_file() or path == "-":
+        return None
+    with Path(path).open("rb") as file:
+        fields = file.readline(1000).decode(errors="replace").strip().split(",")
+    return fields if set(fields) <= set(_Row._fields) else None
+
+
+@dataclass
+class _Run:
+    likeness: tuple[str, ...]
+    last: _Row
+    #: How many have followed the first.
+    folded: int = 0
+
+
+class _Table:
+    """On a terminal, the last line counts the alarms like the one above it, and is redrawn."""
+
+    def __init__(self, log: RecordLog, *, has_danger: bool) -> None:
+        self._log, self._has_danger = log, has_danger
+        self._run: _Run | None = None
+        self._day: date | None = None
+        head = f"{'time':<8} {'item':>8} {'score':>7}  " + f"{'response':<11} " * has_danger
+        self._indent = len(head)
+        log.append(f"{head}why\n".encode())
+
+    def write(self, rows: Sequence[_Row]) -> None:
+        text, run = "", self._run
+        for row in rows:
+            likeness = (row.response, gist(row.cause), gist(row.reason))
+            if run and run.likeness == likeness and row.time - run.last.time <= _LONGEST_PAUSE:
+                run.last, run.folded = row, run.folded + 1
+                continue
+            text += f"{self._count(run)}\n" if run and run.folded else ""
+            text += self._lines(row)
+            run = _Run(likeness, row) if self._log.is_terminal else None
+        self._run = run
+        self._log.append((text + (self._count(run) if run and run.folded else "")).encode())
+
+    def end_run(self) -> None:
+        run, self._run = self._run, None
+        if run and run.folded:
+            self._log.append(b"\n")
+
+    def _count(self, run: _Run) -> str:
+        line = f"{_start(run.last)}  and {run.folded:,} more like it, up to this item"
+        # A line that wraps could not be redrawn.
+        return _ERASE_LINE + line[: shutil.get_terminal_size().columns - 1]
+
+    def _lines(self, row: _Row) -> str:
+        day, self._day = "" if row.time.date() == self._day else f"{row.time:%F}\n", row.time.date()
+        response = f"{row.response + ', late' * row.late:<11} " * self._has_danger
+        why = printable(row.reason if row.cause == "foreign" else f"{row.cause}: {row.reason}")
+        if self._log.is_terminal:
+            response = f"\x1b[1;{31 if row.response == 'secondary' else 33}m{response}\x1b[0m"
+            width = max(shutil.get_terminal_size().columns - self._indent, 30)
+            why = f"\n{' ' * self._indent}".join(textwrap.wrap(why, width))
+        return f"{day}{_start(row)}  {response}{why}\n"
+
+
+def _start(row: _Row) -> str:
+    return f"{row.time:%H:%M:%S} {printable(row.name or str(row.item)):>8} {row.score:7.2f}"
