@@ -27,6 +27,7 @@ LINES = ["ab" * n for n in range(1, 120)]
 
 JOBS = {
     "detect": "detect lines.txt new.txt",
+    "check": "check lines.txt new.txt",
     "learn": "learn lines.txt",
     "evaluate": "evaluate lines.txt new.txt --labels labels.txt",
     "cluster": "cluster table.csv --method raisis --ignore kind",

@@ -66,6 +66,7 @@ def _add(name: str, record: type[records.Options], example: str) -> None:
 
 
 _add("detect", records.DetectOptions, "normal.txt new.txt")
+_add("check", records.CheckOptions, "normal.csv new.csv")
 _add("learn", records.LearnOptions, "normal.txt -o normal.npz")
 _add("evaluate", records.EvaluateOptions, "normal.txt new.txt --labels new.labels")
 _add("cluster", records.ClusterOptions, "glyphs/ --plot glyphs.png")

@@ -14,8 +14,8 @@ from paratope.files.scoring import (
     Wanted,
     batches_for,
     described,
+    described_file,
     parts_in,
-    scored,
     scored_files,
 )
 from paratope.files.tally import Tally
@@ -35,7 +35,7 @@ def run(options: DetectOptions) -> None:
     reasons, is_many = "none" if is_table else options.reasons, False
     wanted = Wanted(
         reasons, is_table, bool(options.report), is_table and is_live, options.top, bool(shown)
-    )
+    )._replace(verdict=not is_alone)
     if is_alone:
         (model, judged), suspects = ranked(normal, options), list[str]()
         name, batches = normal.name, described([judged], wanted)
@@ -47,7 +47,7 @@ def run(options: DetectOptions) -> None:
             batches = scored_files(model, paths, reading, wanted, options.jobs)
         else:
             new = ItemFile(inputs[0], reading)
-            name, batches = new.name, described(scored(model, batches_for(model, new)), wanted)
+            name, batches = new.name, described_file(model, new, batches_for(model, new), wanted)
     if is_live:
         report(None)
     tally = Tally(wanted)
@@ -59,6 +59,8 @@ def run(options: DetectOptions) -> None:
             show(output, model, tally.passing(batches), tally)
         else:
             write_scores(output, format, tally.passing(batches), is_many)
+    if tally.verdict and not is_table:
+        remarks.info("%s", tally.verdict.brief)
     if tally.count >= 20 and tally.anomalies > 0.9 * tally.count:
         remarks.warning(
             "nearly every item is anomalous, so see in the reasons what sets %s apart%s",

@@ -175,6 +175,15 @@ class DetectOptions(Records, DistributedJob, Detection):
     labels: _LabelColumn = None
 
 
+class CheckOptions(Records, DistributedJob, Detection):
+    """Say whether NEW as a whole has changed; the status is 1 if it has."""
+
+    normal: _Normal
+    inputs: Annotated[list[str], _argument(
+        "NEW...", "Check these files or folders as one; - is standard input."), Role.INPUT]
+    labels: _LabelColumn = None
+
+
 class LearnOptions(Detection, Classification):
     """Learn NORMAL and save a detector, or with --target a classifier."""
 

@@ -96,4 +96,4 @@ def _summary(model: "Detector", tally: "Tally") -> str:
     return (
         f"Anomalous (!): {tally.anomalies:,} of {counted(tally.count, 'item')}, with scores above "
         f"{model.threshold_:.2f} (up to {100 * model.false_alarm_rate_:.3g}% false alarms)."
-    )
+    ) + (f"\n{printable(tally.verdict.brief)}" if tally.verdict else "")

@@ -56,6 +56,12 @@ class Frame:
     def __getitem__(self, part: slice | Array) -> "Frame":
         return Frame(self._table.iloc[part] if self._library == "pandas" else self._table[part])
 
+    def with_empty_columns(self, names: Sequence[str]) -> "Frame":
+        """For a frame whose columns have names."""
+        if self._library == "pandas":
+            return Frame(self._table.reindex(columns=[*self._table.columns, *names]))
+        return Frame(self._table.with_columns(**dict.fromkeys(names)))
+
     @property
     def matrix(self) -> Array:
         return np.asarray(self._table)

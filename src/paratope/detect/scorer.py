@@ -176,7 +176,8 @@ class ExplainingDetector(Detector, Generic[Explained]):
     def check(self, X: object) -> Verdict:
         """Whether `X` as a whole is like the normal data: a record with `passed` and `changes`."""
         checker = self.checker()
-        checker.add(X, self.scorer().score(X))
+        for items, batch in zip((X, ()), self.scorer().whole(X), strict=False):
+            checker.add(items, batch)
         return checker.verdict()
 
     def anomaly_score(self, X: object) -> Array:

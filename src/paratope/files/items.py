@@ -39,6 +39,8 @@ class Reading:
     required: Collection[str] = ()
     #: Whether `sequence` is meant for a stream, so that this file may have plain lines.
     is_for_stream: bool = False
+    #: Whether a column in use that a table lacks counts as empty, and is no error.
+    may_lack_columns: bool = False
 
     @property
     def extras(self) -> list[str]:

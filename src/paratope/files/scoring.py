@@ -2,16 +2,17 @@
 
 import copy
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain, repeat
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
 from paratope.detect.base import Explanation
+from paratope.detect.check.verdict import Checker
 from paratope.detect.findings import (
     PAGE_CONTEXT,
     TERMINAL_CONTEXT,
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
 #: The items that have just been read, and the scores that have just been given. They are of the
 #: same items unless the scorer holds some back, and then either may be empty.
 Judged = tuple[Batch[Items], ScoredBatch[Explanation]]
+Result = TypeVar("Result")
 
 #: How many groups of findings are kept at least, and how many normal items stand in for none.
 _MOST_GROUPS, STAND_INS = 1000, 5
@@ -55,6 +57,8 @@ class Wanted(NamedTuple):
     top: int | None = None
     #: Whether each item must come with cells of its row.
     has_cells: bool = False
+    #: Whether the input is also checked as a whole.
+    verdict: bool = False
 
     @property
     def most_groups(self) -> int:
@@ -79,6 +83,12 @@ class Scored(NamedTuple):
     alarms: Sequence[Finding] = ()
     figures: Sequence[Figure] = ()
     cells: "pl.DataFrame | None" = None
+    #: At the end of a file, what has taken all of it.
+    checker: Checker | None = None
+
+
+def _nothing(file: str) -> Scored:
+    return Scored(file, (), np.empty(0), np.empty(0, bool), np.arange(0), [])
 
 
 def score_files(
@@ -132,9 +142,14 @@ def parts_in(detector: Detector, paths: Iterable[PathLike]) -> list[str]:
     return [part for path in paths for part in kind_of(detector).parts(str(path))]
 
 
-def scored_files(
-    detector: Detector, paths: list[str], reading: Reading, wanted: Wanted, n_jobs: int | None
-) -> Iterator[Scored]:
+def map_files(
+    work: Callable[[Detector, ItemFile, str], Result],
+    detector: Detector,
+    paths: list[str],
+    reading: Reading,
+    n_jobs: int | None,
+) -> Iterator[Result]:
+    """What workers make of each file and its path, in order."""
     if "-" in paths:
         raise InputError("standard input cannot be one of several files")
     if len(paths) > 1:  # the files are the parts, then
@@ -142,22 +157,61 @@ def scored_files(
         detector.n_jobs = 1
     # The first file stands for all in showing that the stated columns exist.
     readings = chain([reading], repeat(replace(reading, required=())))
-    work = partial(_scored_file, detector, wanted, Path.cwd())
-    results = parallel_imap(work, list(zip(paths, readings, strict=False)), n_jobs)
-    return chain.from_iterable(tracked("scoring files", results, len(paths)))
+    on_file = partial(_on_file, work, detector, Path.cwd())
+    results = parallel_imap(on_file, list(zip(paths, readings, strict=False)), n_jobs)
+    return tracked("scoring files", results, len(paths))
 
 
-def _scored_file(
-    detector: Detector, wanted: Wanted, folder: Path, part: tuple[str, Reading]
-) -> list[Scored]:
+def _on_file(
+    work: Callable[[Detector, ItemFile, str], Result],
+    detector: Detector,
+    folder: Path,
+    part: tuple[str, Reading],
+) -> Result:
     path, reading = part
-    file = ItemFile(path if Path.cwd() == folder else folder / path, reading)
+    return work(detector, ItemFile(path if Path.cwd() == folder else folder / path, reading), path)
+
+
+def scored_files(
+    detector: Detector, paths: list[str], reading: Reading, wanted: Wanted, n_jobs: int | None
+) -> Iterator[Scored]:
+    work = partial(_scored_file, wanted)
+    return chain.from_iterable(map_files(work, detector, paths, reading, n_jobs))
+
+
+def _scored_file(wanted: Wanted, detector: Detector, file: ItemFile, path: str) -> list[Scored]:
     batches = batches_for(detector, file, may_be_empty=True)
     groups, results = Groups(wanted.most_groups), []
-    for result in described(scored(detector, batches), wanted, path):
+    for result in described_file(detector, file, batches, wanted, path):
         groups.add(result.groups)
         results.append(result._replace(groups=()))
     return results[:-1] + [last._replace(groups=groups.ordered()) for last in results[-1:]]
+
+
+def described_file(
+    detector: Detector,
+    file: ItemFile,
+    batches: Iterable[Batch[Items]],
+    wanted: Wanted,
+    path: str = "",
+) -> Iterator[Scored]:
+    """As `described`. If a verdict is wanted, one more comes last, with the checker."""
+    if not wanted.verdict:
+        yield from described(scored(detector, batches), wanted, path)
+        return
+    checker = detector.checker()
+    yield from described(checked(detector, file, batches, checker), wanted, path)
+    yield _nothing(path)._replace(checker=checker)
+
+
+def checked(
+    detector: Detector, file: ItemFile, batches: Iterable[Batch[Items]], checker: Checker
+) -> Iterator[Judged]:
+    """As `scored`, while the checker takes each batch, and at the end the file's layout."""
+    for batch, verdicts in scored(detector, batches):
+        checker.add(batch.items, verdicts)
+        yield batch, verdicts
+    checker.note(kind_of(detector).layout_changes(detector, file))
 
 
 def batches_for(
@@ -222,10 +276,9 @@ def described(judged: Iterable[Judged], wanted: Wanted, file: str = "") -> Itera
             result = result._replace(groups=groups, runners_up=runners_up, alarms=alarms)
         yield _in_file(queue.added_to(result) if wanted.has_cells else result)
     if grouper:
-        nothing = Scored(file, (), np.empty(0), np.empty(0, bool), np.arange(0), [])
         groups = grouper.finish()
         figures = grouper.figures() if wanted.is_for_page else []
-        yield _in_file(nothing._replace(groups=groups, figures=figures))
+        yield _in_file(_nothing(file)._replace(groups=groups, figures=figures))
 
 
 class _CellQueue:

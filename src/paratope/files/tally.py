@@ -1,9 +1,11 @@
 """What is kept of the scored batches that have passed: counts, and the findings to show."""
 
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 
 import numpy as np
 
+from paratope.detect.check.verdict import Checker, Verdict
 from paratope.detect.findings import Figure, Finding, Group, Groups
 from paratope.files.scoring import STAND_INS, Scored, Wanted
 from paratope.runtime.arrays import Array
@@ -18,6 +20,7 @@ class Tally:
         self._most = wanted.most_groups
         self.groups = Groups(self._most)
         self._runners_up: list[Finding] = []
+        self._checker: Checker | None = None
         self._keeps_scores, self._scores = wanted.is_for_page, [np.empty(0)]
 
     def passing(self, batches: Iterable[Scored]) -> Iterator[Scored]:
@@ -31,8 +34,16 @@ class Tally:
             self.figures = [*self.figures, *batch.figures][:_MOST_FIGURES]
             if self._keeps_scores:
                 self._scores.append(batch.scores)
+            if self._checker and batch.checker:
+                self._checker.merge(batch.checker)
+            self._checker = self._checker or batch.checker
             if len(batch.scores):
                 yield batch
+
+    @cached_property
+    def verdict(self) -> Verdict | None:
+        """Once all batches have passed; None if none was wanted, or there were no items."""
+        return self._checker.verdict() if self._checker and self.count else None
 
     @property
     def scores(self) -> Array:

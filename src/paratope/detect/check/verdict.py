@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from paratope.detect.check.shares import DOUBT, LARGE, Share, effect, is_sure
+from paratope.detect.check.shares import DOUBT, LARGE, Share, effect, is_sure, percent
 from paratope.runtime.errors import counted
 
 if TYPE_CHECKING:
@@ -29,6 +29,17 @@ class Change:
     #: A sentence without its full stop, which names the subject and both figures.
     description: str
 
+    @property
+    def is_of_shares(self) -> bool:
+        figures = (self.normal, self.new)
+        return all(each is not None and percent(each) in self.description for each in figures)
+
+
+def share_change(kind: str, subject: str, normal: Share, new: Share, words: str) -> Change:
+    return Change(
+        kind, subject, float(normal.value), float(new.value), f"{words}, against {normal}"
+    )
+
 
 @dataclass(frozen=True)
 class Verdict:
@@ -46,9 +57,23 @@ class Verdict:
         return not self.changes
 
     @property
+    def spelled_expected(self) -> str:
+        return f"about {self.expected:,.0f}" if self.expected > 0.5 else "less than 1"
+
+    @property
     def tally(self) -> str:
-        expected = f"about {self.expected:,.0f}" if self.expected > 0.5 else "less than 1"
-        return f"{self.flagged:,} of {counted(self.items, 'item')} flagged, {expected} expected"
+        items = counted(self.items, "item")
+        return f"{self.flagged:,} of {items} flagged, {self.spelled_expected} expected"
+
+    @property
+    def brief(self) -> str:
+        """For after a list of the flagged items."""
+        outcome = "passes" if self.passed else "fails"
+        text = f"As a whole, the input {outcome}: {self.flagged:,} flagged, "
+        text += f"{self.spelled_expected} expected"
+        causes = [change.description for change in self.changes if change.kind != "flagged"]
+        more = f" ({len(causes) - 1:,} more in paratope check)" if causes[1:] else ""
+        return f"{'; '.join([text, *causes[:1]])}{more}."
 
     @property
     def headline(self) -> str:
@@ -77,7 +102,10 @@ class Checker:
         self._noted: dict[Change, None] = {}
 
     def add(self, items: object, scored: "ScoredBatch[Explanation]") -> None:
-        """Take the next `items`, with what a scorer has made of them."""
+        """Take the next `items`, with what a scorer gave for them.
+
+        Where a scorer holds items back, the last scores come with no items.
+        """
         self.items += len(scored)
         self.flagged += int(scored.is_anomalous.sum())
 

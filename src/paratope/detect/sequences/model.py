@@ -5,6 +5,7 @@ from itertools import compress
 from typing import Self
 
 from paratope.data.sequences import Sequences
+from paratope.detect.check.sequences import SequenceChecker
 from paratope.detect.scorer import ExplainingDetector
 from paratope.detect.sequences.explain import SequenceExplanation
 from paratope.detect.sequences.learning import Learner
@@ -114,6 +115,10 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
         return SequenceScorer(
             self._profile, self._windows, self.threshold_, self.letters_, self.n_jobs
         )
+
+    def checker(self) -> SequenceChecker:
+        self._check_fitted()
+        return SequenceChecker(self, self._profile.normal.baseline)
 
     def stream_scorer(self) -> SequenceStreamScorer:
         return SequenceStreamScorer(self.scorer(), self._scorer_learnt_from)

@@ -10,6 +10,7 @@ import numpy as np
 
 from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.detect.calibration import assign_folds, genuine_copies, likeness_reach
+from paratope.detect.check.sequences import SequenceBaseline
 from paratope.detect.sequences.coded import Coded
 from paratope.runtime.arrays import Array, offsets_of, scrambled
 from paratope.runtime.state import State, array_in, require
@@ -85,6 +86,10 @@ class NormalSequences:
     def recurring(self) -> int:
         """What this many items have is self, however unlike the rest it is."""
         return min(max(int(self.copies.sum()) // 100, LEAST_RECURRING), SURELY_SELF)
+
+    @cached_property
+    def baseline(self) -> SequenceBaseline:
+        return SequenceBaseline.of(self.variants, np.bincount(self.variant_of))
 
     def reach(self) -> int:
         """See `likeness_reach`. Items are alike when they have the same triples of symbols."""

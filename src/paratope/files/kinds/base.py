@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from paratope.detect.base import Explanation
+from paratope.detect.check.verdict import Change
 from paratope.detect.scorer import ExplainingDetector
 from paratope.files.items import Batch, ItemFile, Items
 
@@ -58,6 +59,10 @@ class Kind(ABC):
     def left_out(self, detector: Detector) -> dict[str, str]:
         """The columns of normal data that the detector has not learnt, each with the reason."""
         return {}
+
+    def layout_changes(self, detector: Detector, file: ItemFile) -> list[Change]:
+        """How a file that has been read differs from the normal one in what no item shows."""
+        return []
 
     def parts(self, path: str) -> list[str]:
         """The files that a path stands for, each of which can be scored alone."""

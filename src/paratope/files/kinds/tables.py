@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, cast
 
 from paratope.data.encoding import BOOLEAN, DECLARED, HasSchema, Schema, name_key, positional_name
 from paratope.data.frames import DATE, MISSING_MARKS, NUMBER, TEXT
+from paratope.detect.check.verdict import Change
 from paratope.files.items import Batch, ItemFile, Items
 from paratope.files.kinds.base import Detector, Kind, Learning, Normal
 from paratope.files.tables.options import TableRecipe
@@ -40,6 +41,12 @@ class TableKind(Kind):
 
     def batches(self, detector: Detector, file: ItemFile) -> Iterator[Batch[Items]]:
         return row_batches(cast(HasSchema, detector), file, keeps_words=True)
+
+    def layout_changes(self, detector: Detector, file: ItemFile) -> list[Change]:
+        from paratope.detect.check.tables import layout_changes
+
+        model, names = cast("TableModel", detector), file.table().named_columns()
+        return layout_changes(model.schema_, model.left_out_, names, file.extras)
 
     def check_unused(self, detector: Detector, columns: Collection[str]) -> None:
         _check_unused(cast(HasSchema, detector), columns)
@@ -91,7 +98,8 @@ def row_batches(
     _check_unused(model, file.extras if recipe.has_header else [])
     # The word of a mixed column is a cell like any other.
     mixed = {column.name for column in model.schema_.columns if column.kind == TEXT}
-    for features, cells in table.batches(recipe.kinds if keeps_words else mixed):
+    worded = recipe.kinds if keeps_words else mixed
+    for features, cells in table.batches(worded, may_lack=file.reading.may_lack_columns):
         yield _batch(file, features, cells)
 
 

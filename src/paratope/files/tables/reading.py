@@ -129,6 +129,11 @@ class TableFile:
                 found.append(self.find(name))
         return found
 
+    def named_columns(self) -> list[str]:
+        """Empty unless a header has them all; of objects, only known fields are read."""
+        is_listed = self.has_header and self._recipe.has_header and self.reader.format != "json"
+        return [name for name in self.names if is_listed and not self._is_unnamed(name)]
+
     def texts(self, rows: Rows, name: str | None) -> list[str] | None:
         """The cells of a column of names or labels, if the file has it."""
         is_there = name and (self.reader.format == "json" or self.present([name]))
@@ -193,11 +198,13 @@ class TableFile:
             omitted=max(omitted, 0),
         )
 
-    def batches(self, worded: Collection[str]) -> Iterator[tuple[Rows, Rows]]:
+    def batches(
+        self, worded: Collection[str], *, may_lack: bool = False
+    ) -> Iterator[tuple[Rows, Rows]]:
         """Each batch with the columns of the recipe, and as it is in the file. The columns `worded`
-        may have words among their numbers or dates."""
+        may have words among their numbers or dates. Those that it `may_lack` are then empty."""
         extras = self.present(self._extras)
-        recipe, own_names = self._recipe, self._matched(extras)
+        recipe, own_names = self._recipe, self._matched(extras, may_lack)
         kinds = {
             name: VERBATIM if name in recipe.verbatim else recipe.kinds[name] for name in own_names
         }
@@ -205,7 +212,7 @@ class TableFile:
         self._start_typing(worded)
         totals, held = Totals(), None
         batches = self._rows(numeric)
-        if self.reader.format == "json":
+        if self.reader.format == "json" and not may_lack:
             batches = self._checking_fields(batches, [*own_names.values(), *self._extras[:1]])
         for own, typed in self._settled(batches, own_names, kinds):
             if held:
@@ -313,13 +320,14 @@ class TableFile:
     def _remark_on_total(self, rows: Rows) -> None:
         remarks.info("%s", rows.error(-1, "skipped this last row, which adds up the others"))
 
-    def _matched(self, extras: Collection[str]) -> dict[str, str]:
+    def _matched(self, extras: Collection[str], may_lack: bool) -> dict[str, str]:
         """For each column in use, its name in this file."""
         name, recipe, names = self.source.name, self._recipe, self.names
         if recipe.has_header and self.reader.format == "json":
             return {column: column for column in recipe.kinds}
         if recipe.has_header and self.has_header:
-            matched = {column: self.find(column) for column in recipe.kinds}
+            found = [column for column in recipe.kinds if may_lack and self.present([column])]
+            matched = {column: self.find(column) for column in found or recipe.kinds}
             known = set(map(name_key, (*recipe.names, *extras)))
             if unused := [n for n in names if name_key(n) not in known and not self._is_unnamed(n)]:
                 listed = ", ".join(map(repr, unused))
