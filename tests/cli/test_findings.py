@@ -10,7 +10,10 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
+from paratope.cli.listing import marked
 from paratope.cli.output import csv_cell
 from paratope.cli.records import _csv_cells
 
@@ -42,15 +45,25 @@ def heads(lines):
     return [(int(match[1]), match[2], bool(match[3])) for match in found if match]
 
 
-def test_the_readme_example_fits_a_terminal_of_80_by_40(on_terminal):
-    screen = on_terminal("detect", EXAMPLE / "normal.txt", EXAMPLE / "new.txt")[
-        -39:
-    ]  # and a prompt
+@pytest.mark.parametrize("has_report", [False, True])
+def test_the_readme_example_fits_a_terminal_of_80_by_40(on_terminal, tmp_path, has_report):
+    options = ["--report", tmp_path / "page.html"] * has_report
+    screen = on_terminal("detect", EXAMPLE / "normal.txt", EXAMPLE / "new.txt", *options)
+    screen = screen[-39:]  # the next prompt takes a line
     labels = (EXAMPLE / "new.labels").read_text().split()
     odd = [str(number) for number, label in enumerate(labels, 1) if label != labels[0]]
     assert len(odd) == 5
     assert sorted(heads(screen)) == sorted((1, item, True) for item in odd)
     assert any(line.startswith("Anomalous (!): 5 of 60 items") for line in screen)
+
+
+@given(st.lists(st.tuples(st.text("ab ", max_size=150), st.booleans()), max_size=5))
+def test_a_long_excerpt_is_cut_around_its_first_mark(excerpt):
+    shown, whole = marked(excerpt).plain, "".join(text for text, _ in excerpt)
+    kept = re.sub(r"^\.\.\. | \.\.\.$|[][]", "", shown)
+    assert (kept in whole, len(kept) <= 140, kept == whole) == (True, True, "..." not in shown)
+    first = next((f"[{text[:20]}" for text, is_foreign in excerpt if is_foreign), "")
+    assert first in shown
 
 
 def test_anomalies_with_one_cause_are_one_finding(detect):

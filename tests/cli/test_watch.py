@@ -227,3 +227,9 @@ def test_after_any_kill_the_state_opens_and_every_item_counts_once(write, tmp_pa
         )
     assert process.returncode == 0
     assert not list(tmp_path.glob(".state*"))
+
+
+def test_a_faint_alarm_does_not_hide_a_far_worse_one_like_it(write, on_terminal):
+    stream = write("live.csv", [NORMAL[0], "7,0,0", "7000000,0,0"])
+    command = ("watch", write("normal.csv", NORMAL), stream, "--no-follow", "--ignore", "risk")
+    assert sum("cpu is 7" in line for line in on_terminal(*command)) == 2

@@ -19,8 +19,9 @@ from paratope.online.monitor import ImmuneMonitor
 from paratope.online.observation import WITHOUT_SIGNAL, Alarm
 from paratope.runtime.errors import printable
 
-#: After a longer pause, an alarm gets its own line, however like the last one it is.
-_LONGEST_PAUSE = timedelta(minutes=1)
+#: However like the last one it is, an alarm gets its own line after a longer pause, or if its score
+#: is more than this many times that of the one which is shown.
+_LONGEST_PAUSE, _MUCH_WORSE = timedelta(minutes=1), 1.5
 _ERASE_LINE = "\r\x1b[K"
 
 
@@ -101,9 +102,14 @@ def _fields_in(path: str) -> list[str] | None:
 @dataclass
 class _Run:
     likeness: tuple[str, ...]
+    first: _Row
     last: _Row
     #: How many have followed the first.
     folded: int = 0
+
+    def takes(self, likeness: tuple[str, ...], row: _Row) -> bool:
+        is_soon = row.time - self.last.time <= _LONGEST_PAUSE
+        return likeness == self.likeness and is_soon and row.score <= _MUCH_WORSE * self.first.score
 
 
 class _Table:
@@ -121,12 +127,12 @@ class _Table:
         text, run = "", self._run
         for row in rows:
             likeness = (row.response, gist(row.cause), gist(row.reason))
-            if run and run.likeness == likeness and row.time - run.last.time <= _LONGEST_PAUSE:
+            if run and run.takes(likeness, row):
                 run.last, run.folded = row, run.folded + 1
                 continue
             text += f"{self._count(run)}\n" if run and run.folded else ""
             text += self._lines(row)
-            run = _Run(likeness, row) if self._log.is_terminal else None
+            run = _Run(likeness, row, row) if self._log.is_terminal else None
         self._run = run
         self._log.append((text + (self._count(run) if run and run.folded else "")).encode())
 

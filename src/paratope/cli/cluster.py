@@ -176,7 +176,7 @@ def _overview(model: Any, items: Any, labels: Array, names: list[str] | None) ->
     traits = _traits(model, items, labels, clusters[largest].tolist())
     rows: list[list[str | list[str]]] = []
     for cluster, size in zip(clusters[largest].tolist(), sizes[largest].tolist(), strict=True):
-        members = np.flatnonzero(labels == cluster)[: _SHOWN_ITEMS // (2 if traits else 1)]
+        members = np.flatnonzero(labels == cluster)[:_SHOWN_ITEMS]
         shown = [printable(names[i]) if names else str(i + 1) for i in members]
         rows.append([str(cluster) if cluster >= 0 else "none", f"{size:,}"])
         if traits:
@@ -201,9 +201,9 @@ def _show(file: BinaryIO, labels: Array, overview: _Overview) -> None:
     from paratope.cli.terminal import console_on, plain_table
 
     rows = [[c if isinstance(c, str) else "\n".join(c) for c in row] for row in overview.rows]
-    clusters, table = np.unique(labels), plain_table(overview.columns, rows, left=4)
-    if overview.note:
-        table.columns[-1].max_width = 16
+    # Beside what sets a cluster apart, there is no room for its items.
+    table = plain_table(overview.columns[:3], (row[:3] for row in rows), left=3)
+    clusters = np.unique(labels)
     with console_on(file) as console:
         console.print(table)
         more = f" Showing the {len(rows)} largest; -o lists all." * (len(rows) < len(clusters))

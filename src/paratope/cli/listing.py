@@ -1,6 +1,7 @@
 """Groups of findings as the lines of a terminal."""
 
 from collections.abc import Iterator, Sequence
+from itertools import accumulate
 
 from rich.console import Console
 from rich.text import Text
@@ -14,6 +15,8 @@ _GAP = "  "
 _LONGEST_NAME, _LONGEST_CELL = 28, 24
 #: Sentences start below the example, unless that is further to the right than this.
 _DEEPEST_INDENT = 26
+#: The letters of an excerpt, and of what comes before its first mark if it has to be cut.
+_LONGEST_EXCERPT, _LEAD = 140, 30
 
 
 def listing(groups: Sequence[Group], console: Console) -> list[Text]:
@@ -57,9 +60,30 @@ def marked(excerpt: Excerpt) -> Text:
     return Text.assemble(
         *(
             (f"[{printable(text)}]", ALARM) if is_foreign else printable(text)
-            for text, is_foreign in excerpt
+            for text, is_foreign in _clipped(excerpt)
         )
     )
+
+
+def _clipped(excerpt: Excerpt) -> Excerpt:
+    """Of a long one, whole words from a little before its first mark."""
+    whole = "".join(text for text, _ in excerpt)
+    if len(whole) <= _LONGEST_EXCERPT:
+        return excerpt
+    starts = list(accumulate((len(text) for text, _ in excerpt), initial=0))
+    first = next((start for start, piece in zip(starts, excerpt, strict=False) if piece[1]), 0)
+    low = max(min(first - _LEAD, len(whole) - _LONGEST_EXCERPT), 0)
+    low = low and max(whole.find(" ", low, first) + 1, low)
+    high = low + _LONGEST_EXCERPT
+    if high < len(whole) and (space := whole.rfind(" ", high - _LEAD, high)) > 0:
+        high = space
+    pieces = [
+        (text[max(low - start, 0) : high - start], is_foreign)
+        for start, (text, is_foreign) in zip(starts, excerpt, strict=False)
+        if (start < high or start == len(whole) == high)
+        and (low < start + len(text) or low == start)
+    ]
+    return [("... " * (low > 0), False), *pieces, (" ..." * (high < len(whole)), False)]
 
 
 def _paragraphs(group: Group) -> Iterator[Text]:

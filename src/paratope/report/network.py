@@ -12,7 +12,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import printable
 
 _MOST_ROWS = 20_000
-#: There are no more colours, so only the largest clusters are in the legend.
+#: There are no more colours, so only the largest clusters are in the legend. The rest are squares.
 _MOST_NAMED = 20
 _LONGEST_LABEL = 52
 
@@ -37,7 +37,10 @@ def plot_network(model: AiNetModel, X: Any, ax: Any = None) -> Any:
     else:
         rows, cells, names = vectors.in_table_units(rows), model.cells_, [*vectors.axis_names, ""]
     rows, cells = (np.pad(points, ((0, 0), (0, 2 - points.shape[1]))) for points in (rows, cells))
-    ax.scatter(*rows.T, s=14, color=_colours(labels), linewidths=0)
+    for is_drawn, marker in ((is_named := np.isin(labels, named), "o"), (~is_named, "s")):
+        if is_drawn.any():
+            colours = _colours(labels[is_drawn])
+            ax.scatter(*rows[is_drawn].T, s=14, color=colours, marker=marker, linewidths=0)
     _add_legend(ax, traits)
     is_cut = np.diff(model.cell_labels_[model.edges_], axis=1)[:, 0] != 0
     for edges, style in ((model.edges_[~is_cut], "-"), (model.edges_[is_cut], ":")):
