@@ -60,6 +60,21 @@ def test_overlapping_windows_of_one_trace_keep_the_rate(width, stride):
     assert np.mean(rates) <= 0.02
 
 
+@pytest.mark.filterwarnings("ignore:.*resemble their neighbours")
+@pytest.mark.parametrize(
+    "arrange", [sorted, lambda items: random.Random(0).sample(items, len(items))]
+)
+@pytest.mark.parametrize(("width", "stride"), [(30, 1), (40, 5), (100, 50)])
+def test_windows_are_known_when_they_are_out_of_order(arrange, width, stride):
+    rates = []
+    for rng in map(random.Random, range(5)):
+        detector = SequenceDetector().fit(
+            arrange(windows(trace(rng, 3000 + 200 * stride), width, stride))
+        )
+        rates.append(alarms(detector, windows(trace(rng, 10_000), width, 11)))
+    assert np.mean(rates) <= 0.02
+
+
 @pytest.mark.parametrize("parameters", [{}, {"n": 14, "r": 12}])
 def test_windows_that_are_few_apart_from_their_overlap_give_the_rate_they_can_keep(parameters):
     rng = random.Random(0)

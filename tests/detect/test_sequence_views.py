@@ -13,6 +13,7 @@ from paratope.data.sequences import Sequences
 from paratope.detect.sequences import composition, order
 from paratope.detect.sequences.coded import coded
 from paratope.detect.sequences.explain import Explainer
+from paratope.detect.sequences.folds import Neighbours
 from paratope.detect.sequences.learning import Learner
 from paratope.detect.sequences.normal import NormalSequences
 from paratope.detect.sequences.scoring import VIEWS
@@ -33,7 +34,9 @@ def views(profile, items):
 
 def learnt(items, reach=0):
     normal = NormalSequences.of(Sequences.of(items))
-    learner = Learner(normal, reach, np.random.default_rng(0), 1, trusting=False)
+    learner = Learner(
+        normal, Neighbours(normal.variant_of, reach), np.random.default_rng(0), 1, trusting=False
+    )
     return learner, learner.learn(censor=False)[0]
 
 

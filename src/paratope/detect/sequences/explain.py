@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -64,7 +65,10 @@ class Explainer:
 
     def __init__(self, profile: Profile) -> None:
         self._profile = profile
-        self._counts: dict[int, Counter[Hashable]] = {}
+        # Anomalies tend to be alike, so most of these calls repeat.
+        self._continuation = cache(profile.order.continuation)
+        self._worst_skip = cache(profile.steps.worst_skip)
+        self._symbol_counts = cache(lambda variant: Counter(profile.normal.variants.item(variant)))
 
     def findings(self, sequences: Sequences, is_anomalous: Array, most: int) -> Iterator[Blame]:
         """The reason and the `most` strongest stretches of each sequence."""
@@ -116,7 +120,7 @@ class Explainer:
         if leading not in (views.ORDER, views.INTRUSION) and not places[0].strength:
             places = []
         for start, stop, strength, context, last in places:
-            expected, usual = order.continuation(context, min(stop - start, _EXPECTED_SYMBOLS))
+            expected, usual = self._continuation(context, min(stop - start, _EXPECTED_SYMBOLS))
             symbols = self._profile.alphabet.spell(
                 [code for code in expected if code != order.follower.boundary],
                 as_letters=isinstance(item, str) and self._profile.alphabet.is_letters,
@@ -149,14 +153,15 @@ class Explainer:
         return f"{quote(item[max(start, 0) : stop])} {where} {verdict} in normal data"
 
     def _skipped(self, codes: Array) -> str:
-        skip, symbols = self._profile.steps.worst_skip(codes), self._profile.alphabet.symbols
+        distinct, symbols = tuple(dict.fromkeys(codes.tolist())), self._profile.alphabet.symbols
+        skip = self._worst_skip(distinct)
         skipped = quote([symbols[skip.skipped]])
         keeping = "all" if skip.keeping == skip.items else f"{skip.keeping:,} of the"
         items = f"{keeping} {skip.items:,} normal items"
         if skip.later is None:
             return f"{skipped} is missing, though {items} have it"
         later = quote([symbols[skip.later]])
-        fault = "comes too late" if skip.skipped in codes else "is missing"
+        fault = "comes too late" if skip.skipped in distinct else "is missing"
         return f"{skipped} {fault}: it comes before {later} in {items} with {later}"
 
     def _composition(self, item: Item, codes: Array) -> str:
@@ -182,11 +187,6 @@ class Explainer:
         return f"has {has}, where the most similar normal items " + (
             f"have it {usual}" if high else "have none"
         )
-
-    def _symbol_counts(self, variant: int) -> Counter[Hashable]:
-        if variant not in self._counts:
-            self._counts[variant] = Counter(self._profile.normal.variants.item(variant))
-        return self._counts[variant]
 
 
 def quote(symbols: Item) -> str:

@@ -8,7 +8,8 @@ from paratope.detect.calibration import plainly_foreign
 from paratope.detect.evidence import Evidence, separation
 from paratope.detect.sequences.coded import Coded
 from paratope.detect.sequences.composition import Prototypes
-from paratope.detect.sequences.normal import LEAST_RECURRING, Folds, NormalSequences
+from paratope.detect.sequences.folds import Folds, Neighbours
+from paratope.detect.sequences.normal import LEAST_RECURRING, NormalSequences
 from paratope.detect.sequences.order import Paths, summarise
 from paratope.detect.sequences.profile import Profile
 from paratope.detect.sequences.scoring import (
@@ -50,7 +51,7 @@ class Learner:
     def __init__(
         self,
         normal: NormalSequences,
-        reach: int,
+        neighbours: Neighbours,
         generator: "np.random.Generator",
         n_jobs: int | None,
         *,
@@ -62,7 +63,7 @@ class Learner:
         coded, size = normal.coded, len(normal.alphabet)
         self._paths = Paths(coded, size)
         most_folds = 10 if len(self._paths.follower.trie.parent) < 200_000 else 4
-        self.folds = Folds(normal, most_folds, generator, reach)
+        self.folds = Folds(coded.items, neighbours, most_folds, generator)
         self._prototypes = Prototypes(coded, size, self._recurring, generator, n_jobs)
         self._steps = commonest_symbols(self._prototypes.vectors, normal.copies, size)
         self._scrambled = _scrambled(coded, generator)

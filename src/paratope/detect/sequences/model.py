@@ -8,8 +8,9 @@ from paratope.data.sequences import Sequences
 from paratope.detect.check.sequences import SequenceChecker
 from paratope.detect.scorer import ExplainingDetector
 from paratope.detect.sequences.explain import SequenceExplanation
+from paratope.detect.sequences.folds import NO_NEIGHBOURS, Folds, neighbours_of
 from paratope.detect.sequences.learning import Learner
-from paratope.detect.sequences.normal import SURELY_SELF, Folds, NormalSequences
+from paratope.detect.sequences.normal import SURELY_SELF, NormalSequences
 from paratope.detect.sequences.profile import Profile
 from paratope.detect.sequences.scorer import HeldOutSequences, SequenceScorer
 from paratope.detect.sequences.scoring import VIEWS
@@ -148,14 +149,15 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
         draws = generator(self.random_state)
         if not len(normal.variants):
             raise InputError("there are no normal sequences to learn from")
-        windows, reach = self._window_scorer(normal.variants), 0 if trusting else normal.reach()
-        learner = Learner(normal, reach, draws, self.n_jobs, trusting=trusting)
+        windows = self._window_scorer(normal.variants)
+        neighbours = NO_NEIGHBOURS if trusting else neighbours_of(normal)
+        learner = Learner(normal, neighbours, draws, self.n_jobs, trusting=trusting)
         profile, by_variant = learner.learn(censor=not (trusting or windows))
         if windows:
-            folds = Folds(normal, _WINDOW_FOLDS, draws, reach)
+            folds = Folds(len(normal.variants), neighbours, _WINDOW_FOLDS, draws)
             by_variant = windows.held_out_scores(folds, normal.copies, self.n_jobs)
         scores, is_suspect = by_variant[normal.variant_of], learner.copies[normal.variant_of] == 0
-        self._calibrate(scores, rate, is_suspect, normal.is_genuine, reach)
+        self._calibrate(scores, rate, is_suspect, normal.is_genuine, neighbours.reach)
         surely_self = by_variant[learner.copies >= SURELY_SELF]
         self.threshold_ = float(surely_self.max(initial=self.threshold_))
         self._profile, self._windows, self.letters_ = profile, windows, letters

@@ -1,4 +1,4 @@
-"""The normal sequences that a model keeps, and which of them are held out together."""
+"""The normal sequences that a model keeps, and how often each of them counts."""
 
 from collections import defaultdict
 from dataclasses import dataclass
@@ -9,18 +9,15 @@ from typing import Self
 import numpy as np
 
 from paratope.data.sequences import Alphabet, Sequences, encode
-from paratope.detect.calibration import assign_folds, genuine_copies, likeness_reach
+from paratope.detect.calibration import genuine_copies
 from paratope.detect.check.sequences import SequenceBaseline
 from paratope.detect.sequences.coded import Coded
-from paratope.runtime.arrays import Array, offsets_of, scrambled
+from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.state import State, array_in, require
 
 #: A sequence that occurs this often is never an anomaly, however large the normal data is.
 SURELY_SELF = 100
 LEAST_RECURRING = 5
-#: Between neighbours, this share of the changes go one way in a sorted file, whatever its locale.
-_SORTED_SHARE = 0.75
-_SKETCH_SIZE = 256
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,20 +88,6 @@ class NormalSequences:
     def baseline(self) -> SequenceBaseline:
         return SequenceBaseline.of(self.variants, np.bincount(self.variant_of))
 
-    def reach(self) -> int:
-        """See `likeness_reach`. Items are alike when they have the same triples of symbols."""
-        order = self.variant_of[self.is_genuine]
-        steps = np.sign(np.diff(order))
-        if len(order) < 20 or abs(steps.sum()) >= (2 * _SORTED_SHARE - 1) * np.abs(steps).sum():
-            return 0
-
-        def distance(first: Array, second: Array) -> Array:
-            variants, pairs = np.unique(order[[first, second]], return_inverse=True)
-            one, other = _sketches(self.coded.take(variants))[pairs.reshape(2, -1)]
-            return np.asarray(np.abs(one - other).sum(axis=1) / (1 + (one + other).sum(axis=1)))
-
-        return likeness_reach(len(order), distance)
-
     def state(self) -> State:
         return {
             "alphabet": self.alphabet.state(),
@@ -123,48 +106,3 @@ class NormalSequences:
         variant_of = array_in(state, "variant_of", np.int32, below=len(offsets) - 1)
         require(np.bincount(variant_of, minlength=len(offsets) - 1).all(), "the normal sequences")
         return cls(Sequences(codes, offsets, symbols), variant_of)
-
-
-class Folds:
-    """Each variant is scored once, in one fold, by a model that lacks one copy of it.
-
-    Where items within `reach` of each other are alike, that model lacks the copy's whole block,
-    and the items that border on the block.
-    """
-
-    def __init__(
-        self, normal: NormalSequences, most: int, generator: "np.random.Generator", reach: int
-    ) -> None:
-        self._order, self.reach = normal.variant_of[normal.is_genuine], reach
-        folds = min(most, len(normal.variants))
-        if reach:
-            self._block_fold = assign_folds(len(self._order), folds, generator, reach)
-            shuffled = generator.permutation(len(self._order))
-            chosen = shuffled[np.unique(self._order[shuffled], return_index=True)[1]]
-            self.of_variant = self._block_fold[chosen]
-        else:
-            self.of_variant = assign_folds(len(normal.variants), folds, generator)
-        self.numbers: list[int] = np.unique(self.of_variant).tolist()
-
-    def held(self, fold: int) -> Array:
-        return np.flatnonzero(self.of_variant == fold)
-
-    def copies_without(self, fold: int, copies: Array) -> Array:
-        """What is left of the `copies` of each variant; all of them, where nothing would be."""
-        if self.reach:
-            held_before = offsets_of(self._block_fold == fold)
-            places, margin = np.arange(len(self._order)), 2 * self.reach
-            low, high = held_before.take([places - margin, places + margin + 1], mode="clip")
-            left = np.minimum(np.bincount(self._order[low == high], minlength=len(copies)), copies)
-        else:
-            left = np.maximum(copies - (self.of_variant == fold), 0)
-        return left if left.any() else copies
-
-
-def _sketches(batch: Coded) -> Array:
-    """For each sequence, the counts of its triples of symbols, hashed to a few places."""
-    codes, owners = batch.codes.astype(np.uint64), np.repeat(np.arange(batch.items), batch.lengths)
-    triples = codes[2:] + (codes[1:-1] << np.uint64(21)) + (codes[:-2] << np.uint64(42))
-    places = owners[2:] * _SKETCH_SIZE + (scrambled(triples) % np.uint64(_SKETCH_SIZE)).astype(int)
-    counts = np.bincount(places[owners[2:] == owners[:-2]], minlength=batch.items * _SKETCH_SIZE)
-    return counts.reshape(-1, _SKETCH_SIZE).astype(np.int32)

@@ -24,7 +24,7 @@ _NODE_BUDGET = 4_000_000
 _MAX_NODES = 50_000_000
 _MAX_DEPTH = 32
 #: A stretch forgets this much of its surprise at each symbol, so that length alone is not foreign.
-FORGETTING = 0.02
+_FORGETTING = 0.02
 #: A shorter stretch counts its distinct contexts, as in Kneser-Ney smoothing, but a common context
 #: counts again for each so many items. Otherwise a few odd items would outvote all the rest.
 _ITEMS_FOR_A_CONTEXT = 16
@@ -155,7 +155,7 @@ class Paths:
 def _grow(normal: Coded, alphabet_size: int, boundary: int) -> tries.Trie:
     """The trie of self, deep enough that a chance stretch of that depth is unlikely to be in it."""
     total = len(normal.codes)
-    choose_engine(60 * total)
+    choose_engine(250 * total)  # with all that learning does with the trie
     shares = np.bincount(normal.codes) / max(total, 1)
     entropy = max(-float((shares * np.log(shares)).sum()), 0.1)
     depth = min(max(math.ceil(math.log(total + 1) / entropy) + 2, 12), _MAX_DEPTH)
@@ -241,10 +241,12 @@ def summarise(surprise: Array, offsets: Array, drift: float, summary: Array) -> 
     for item in range(len(offsets) - 1):
         total = running = peak = 0.0
         for position in range(offsets[item], offsets[item + 1]):
-            value = float(np.float64(surprise[position]))
-            total += math.sqrt(value)  # so that one rare symbol does not outweigh many odd ones
-            running = max(running * (1 - FORGETTING) + (value - drift), 0.0)
-            peak = max(peak, running)
+            # Roots, so that one rare symbol does not outweigh many odd ones.
+            total += np.float64(np.sqrt(surprise[position]))
+            excess = np.float64(surprise[position]) - drift
+            if running > 0 or excess > 0:  # seldom, in normal sequences
+                running = max(running * (1 - _FORGETTING) + excess, 0.0)
+                peak = max(peak, running)
         summary[0, item] = total / (offsets[item + 1] - offsets[item])
         summary[1, item] = peak
 

@@ -7,9 +7,15 @@ import numpy as np
 
 from paratope.detect.evidence import combined
 from paratope.detect.sequences.coded import Coded
-from paratope.detect.sequences.composition import UNIT, Vectors, find_nearest, vectorise
+from paratope.detect.sequences.composition import (
+    MAX_COORDINATES,
+    UNIT,
+    Vectors,
+    find_nearest,
+    vectorise,
+)
 from paratope.detect.sequences.order import price, summarise
-from paratope.detect.sequences.steps import Rules, skip_cost
+from paratope.detect.sequences.steps import Rules, find_skips
 from paratope.repertoire.trie import follow
 from paratope.runtime.arrays import Array, first_at_least
 from paratope.runtime.kernels import helper, kernel
@@ -63,7 +69,7 @@ def score_sequences(views: Views, batch: Coded, results: Array, surprise: Array)
     for item in range(count + 1):
         numbers[0, item], ends[item] = item, offsets[item] + item
 
-    nodes, summary = np.empty(len(codes) + 2 * count, np.uint32), np.empty((2, count))
+    nodes, summary = np.empty(len(codes) + 2 * count, np.uint32), np.empty((3, count))
     follow(views.slots, views.summaries, codes, offsets, len(is_unknown), nodes)
     price(views.facts, nodes, offsets, views.depth, surprise)
     summarise(surprise, ends, views.drift, summary)
@@ -72,15 +78,22 @@ def score_sequences(views: Views, batch: Coded, results: Array, surprise: Array)
     vectors.offsets[0] = 0
     vectorise(batch, views.coordinates, vectors)
     find_nearest(vectors, items, views.prototypes, views.squares, squares, nearest)
+    find_skips(views.rules, vectors, summary[2])
 
     for item in range(count):
         length, has_unknown = offsets[item + 1] - offsets[item], False
-        for position in range(offsets[item], offsets[item + 1]):
-            has_unknown |= is_unknown[np.uint32(codes[position])]
+        first, last = numbers[4, item], numbers[4, item + 1]
+        if len(is_unknown) <= MAX_COORDINATES:  # then the coordinates are the distinct codes
+            for entry in range(first, last):
+                has_unknown |= is_unknown[nodes[entry]]
+        else:
+            for position in range(offsets[item], offsets[item + 1]):
+                has_unknown |= is_unknown[codes[position]]
         result, usual = results[item], _nearest_length(views.lengths, length)
         result[ORDER], result[INTRUSION] = summary[0, item], summary[1, item]
         result[COMPOSITION] = math.sqrt(squares[item]) / UNIT
-        result[LENGTH] = abs(math.log((length + _SLACK) / (usual + _SLACK)))
+        ratio = (length + _SLACK) / (usual + _SLACK)
+        result[LENGTH] = abs(math.log(ratio)) if length != usual else 0.0
         result[UNKNOWN] = has_unknown
-        result[SKIPPED] = skip_cost(views.rules, nodes, numbers[4, item], numbers[4, item + 1])
+        result[SKIPPED] = summary[2, item]
         result[SCORE], result[USUAL_LENGTH] = combined(result, views.evidence), usual

@@ -12,7 +12,7 @@ import numpy as np
 
 from paratope.detect.sequences.composition import MAX_COORDINATES, Vectors
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import helper, kernel, lanes
+from paratope.runtime.kernels import kernel, lanes
 from paratope.runtime.state import State, array_in, require
 
 #: A set of steps is one machine word.
@@ -71,9 +71,9 @@ class Steps:
         required = (costs > 0) @ (1 << np.arange(len(self.codes), dtype=np.int64))
         return Rules(_step_of(self.codes, self.alphabet_size), required, costs)
 
-    def worst_skip(self, codes: Array) -> Skip:
-        """Of a sequence that breaks a rule. Of equal skips, the earliest."""
-        steps = self.rules.step_of[list(dict.fromkeys(codes.tolist()))]
+    def worst_skip(self, codes: tuple[int, ...]) -> Skip:
+        """Of a sequence that breaks a rule, given its distinct codes. Of equal skips, the first."""
+        steps = self.rules.step_of[list(codes)]
         steps = np.append(steps[steps >= 0], len(self.codes))
         costs = self.rules.costs[steps]
         for place, step in enumerate(steps[:-1].tolist()):
@@ -128,18 +128,20 @@ def _count_earlier(vectors: Vectors, copies: Array, step_of: Array, counts: Arra
             counts[end, lane] += earlier[lane]
 
 
-@helper
-def skip_cost(rules: Rules, coordinates: Array, start: int, stop: int) -> float:
-    """Of the worst skip, where symbols first occur as in ``coordinates[start:stop]``."""
+@kernel
+def find_skips(rules: Rules, vectors: Vectors, worst: Array) -> None:
+    """For each sequence, the cost of its worst skip."""
     step_of, required, costs = rules
-    worst, seen = 0.0, 0
-    for entry in range(start, stop + 1):
-        step = int(step_of[coordinates[entry]]) if entry < stop else len(required) - 1
-        if step >= 0:
-            missing = int(required[step]) & ~seen
-            if missing:
-                for other in range(len(required) - 1):
-                    if missing >> other & 1:
-                        worst = max(worst, costs[step, other])
-            seen |= 1 << step
-    return worst
+    offsets, coordinates, _ = vectors
+    end = len(required) - 1
+    for item in range(len(worst)):
+        worst[item], seen, stop = 0.0, 0, offsets[item + 1]
+        for entry in range(offsets[item], stop + 1):
+            step = int(step_of[coordinates[entry]]) if entry < stop else end
+            if step >= 0:
+                missing, other = int(required[step]) & ~seen, 0
+                while missing:
+                    if missing & 1:
+                        worst[item] = max(worst[item], costs[step, other])
+                    missing, other = missing >> 1, other + 1
+                seen |= 1 << step

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from paratope.data.sequences import Sequences, Windows
-from paratope.detect.sequences.normal import Folds
+from paratope.detect.sequences.folds import Folds
 from paratope.repertoire.repertoire import Repertoire
 from paratope.repertoire.residues import log2_of_successor
 from paratope.runtime.arrays import Array, offsets_of
