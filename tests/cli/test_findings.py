@@ -70,8 +70,8 @@ def test_anomalies_with_one_cause_are_one_finding(detect):
     shown = detect([*ODD, *FINE], "--format", "table").out
     assert sorted(count for count, _, _ in heads(shown.splitlines())) == [1, 2, 2, 9]
     assert all(is_anomalous for _, _, is_anomalous in heads(shown.splitlines()))
-    assert "amount is too high: items 1, 2, 3, 4, 5, 6 and 3 more" in shown
-    assert "weight is too low: items 10, 11" in shown
+    assert re.search(r"amount is too high: items (\d, ){5}\d and 3 more", shown)
+    assert re.search(r"weight is too low: items 1[01], 1[01]", shown)
     assert "shop is unusual ('x', 'y'): items 13, 14" in shown
     assert re.search(r"score +shop +amount +weight\n", shown)
     assert re.search(r"! +a +50 +\[70\]\n", shown)

@@ -37,10 +37,16 @@ def test_groups_are_those_of_the_whole_input_wherever_it_is_cut(items, cuts):
     scores, causes, expected = [s for s, _ in items], [c for _, c in items], {}
     for cause in {cause for score, cause in items if score > 2}:
         members = [i for i, (score, own) in enumerate(items) if score > 2 and own == cause]
-        best = max(members, key=scores.__getitem__)
-        expected[f"'{cause}'"] = (len(members), str(best), list(map(str, members[:6])), True)
+        members.sort(key=lambda i: -scores[i])
+        expected[f"'{cause}'"] = (
+            len(members),
+            str(members[0]),
+            list(map(str, members[:6])),
+            scores[members[-1]],
+        )
     groups = grouped(scores, causes, cuts)
-    assert {g.key: (g.size, g.example.name, g.names, g.is_exact) for g in groups} == expected
+    assert {g.key: (g.size, g.example.name, g.names, g.lowest_score) for g in groups} == expected
+    assert all(group.is_exact for group in groups)
     assert all(a.example.score >= b.example.score for a, b in pairwise(groups))
 
 
@@ -48,7 +54,7 @@ def test_a_flood_is_sampled_and_its_counts_are_marked_as_estimates():
     scores, causes = 3 + np.random.default_rng(0).random(400_000), list("aaab" * 100_000)
     scores[-7], causes[-7], Caused.explained = 50, "rare", 0
     groups = grouped(scores, causes, range(20_000, 400_000, 20_000))
-    assert Caused.explained < 5000
+    assert Caused.explained < 2500
     assert (groups[0].key, groups[0].size) == ("'rare'", 1)
     assert sum(group.size for group in groups) == 400_000
     for group in groups[1:]:

@@ -1,5 +1,6 @@
 """What a person reads: single findings, and groups of those that have one cause."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -83,15 +84,24 @@ class Group(NamedTuple):
     values: Sequence[str] = ()
     #: Whether `size` was counted, and not estimated.
     is_exact: bool = True
+    #: If there are any, these are the scores of the named members, which are then the highest.
+    scores: Sequence[float] = ()
+    lowest_score: float = math.inf
 
     @classmethod
     def of_one(cls, found: Finding) -> "Group":
         return cls(None, "", 1, found, (found.score,))
 
     def followed_by(self, later: "Group") -> "Group":
+        names, scores = [*self.names, *later.names], [*self.scores, *later.scores]
+        if scores:
+            order = sorted(range(len(scores)), key=scores.__getitem__, reverse=True)
+            names, scores = [names[i] for i in order], [scores[i] for i in order]
         return (later if later.rank > self.rank else self)._replace(
             size=self.size + later.size,
-            names=[*self.names, *later.names][:MOST_NAMED],
+            names=names[:MOST_NAMED],
+            scores=scores[:MOST_NAMED],
+            lowest_score=min(self.lowest_score, later.lowest_score),
             values=list(dict.fromkeys([*self.values, *later.values]))[: MOST_NAMED + 1],
             is_exact=self.is_exact and later.is_exact,
         )
@@ -111,6 +121,8 @@ class Group(NamedTuple):
             title += f" ({', '.join(self.values[:MOST_NAMED])}{others})"
         if names and (more := self.size - len(self.names)) > 0:
             names += f" and {more:,} more" if self.is_exact else " and more"
+        if round(self.lowest_score, 2) < round(self.example.score, 2) and self.scores:
+            names += f", with scores down to {self.lowest_score:.2f}"
         return ": ".join(filter(None, [title, names and f"items {names}"]))
 
 

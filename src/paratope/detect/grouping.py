@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Generic, TypeVar
 import numpy as np
 
 from paratope.detect.base import Explanation
-from paratope.detect.findings import MOST_NAMED, Figure, Group, Names
+from paratope.detect.findings import MOST_NAMED, Figure, Finding, Group, Names
 from paratope.runtime.arrays import Array
 
 if TYPE_CHECKING:
@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 Taken = TypeVar("Taken", bound="ScoredBatch[Explanation]", contravariant=True)
 
-#: Explaining is slow beside scoring. Past so many anomalies, a batch has only its highest and a
-#: sample of the rest explained, each this many.
-_MOST_EXPLAINED, _SAMPLE = 2000, 50
+#: Explaining is slow beside scoring. Past so many anomalies, a batch has only a few explained: a
+#: third of them are its highest, and the others a sample of the rest.
+_MOST_EXPLAINED, _FEW = 1000, 60
+_MOST_EXAMPLES = 1000
 #: Quoted text, or else a number with any word that gives it as a place.
 _QUOTE_OR_NUMBER = re.compile(r"('.*?'(?!\w))|(?: at )?(?<!\w)-?\d(?:[\d,.e+-]*\d)?")
 
@@ -49,42 +50,59 @@ class LikenessGrouper(Grouper["ScoredBatch[Explanation]"]):
 
     def __init__(self, context: int) -> None:
         self._context, self._allowance = context, _MOST_EXPLAINED
+        #: The best so far of each key, which spares making a worse one.
+        self._examples: dict[Hashable, Finding] = {}
 
     def add(self, batch: "ScoredBatch[Explanation]", names: Names) -> list[Group]:
-        chosen, weights = self._chosen(batch.scores, np.flatnonzero(batch.is_anomalous))
-        if not len(chosen):
+        anomalies = np.flatnonzero(batch.is_anomalous)
+        if not len(anomalies):
             return []
+        chosen, weights = self._chosen(
+            anomalies[np.argsort(-batch.scores[anomalies], kind="stable")]
+        )
         likenesses, by_key = batch.likenesses(chosen), dict[Hashable, list[int]]()
         for member, likeness in enumerate(likenesses):
             by_key.setdefault(likeness.key, []).append(member)
-        scores = batch.scores[chosen]
-        best = [int(chosen[members[scores[members].argmax()]]) for members in by_key.values()]
-        examples = batch.findings(np.array(best), [names[i] for i in best], self._context)
-        groups = []
-        for (key, members), example in zip(by_key.items(), examples, strict=True):
+        best = {key: int(chosen[members[0]]) for key, members in by_key.items()}
+        examples, groups = self._best_examples(batch, names, best), []
+        for key, members in by_key.items():
             values = dict.fromkeys(filter(None, (likenesses[m].value for m in members)))
+            named = chosen[members[:MOST_NAMED]]
             group = Group(
                 key,
                 likenesses[members[0]].title,
                 int(weights[members].sum()),
-                example,
-                (example.score,),
-                [str(names[index]) for index in chosen[members[:MOST_NAMED]].tolist()],
+                examples[key],
+                (examples[key].score,),
+                [str(names[index]) for index in named.tolist()],
                 list(values)[: MOST_NAMED + 1],
-                is_exact=bool((weights == 1).all()),
+                is_exact=len(chosen) == len(anomalies),
+                scores=batch.scores[named].tolist(),
+                lowest_score=float(batch.scores[chosen[members[-1]]]),
             )
             groups.append(group)
         return groups
 
-    def _chosen(self, scores: Array, anomalies: Array) -> tuple[Array, Array]:
-        """Those to explain, in their order, and how many anomalies each stands for."""
-        half = max(self._allowance // 2, _SAMPLE)
-        self._allowance -= min(len(anomalies), 2 * half)
-        if len(anomalies) <= 2 * half:
-            return anomalies, np.ones(len(anomalies), int)
-        ranked = anomalies[np.argsort(-scores[anomalies], kind="stable")]
+    def _chosen(self, ranked: Array) -> tuple[Array, Array]:
+        """Those to explain, the highest first, and how many anomalies each stands for."""
+        room = max(self._allowance, _FEW)
+        self._allowance -= min(len(ranked), room)
+        if len(ranked) <= room:
+            return ranked, np.ones(len(ranked), int)
         # One is drawn from each band of scores. A fixed step could keep time with the file's order.
-        edges = np.r_[:half, np.linspace(half, len(ranked), half + 1).astype(int)]
-        chosen = ranked[np.random.default_rng(0).integers(edges[:-1], edges[1:])]
-        order = np.argsort(chosen)
-        return chosen[order], np.diff(edges)[order]
+        top = room // 3
+        edges = np.r_[:top, np.linspace(top, len(ranked), room - top + 1).astype(int)]
+        return ranked[np.random.default_rng(0).integers(edges[:-1], edges[1:])], np.diff(edges)
+
+    def _best_examples(
+        self, batch: "ScoredBatch[Explanation]", names: Names, best: dict[Hashable, int]
+    ) -> dict[Hashable, Finding]:
+        known = self._examples
+        new = {k: i for k, i in best.items() if k not in known or batch.scores[i] > known[k].score}
+        indices = np.array(list(new.values()), int)
+        found = batch.findings(indices, [names[i] for i in new.values()], self._context)
+        examples = known | dict(zip(new, found, strict=True))
+        for key in new:
+            if key in known or len(known) < _MOST_EXAMPLES:
+                known[key] = examples[key]._replace(place=None)
+        return examples

@@ -19,7 +19,9 @@ def likeness_of(why: RowExplanation) -> Likeness:
     """The column that is most to blame, and what is wrong with it."""
     if not why.causes:
         return Likeness((), "no single cell is to blame")
-    cause, quoted = why.causes[0], ""
+    # A word in a column of amounts and words may be blamed twice, and once as a missing amount.
+    twins = [cause for cause in why.causes if cause.column == why.causes[0].column]
+    cause, quoted = min(twins, key=lambda cause: cause.value is None), ""
     match cause.value, cause.expected:
         case None, _:
             fault = "missing"
