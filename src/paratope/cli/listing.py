@@ -13,7 +13,7 @@ from paratope.runtime.errors import printable
 ALARM = "bold red"
 _GAP = "  "
 _LONGEST_NAME, _LONGEST_CELL = 28, 24
-#: Sentences start below the example, unless that is further to the right than this.
+#: Sentences start below an excerpt, unless that is further to the right than this.
 _DEEPEST_INDENT = 26
 #: The letters of an excerpt, and of what comes before its first mark if it has to be cut.
 _LONGEST_EXCERPT, _LEAD = 140, 30
@@ -29,7 +29,6 @@ def listing(groups: Sequence[Group], console: Console) -> list[Text]:
     widths = [max(cell.cell_len for cell in column) for column in zip(*heads, strict=True)]
     header, *starts = (_row(head, widths, [True, False, True]) + _GAP for head in heads)
     room, lines = max(console.width - header.cell_len, 20), list[Text]()
-    indent = header.cell_len if header.cell_len <= _DEEPEST_INDENT else widths[0] + len(_GAP)
 
     def width_of(cell: Cell) -> int:
         return max(_cut(cell.column).cell_len, _cell(cell).cell_len) + len(_GAP)
@@ -43,6 +42,8 @@ def listing(groups: Sequence[Group], console: Console) -> list[Text]:
         lines += [Text()] * bool(lines) + [header + (titles or Text("why", "bold"))]
         for row, (group, start) in zip(cells, remaining, strict=False):
             paragraphs = list(_paragraphs(group))
+            is_aligned = not columns and header.cell_len <= _DEEPEST_INDENT
+            indent = header.cell_len if is_aligned else widths[0] + len(_GAP)
             if not row and paragraphs:
                 row, *rest = paragraphs[0].wrap(console, room)
                 paragraphs[:1] = rest

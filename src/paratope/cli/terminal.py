@@ -21,7 +21,8 @@ if TYPE_CHECKING:
     from paratope.files.scoring import Scored
     from paratope.files.tally import Tally
 
-_LEAST_FINDINGS, _MOST_FINDINGS = 5, 20
+#: A list of a few findings is never cut to fit the screen.
+_LEAST_FINDINGS, _FEW_FINDINGS, _MOST_FINDINGS = 3, 5, 20
 #: Room on the screen for the summary, the verdict and the next prompt.
 _CLOSING_LINES = 8
 
@@ -83,7 +84,7 @@ def _show_findings(console: Console, model: "Detector", tally: "Tally") -> None:
     """Unless their number is stated, no more than leave the first on the screen."""
     groups = tally.listed(_MOST_FINDINGS)
     lines = listing(groups, console)
-    if console.is_terminal and not tally.top:
+    if console.is_terminal and not tally.top and len(groups) > _FEW_FINDINGS:
         while len(groups) > _LEAST_FINDINGS and len(lines) > console.height - _CLOSING_LINES:
             lines = listing(groups := groups[:-1], console)
     for line in lines:

@@ -24,6 +24,8 @@ class Cell(NamedTuple):
     column: str
     text: str
     is_foreign: bool = False
+    #: Whether the user has asked to see it.
+    is_requested: bool = False
 
 
 class Line(NamedTuple):

@@ -13,8 +13,8 @@ def runs_of_rows(
 ) -> Iterator[tuple[list[str], list[list[Cell]]]]:
     """The columns of each table, and a row for each of its findings, which keep their order.
 
-    A table has every foreign cell of its rows, and as many other columns as fit in the `room`. A
-    new one starts where the foreign cells alone would not fit.
+    A table has every foreign or requested cell of its rows, and as many other columns as fit in the `room`. A
+    new one starts where the former alone would not fit.
     """
     start = 0
     while start < len(findings):
@@ -42,8 +42,8 @@ def runs_of_rows(
 def _columns(
     findings: Sequence[Finding], width_of: Callable[[Cell], int]
 ) -> tuple[dict[str, int], set[str]]:
-    """The width of each column that all of them have, and the columns with a foreign cell."""
+    """The width of each column that all of them have, and the columns that must be shown."""
     rows = [{cell.column: width_of(cell) for cell in found.cells} for found in findings]
     shared = [column for column in rows[0] if all(column in row for row in rows)]
-    needed = {cell.column for found in findings for cell in found.cells if cell.is_foreign}
+    needed = {c.column for found in findings for c in found.cells if c.is_foreign or c.is_requested}
     return {column: max(row[column] for row in rows) for column in shared}, needed

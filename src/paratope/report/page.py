@@ -10,8 +10,8 @@ from paratope.files.atomic import atomic_write
 from paratope.report.figures import picture
 from paratope.runtime.errors import Transcript, printable
 
-#: About how many letters fit beside the count, the name and the score.
-_ROOM_FOR_CELLS = 105
+#: About how many letters fit beside the count and the score.
+_ROOM_FOR_CELLS = 92
 
 
 class Page:
@@ -46,8 +46,9 @@ class Page:
     def findings(self, heading: str, groups: Sequence[Group], note: str = "") -> None:
         examples, tables = [group.example for group in groups], []
         images = [found.figure and _image(found.figure) for found in examples]
+        room = _ROOM_FOR_CELLS - min(max((len(found.name) for found in examples), default=0), 28)
         remaining = zip(groups, images, strict=True)
-        for columns, rows in runs_of_rows(examples, _width_of, _ROOM_FOR_CELLS):
+        for columns, rows in runs_of_rows(examples, _width_of, room):
             tables.append((columns, list(zip(rows, remaining, strict=False))))
         if tables:
             self._sections.append({"heading": heading, "note": note, "tables": tables})

@@ -40,7 +40,7 @@ def _text_of(cell: object) -> str:
     if isinstance(cell, datetime) and cell.time() == time():
         cell = cell.date()
     if isinstance(cell, float):
-        return f"{cell:.15g}" if cell.is_integer() else f"{cell:.10g}"
+        return f"{cell:.15g}" if round(cell, 4) == cell else f"{cell:.6g}"
     if isinstance(cell, bool):
         return str(cell).lower()
     return "" if cell is None else str(cell)[:LONGEST_PIECE]

@@ -8,6 +8,9 @@ from paratope.data.encoding import name_key
 from paratope.detect.findings import LONGEST_PIECE, Cell, Finding
 from paratope.files.tables.rows import as_text
 
+#: More columns than this are not all meant for a screen, and give way to the guilty ones.
+_FEW = 3
+
 
 def plain_cells(columns: dict[str, pl.Series]) -> pl.DataFrame:
     """Cells of a type that JSON lacks become text."""
@@ -38,5 +41,5 @@ def with_cells(found: Finding, cells: pl.DataFrame) -> Finding:
     for column in cells[found.place]:
         twin = own.pop(name_key(column.name), None)
         text = as_text(column).fill_null("")[0][:LONGEST_PIECE]
-        shown.append(Cell(column.name, text, bool(twin and twin.is_foreign)))
+        shown.append(Cell(column.name, text, bool(twin and twin.is_foreign), cells.width <= _FEW))
     return found._replace(cells=[*shown, *own.values()])
