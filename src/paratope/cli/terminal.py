@@ -95,6 +95,6 @@ def _show_findings(console: Console, model: "Detector", tally: "Tally") -> None:
 
 def _summary(model: "Detector", tally: "Tally") -> str:
     return (
-        f"Anomalous (!): {tally.anomalies:,} of {counted(tally.count, 'item')}, with scores above "
+        f"Anomalous (!): {tally.anomalies:,} of {counted(tally.count, 'item')}, scored over "
         f"{model.threshold_:.2f} (up to {100 * model.false_alarm_rate_:.3g}% false alarms)."
     ) + (f"\n{printable(tally.verdict.brief)}" if tally.verdict else "")

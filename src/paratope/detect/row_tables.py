@@ -13,8 +13,8 @@ def runs_of_rows(
 ) -> Iterator[tuple[list[str], list[list[Cell]]]]:
     """The columns of each table, and a row for each of its findings, which keep their order.
 
-    A table has every foreign or requested cell of its rows, and as many other columns as fit in the `room`. A
-    new one starts where the former alone would not fit.
+    A table has every foreign or requested cell of its rows, and as many other columns as fit
+    in the `room`. A new one starts where the former alone would not fit.
     """
     start = 0
     while start < len(findings):
