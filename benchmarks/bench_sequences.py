@@ -1,15 +1,15 @@
-"""`SequenceDetector`: quality on eight public sets, and speed beside `CountVectorizer`."""
+"""`SequenceDetector`: quality on eight public sets, clean and dirty, and its false alarms."""
 
 import csv
 import warnings
 from statistics import mean
 
-from bench_repertoire import LANGUAGES, spliced, windows
-from harness import DATA, best_time, cost, figure, isolated, ratio, table
+from harness import DATA, isolated, table
 
 FOLDER = DATA / "sequences"
-SYMBOLS = 10_000_000
 HDFS_WEIGHT = 79  # normal.txt samples one in so many of the normal sequences
+SEEDS = 5
+FOLLOWERS = {"a": "bbc", "b": "cd", "c": "dde", "d": "aef", "e": "af", "f": "ab"}
 
 
 def read(name):
@@ -28,108 +28,217 @@ def labelled(name):
     return train, normal + foreign, [0] * len(normal) + [1] * len(foreign)
 
 
-def quality(name):
+def with_dirt(train, items, labels, seed):
+    """Up to half of the anomalies, and 3% of the training items, moved to random places there."""
+    import numpy as np
+
+    rng = np.random.default_rng(seed)
+    moved = rng.permutation(np.flatnonzero(labels))[: min(labels.sum() // 2, len(train) * 3 // 100)]
+    places = np.sort(rng.choice(len(train), len(moved)))
+    order = np.insert(np.arange(len(train)), places, len(train) + moved)
+    everything, kept = train + items, np.delete(np.arange(len(items)), moved)
+    dirty = [everything[index] for index in order]
+    return dirty, order >= len(train), [items[index] for index in kept], labels[kept]
+
+
+def chunk_counter(train):
+    from sklearn.feature_extraction.text import CountVectorizer
+
+    letters = isinstance(train[0], str)
+    unit = {"analyzer": "char"} if letters else {"tokenizer": list, "token_pattern": None}
+    return CountVectorizer(ngram_range=(1, 4), lowercase=False, **unit)
+
+
+def chunk_rarity(train, items):
+    """The mean log rarity of 1- to 4-grams: for `train`, each without itself, and for `items`."""
+    import numpy as np
+
+    counts = chunk_counter(train).fit_transform(train + items).tocoo()
+    is_own = counts.row < len(train)
+    totals = np.bincount(counts.col, counts.data * is_own)
+    rarity = -np.log1p(totals[counts.col] - counts.data * is_own)
+    scores = np.bincount(counts.row, counts.data * rarity) / np.bincount(counts.row, counts.data)
+    return scores[: len(train)], scores[len(train) :]
+
+
+def clean(name):
     import numpy as np
     from sklearn.metrics import precision_recall_curve, roc_auc_score
 
     from paratope import SequenceDetector
 
     train, items, labels = labelled(name)
-    detector, labels = SequenceDetector().fit(train), np.array(labels, bool)
-    scores = detector.anomaly_score(items)
+    labels, results = np.array(labels, bool), []
     weights = np.where(labels, 1, HDFS_WEIGHT if name == "hdfs" else 1)
-    precision, recall, _ = precision_recall_curve(labels, scores, sample_weight=weights)
-    f1 = (2 * precision * recall / np.maximum(precision + recall, 1e-12)).max()
-    alarms = scores > detector.threshold_
-    return tuple(
-        map(
-            float,
-            (roc_auc_score(labels, scores), f1, alarms[~labels].mean(), alarms[labels].mean()),
-        )
-    )
+    for seed in range(SEEDS):
+        detector = SequenceDetector(random_state=seed).fit(train)
+        scores = detector.anomaly_score(items)
+        precision, recall, _ = precision_recall_curve(labels, scores, sample_weight=weights)
+        f1 = (2 * precision * recall / np.maximum(precision + recall, 1e-12)).max()
+        alarms = scores > detector.threshold_
+        auc = roc_auc_score(labels, scores)
+        results.append([auc, f1, alarms[~labels].mean(), alarms[labels].mean()])
+    return np.mean(results, axis=0).tolist()
 
 
-def workload(name):
-    if name == "ten-letter strings":
-        texts = ["".join(file.read_text().split()) for file in sorted(LANGUAGES.glob("*.test"))]
-        return read("languages/english.train"), spliced(windows(texts, 10), SYMBOLS // 10)
-    train, items, _ = labelled(name)
-    return train, items * round(SYMBOLS / sum(map(len, items)))
+def dirty(name):
+    import numpy as np
+    from sklearn.metrics import roc_auc_score
 
-
-def time_ours(name):
     from paratope import SequenceDetector
 
-    train, items = workload(name)
-    detector = SequenceDetector().fit(train)
-    return best_time(lambda: detector.anomaly_score(items))
+    normal, new, is_anomaly = labelled(name)
+    results = []
+    for seed in range(SEEDS):
+        train, is_dirt, items, labels = with_dirt(normal, new, np.array(is_anomaly, bool), seed)
+        detector = SequenceDetector(random_state=seed)
+        own, scores = detector.fit_score(train), detector.anomaly_score(items)
+        peers_own, peers = chunk_rarity(train, items)
+        alarms = scores > detector.threshold_
+        results.append(
+            [
+                *(roc_auc_score(labels, each) for each in (scores, peers)),
+                *(alarms[~labels].mean(), alarms[labels].mean()),
+                *(roc_auc_score(is_dirt, each) for each in (own, peers_own)),
+            ]
+        )
+    return np.mean(results, axis=0).tolist()
 
 
-def time_peer(name):
-    from sklearn.feature_extraction.text import CountVectorizer
-
-    train, items = workload(name)
-    letters = isinstance(train[0], str)
-    unit = {"analyzer": "char"} if letters else {"tokenizer": list, "token_pattern": None}
-    vectorizer = CountVectorizer(ngram_range=(1, 4), lowercase=False, **unit).fit(train)
-    return best_time(lambda: vectorizer.transform(items), 2)
+def trace(rng, length):
+    symbols = ["a"]
+    for draw in rng.integers(0, 6, length - 1):
+        symbols.append(FOLLOWERS[symbols[-1]][draw % len(FOLLOWERS[symbols[-1]])])
+    return "".join(symbols)
 
 
-def time_growth(job):
+def windows(rng, count, width, stride=1):
+    text = trace(rng, count * stride + width)
+    return [text[start : start + width] for start in range(0, count * stride, stride)]
+
+
+def noisy_bits(rng, count, bit):
+    """Eight equal bits, of which k flip with probability 0.4 * 0.6 ** k."""
+    flips = rng.geometric(0.4, (count, 1)) - 1
+    return (rng.random((count, 8)).argsort(axis=1) < flips) ^ bit
+
+
+def mostly_one_case(rng, count):
+    """Seven steps, after each of which one of ten others comes in one case of fifty."""
+    shares = [rank**-1.5 for rank in range(1, 11)]
+    extras = rng.choice(list("nopqrstuvw"), (count, 7), p=[each / sum(shares) for each in shares])
+    extras[rng.random((count, 7)) >= 0.02] = ""
+    return ["".join(map("".join, zip("abcdefg", row, strict=True))) for row in extras]
+
+
+#: For each input, its normal items and its new ones, which are normal too.
+AWKWARD = {
+    "2,000 windows of 10, each one step on": lambda rng: (
+        windows(rng, 2000, 10),
+        windows(rng, 2000, 10, 10),
+    ),
+    "3,000 windows of 50, each one step on": lambda rng: (
+        windows(rng, 3000, 50),
+        windows(rng, 2000, 50, 50),
+    ),
+    "the same, sorted": lambda rng: (sorted(windows(rng, 3000, 50)), windows(rng, 2000, 50, 50)),
+    "1,000 windows of 100, each one step on": lambda rng: (
+        windows(rng, 1000, 100),
+        windows(rng, 2000, 100, 100),
+    ),
+    "300 pieces of 1,000 bases; new ones have 990": lambda rng: (
+        rng.integers(0, 4, (300, 1000)),
+        rng.integers(0, 4, (1000, 990)),
+    ),
+    "500 traces, each given twice": lambda rng: (
+        [trace(rng, 60) for _ in range(500)] * 2,
+        [trace(rng, 60) for _ in range(2000)],
+    ),
+    "3,000 cases, 87% of them equal": lambda rng: (
+        mostly_one_case(rng, 3000),
+        mostly_one_case(rng, 3000),
+    ),
+}
+
+
+def false_alarms(name):
+    import numpy as np
+
     from paratope import SequenceDetector
 
     warnings.simplefilter("ignore")
-    train, items, _ = labelled("adfa-ld" if job == "trace" else "hdfs")
-    if job == "trace":
-        calls = [call for item in items for call in item]
-        items = [(calls * 5)[:SYMBOLS]]
-    else:
-        # Plain copies would be learnt as one, so each also gets an ending from another sequence.
-        train = [
-            item + train[i - copy][-copy:][:copy]
-            for copy in range(job)
-            for i, item in enumerate(train)
-        ]
-        items *= job
-    fitting = best_time(lambda: SequenceDetector().fit(train))
-    detector = SequenceDetector().fit(train)
-    return fitting, best_time(lambda: detector.anomaly_score(items))
+    results = []
+    for seed in range(10):
+        normal, new = AWKWARD[name](np.random.default_rng(seed))
+        detector = SequenceDetector(random_state=seed).fit(normal)
+        suspects = len(detector.suspects_) / len(normal)
+        results.append([detector.false_alarm_rate_, (detector.predict(new) < 0).mean(), suspects])
+    return np.mean(results, axis=0).tolist()
+
+
+def other_set(name):
+    import numpy as np
+    from sklearn.metrics import roc_auc_score
+
+    from paratope import SequenceDetector
+
+    results, labels = [], np.repeat([False, True], 2000)
+    for rng in map(np.random.default_rng, range(SEEDS)):
+        if name == "noisy bits":
+            own, foreign = noisy_bits(rng, 8561, 0), noisy_bits(rng, 2000, 1)
+            own, foreign = (["".join(map(str, row)) for row in rows] for rows in (own, foreign))
+        else:
+            own = rng.permutation(read("peptides/self-6mers.txt"))[:22_000].tolist()
+            foreign = rng.permutation(read("peptides/mal-6mers.txt"))[:2000].tolist()
+        train, items = own[2000:], own[:2000] + foreign
+        detector = SequenceDetector().fit(train)
+        scores = detector.anomaly_score(items)
+        aucs = [roc_auc_score(labels, each) for each in (scores, chunk_rarity(train, items)[1])]
+        results.append([*aucs, (scores[~labels] > detector.threshold_).mean()])
+    return np.mean(results, axis=0).tolist()
+
+
+def figures(header, formats, results, *, with_mean=False):
+    rows = [[name, *map(format, values, formats)] for name, values in results.items()]
+    if with_mean:
+        means = map(format, map(mean, zip(*results.values(), strict=True)), formats)
+        rows.append([f"**{cell}**" for cell in ("mean", *means)])
+    return table(header, rows)
 
 
 def tables(_):
     with (FOLDER / "baselines.csv").open() as file:
-        baselines = {row.pop("set"): list(map(float, row.values())) for row in csv.DictReader(file)}
-    results = {name: isolated(quality, name).value for name in baselines}
-    rows = [
-        [
-            name,
-            f"{auc:.4f}",
-            f"{max(baselines[name]):.4f}",
-            f"{f1:.3f}",
-            f"{false:.1%}",
-            f"{found:.1%}",
-        ]
-        for name, (auc, f1, false, found) in results.items()
-    ]
-    means = mean(result[0] for result in results.values()), mean(map(max, baselines.values()))
-    rows.append(["**mean**", *(f"**{value:.4f}**" for value in means), "", "", ""])
-
-    speed = []
-    for name in ("snd-cert.3", "ten-letter strings", "hdfs", "adfa-ld"):
-        ours, peer = isolated(time_ours, name), isolated(time_peer, name)
-        speed.append([name, cost(ours), cost(peer), ratio(peer.value, ours.value)])
-
-    growth = []
-    for label, job in (
-        ("HDFS", 1),
-        ("ten times HDFS", 10),
-        ("one trace of 10 million calls", "trace"),
-    ):
-        (fitting, scoring), memory = isolated(time_growth, job)
-        growth.append([label, f"{figure(fitting)} s", f"{figure(scoring)} s", f"{memory:,.0f} MB"])
-
+        best = {row.pop("set"): max(map(float, row.values())) for row in csv.DictReader(file)}
+    results = {name: isolated(clean, name).value for name in best}
     return [
-        table(["set", "ROC AUC", "best simple score", "best F1", "false alarms", "found"], rows),
-        table(["10 million symbols of", "`anomaly_score`", "`CountVectorizer`", "ratio"], speed),
-        table(["size", "fit", "score", "memory"], growth),
+        figures(
+            ["clean", "ROC AUC", "best simple score", "best F1", "false alarms", "found"],
+            [".4f", ".4f", ".3f", ".1%", ".1%"],
+            {name: [auc, best[name], *rest] for name, (auc, *rest) in results.items()},
+            with_mean=True,
+        ),
+        figures(
+            [
+                "dirty",
+                "ROC AUC",
+                "chunk rarity",
+                "false alarms",
+                "found",
+                "one file: ROC AUC",
+                "chunk rarity",
+            ],
+            [".3f", ".3f", ".1%", ".1%", ".3f", ".3f"],
+            {name: isolated(dirty, name).value for name in best},
+            with_mean=True,
+        ),
+        figures(
+            ["other sets", "ROC AUC", "chunk rarity", "false alarms"],
+            [".3f", ".3f", ".1%"],
+            {name: isolated(other_set, name).value for name in ("noisy bits", "peptides")},
+        ),
+        figures(
+            ["normal data, with 1% asked for", "`false_alarm_rate_`", "false alarms", "suspects"],
+            [".1%"] * 3,
+            {name: isolated(false_alarms, name).value for name in AWKWARD},
+        ),
     ]

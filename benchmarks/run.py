@@ -13,6 +13,7 @@ from harness import DATA, ROOT, Setting, machine
 SECTIONS = (
     "repertoire",
     "sequences",
+    "sequence_speed",
     "tables",
     "classic",
     "clustering",
