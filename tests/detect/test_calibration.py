@@ -49,6 +49,12 @@ def test_suspects_use_up_to_half_of_the_false_alarms():
     assert [threshold_for(scores, 0.01, count)[0] for count in (0, 2, 40)] == [990, 992, 995]
 
 
+def test_items_that_are_alike_count_as_one():
+    scores = np.arange(1000.0)
+    assert threshold_for(scores, 0.01, reach=50) == (999, 1 / 21)
+    assert threshold_for(scores, 0.1, reach=50) == (949, 0.1)
+
+
 @pytest.mark.parametrize("count", [20, 500, 100_000])
 def test_a_tail_is_not_foreign_but_what_lies_far_past_it_is(count):
     rng, planted = np.random.default_rng(0), max(count // 30, 1)

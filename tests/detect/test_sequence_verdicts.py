@@ -139,6 +139,18 @@ def test_the_rate_holds_and_nothing_is_suspect_however_often_items_recur(length,
     assert 0.005 < np.mean(rates) < 0.03
 
 
+def test_a_sequence_that_is_most_of_self_is_never_flagged():
+    def case(rng):
+        return "".join(
+            step + (rng.choices("nopqrs", [30, 10, 6, 4, 2, 1])[0] if rng.random() < 0.005 else "")
+            for step in "abcdefg"
+        )
+
+    for rng in map(random.Random, range(20)):
+        detector = SequenceDetector().fit([case(rng) for _ in range(1000)])
+        assert detector.predict(["abcdefg"]) == 1
+
+
 def test_a_lower_rate_never_lowers_the_threshold():
     rng = random.Random(0)
     normal = domains(rng, 400) + junk(rng, 4)

@@ -133,8 +133,10 @@ def is_true(cause, item, normal):
         ends = [number(text) for text in found[3].split(" to ")] if found[3] else [0]
         is_outside = not ends[0] <= item.count(found[1]) <= ends[-1]
         return is_outside and set(ends) <= {x.count(found[1]) for x in normal}
-    if found := re.fullmatch(r"unknown symbol '(\w)' at (\d+)", cause):
-        return item[int(found[2]) - 1] == found[1] not in "".join(normal)
+    if found := re.fullmatch(r"unknown symbol '(\w)' at (\d+)(?:, and (\d+) more)?", cause):
+        places = [place for place, symbol in enumerate(item) if symbol not in "".join(normal)]
+        claimed = found[1], int(found[2]) - 1, int(found[3] or 0)
+        return claimed == (item[places[0]], places[0], len(places) - 1)
     if found := re.fullmatch(r"(\d+) letters? long, .* length is (\d+)", cause):
         return len(item) == int(found[1]) != int(found[2]) in map(len, normal)
     return cause == "few normal items have a similar mix of symbols"

@@ -106,8 +106,9 @@ class Explainer:
     ) -> Blame:
         leading, causes, unknown = evidence.index(max(evidence)), [], -1
         if evidence[views.UNKNOWN] > -np.inf:
-            unknown = int(self._profile.order.is_unknown[codes].argmax())
-            causes.append(f"unknown symbol {quote(item[unknown : unknown + 1])} at {unknown + 1}")
+            unknown, *others = np.flatnonzero(self._profile.order.is_unknown[codes]).tolist()
+            first = f"unknown symbol {quote(item[unknown : unknown + 1])} at {unknown + 1}"
+            causes.append(f"{first}, and {len(others):,} more" if others else first)
         if leading == views.LENGTH:
             own = counted(len(item), "letter" if isinstance(item, str) else "token")
             causes.append(f"{own} long, and the nearest normal length is {length:,}")

@@ -30,19 +30,22 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
     """Learns normal sequences, and scores others by how foreign they are.
 
     A sequence is a string of letters or a list of tokens, of any length. It is judged on its order,
-    its worst stretch, its composition, its length and its unknown symbols. The scales and weights
-    of these views come from the normal data alone. `anomaly_score` is higher for more foreign
-    items; `score_samples` is its negative, and `predict` gives -1 for an anomaly.
+    its worst stretch, its composition, its length, its unknown symbols and the steps that it skips.
+    What is rare in the normal data counts too, though less than what is absent. The scales and
+    weights of these views come from the normal data alone. `anomaly_score` is higher for more
+    foreign items; `score_samples` is its negative, and `predict` gives -1 for an anomaly.
+
+    Give normal items with their repeats, in their own order. Those that are plainly foreign to the
+    rest are not learnt. With no normal data apart, `fit_score` ranks the items of one set.
 
     Parameters
     ----------
     false_alarm_rate
-        The share of new normal items that may be called anomalies. Each distinct normal item counts
-        once, so where normal items repeat exactly, the real rate is lower.
+        The share of new items, like the normal ones that were learnt, that may be called anomalies.
     n, r, rule
         Give `n` and `r` for the exact scores of Elberfeld and Textor (2011) instead: the mean, over
         sliding windows of `n` symbols, of log2(1 + matching detectors) for the rule
-        ``"contiguous"``, or of the matching detectors for ``"chunk"``.
+        ``"contiguous"``, or of the matching detectors for ``"chunk"``. Every item is then learnt.
     random_state
         Decides which normal items are held out together, and which serve as prototypes.
     n_jobs
@@ -52,8 +55,13 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
     ----------
     threshold_
         An item is an anomaly when its `anomaly_score` is above this. `offset_` is its negative.
+    false_alarm_rate_
+        The rate that the threshold keeps: the one asked for, or more if there were too few items.
+    suspects_
+        The indices of the normal items that were not learnt. After `partial_fit`, they count on
+        through all the items given.
     alphabet_
-        The symbols of the normal data.
+        The symbols of the items that were learnt.
     letters_
         Whether the normal items were strings rather than lists of tokens.
     depth_
