@@ -184,5 +184,5 @@ def test_limited_prototypes_still_cover_a_rare_kind(monkeypatch):
     common = ["".join(rng.choice(list("abcd"), 200)) for _ in range(600)]
     profile = learnt([*common, *["xy" * 100, "yx" * 99] * 3])[1]
     assert len(profile.composition.prototypes) == 32
-    assert profile.composition.masses.sum() == 606
+    assert profile.composition.copies.max() >= 3
     assert views(profile, ["xy" * 100])["composition"][0] <= 0.05

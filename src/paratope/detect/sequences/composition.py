@@ -43,32 +43,33 @@ class Vectors(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Composition:
-    #: Which variants of the normal sequences stand for all, and for how many items each.
+    #: Which variants of the normal sequences stand for all, and how many learnt items have just
+    #: the composition of each.
     prototypes: Array
-    masses: Array
+    copies: Array
     #: Their vectors as columns, and the squared lengths of those plus their penalties.
     columns: Array
     squares: Array
 
     def state(self) -> State:
-        return {"prototypes": self.prototypes, "masses": self.masses, "squares": self.squares}
+        return {"prototypes": self.prototypes, "copies": self.copies, "squares": self.squares}
 
     @classmethod
     def restored(cls, state: State, normal: Coded, alphabet_size: int) -> Self:
         prototypes = array_in(state, "prototypes", np.int64, below=normal.items)
         require(0 < len(prototypes) <= _MAX_PROTOTYPES, "the number of prototypes")
-        masses = array_in(state, "masses", np.int64, prototypes.shape, below=np.inf)
+        copies = array_in(state, "copies", np.int64, prototypes.shape, below=np.inf)
         squares = array_in(state, "squares", np.int32, prototypes.shape, below=1.5 * _BARRED)
         columns, least = _columns(normal.take(prototypes), alphabet_size)
         require((squares >= least).all(), "the penalties of the prototypes")
-        return cls(prototypes, masses, columns, squares)
+        return cls(prototypes, copies, columns, squares)
 
     def by_distance(self, sequence: Coded, alphabet_size: int) -> tuple[Array, Array]:
         """The learnt prototypes, the nearest to one sequence first, and whether each equals it."""
         _, coordinates, values = vectors_of(sequence, alphabet_size)
         shared = self.columns[coordinates]
         order = np.argsort(-(values @ shared), kind="stable")
-        order = order[self.masses[order] > 0]
+        order = order[self.copies[order] > 0]
         return order, (shared[:, order] == values[:, None]).all(axis=0)
 
 
@@ -102,7 +103,7 @@ class Prototypes:
         """When self has this many copies of each variant."""
         size = len(self._variants)
         masses = np.bincount(self._owner, copies, size).astype(np.int64)
-        is_learnt = np.bincount(self._owner, copies * self._is_exact, size) > 0
+        equal = np.bincount(self._owner, copies * self._is_exact, size).astype(np.int64)
         # Half the mean squared distance to the 2nd, 4th, 8th... nearest item.
         reached = np.cumsum(masses[self._neighbours], axis=1)[:, :-1]
         ranks = 2 ** np.arange(1, self._recurring.bit_length())
@@ -113,9 +114,9 @@ class Prototypes:
         order = np.argsort(-(self._columns @ masses @ self._columns), kind="stable")
         more_central = np.empty(size)
         more_central[order] = (np.cumsum(masses[order]) - masses[order] / 2) / masses.sum()
-        penalties = np.where(is_learnt, isolation + (_OFF_CENTRE * more_central) ** 2, _BARRED)
+        penalties = np.where(equal > 0, isolation + (_OFF_CENTRE * more_central) ** 2, _BARRED)
         squares = self._squares + penalties.astype(np.int32)
-        return Composition(self._variants, masses * is_learnt, self._columns, squares)
+        return Composition(self._variants, equal, self._columns, squares)
 
     def _spread_over(
         self,

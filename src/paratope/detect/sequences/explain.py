@@ -171,8 +171,8 @@ class Explainer:
         alone = Coded(codes, np.array([0, len(codes)]))
         nearest, is_equal = composition.by_distance(alone, len(self._profile.alphabet))
         if not is_equal.all():
-            nearest = nearest[~is_equal | (composition.masses[nearest] >= _SIMILAR_ITEMS)]
-        enough = 1 + np.searchsorted(np.cumsum(composition.masses[nearest]), _SIMILAR_ITEMS)
+            nearest = nearest[~is_equal | (composition.copies[nearest] >= _SIMILAR_ITEMS)]
+        enough = 1 + np.searchsorted(np.cumsum(composition.copies[nearest]), _SIMILAR_ITEMS)
         similar = list(map(self._symbol_counts, composition.prototypes[nearest[:enough]].tolist()))
         own, gaps = Counter[Hashable](item), []
         for symbol in dict.fromkeys([*own, *(similar[0] if similar else ())]):
