@@ -38,7 +38,7 @@ def test_chosen_items_are_explained_as_they_are_alone(learnt):
     assert batch.reasons(chosen) == [each.reason for each in alone]
     for name, found, why in zip("abc", batch.findings(chosen, "abc", 3), alone, strict=True):
         assert found[:4] == (name, why.score, True, why.reason)
-        assert any(piece[-1] for piece in (*found.excerpt, *found.cells))
+        assert any(marked for _, marked in found.excerpt) or any(c.is_foreign for c in found.cells)
     assert batch.explanations(chosen[:0]) == batch.reasons(chosen[:0]) == []
     assert batch.findings(chosen[:0], [], 3) == []
 

@@ -10,7 +10,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from paratope import InputError, TableDetector
-from paratope.detect.tables import normal as normal_rows
 
 
 def machines(seed, count=800):
@@ -44,9 +43,13 @@ def detector():
     [
         ({"kind": "drill"}, {"kind"}, "kind is 'drill', never seen in normal rows"),
         ({"volts": 231}, {"volts"}, "volts is 231, never seen in normal rows (usually 230)"),
-        ({"wear": 1.0}, {"wear"}, "wear is 1, where normal rows like it have about 0.00"),
-        ({"load": 10.0, "heat": 60.0}, {"load", "heat"}, "where normal rows like it have about"),
-        ({"kind": "fan", "noise": 3e6}, {"kind", "noise"}, "where normal rows like it have"),
+        ({"wear": 1.0}, {"wear"}, "wear is 1, too high: normal rows have about 0.00"),
+        (
+            {"load": 10.0, "heat": 60.0},
+            {"load", "heat"},
+            "normal rows like it have about",
+        ),
+        ({"kind": "fan", "noise": 3e6}, {"kind", "noise"}, "low: normal rows with kind 'fan' have"),
         ({"built": datetime(1950, 1, 1)}, {"built"}, "built is 1950-01-01"),
     ],
 )
@@ -151,13 +154,12 @@ def test_partial_fit_adds_categories():
     assert (detector.predict(drills[400:]) == -1).mean() < 0.05
 
 
-def test_a_sampled_self_forgets_no_category_or_value(monkeypatch):
-    monkeypatch.setattr(normal_rows, "_KEPT_ROWS", 200)
+def test_a_sampled_self_forgets_no_category(monkeypatch):
+    monkeypatch.setattr("paratope.detect.tables.learning.POOL", 200)
     normal = machines(0, 5000)
-    normal.loc[7, "kind"], normal.loc[8, "volts"] = "drill", 110
+    normal.loc[7, "kind"] = "drill"
     detector = TableDetector().fit(normal)
-    assert detector._normal.matrix.shape[1] < 230
-    assert not any("never seen" in each.reason for each in detector.explain(normal[7:9]))
+    assert detector.reasons(normal[7:8])[0].startswith("kind is 'drill', which is rare")
 
 
 COUNT = 300

@@ -13,7 +13,7 @@ from paratope.files import models
 
 SAMPLES = Path(__file__).parent / "models"
 RECORDED = json.loads((SAMPLES / "recorded.json").read_text())
-RELEARNT = ["1-sequences.npz"]
+RELEARNT = ["1-table.npz", "1-sequences.npz"]
 RESUMED = json.loads((SAMPLES / "resumed.json").read_text())
 RNG = np.random.default_rng(0)
 WORDS = ["".join(RNG.choice(list("abcé"), 8)) for _ in range(150)]

@@ -1,7 +1,6 @@
 """From the matrix of a table to points, with the columns on comparable scales."""
 
 from dataclasses import dataclass, fields
-from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -16,7 +15,6 @@ MAX_AXES = 4096
 _AXES_PER_CATEGORY_COLUMN = 24
 #: Two categories are as far apart as numbers that differ by about two and a half deviations.
 CATEGORY_HEIGHT = np.float32(0.7)
-COMPRESSED_HEIGHT = np.float32(2)
 FARTHEST = 1e12
 
 
@@ -64,57 +62,20 @@ class Axes:
         return len(self.column)
 
     def plain(self, matrix: Array) -> Array:
-        return self._with_categories(
-            self._in_units(matrix, self.plain_unit), matrix, CATEGORY_HEIGHT
-        )
-
-    def compressed(self, matrix: Array) -> Array:
-        """Points with long tails drawn in, so that a few far values do not flatten the rest."""
-        points = np.arcsinh(self._in_units(matrix, self.tail_unit))
-        return self._with_categories(points, matrix, COMPRESSED_HEIGHT)
-
-    def cells_at(self, column: int, compressed: Array) -> Array:
-        """The cells that lie at these coordinates on the column's compressed axes."""
-        axis = self.first_axis[column]
-        if self.category[axis] >= 0:
-            return self.category[axis + compressed.argmax(axis=0)]
-        offsets = np.sinh(np.clip(compressed[0], -40, 40), dtype=np.float64)
-        values = self.centre[axis] + self.tail_unit[axis] * offsets
-        return np.clip(values, self.low[column], self.high[column])
-
-    @cached_property
-    def first_axis(self) -> Array:
-        """For each column, and for the end."""
-        return np.searchsorted(self.column, np.arange(len(self.low) + 1))
+        offsets = matrix[self.column]
+        offsets -= self.centre[:, None]
+        offsets /= self.plain_unit[:, None]
+        points = np.clip(offsets, -FARTHEST, FARTHEST, out=offsets).astype(np.float32)
+        if (is_text := self.category >= 0).any():
+            cells = matrix[self.column[is_text]]
+            marks = CATEGORY_HEIGHT * (cells == self.category[is_text, None])
+            points[is_text] = np.where(np.isnan(cells), np.nan, marks)
+        return points
 
     @property
     def plain_factors(self) -> Array:
         """What a plain coordinate gains for each unit of its number, or for having its category."""
         return np.where(self.category < 0, 1 / self.plain_unit, CATEGORY_HEIGHT)
-
-    @property
-    def spans(self) -> list[slice]:
-        """The axes of each column."""
-        return list(map(slice, self.first_axis[:-1], self.first_axis[1:]))
-
-    @property
-    def usual_cells(self) -> Array:
-        """Each column's median, or its commonest category."""
-        first = self.first_axis[:-1]
-        return np.where(self.category[first] < 0, self.centre[first], self.category[first])
-
-    def _in_units(self, matrix: Array, unit: Array) -> Array:
-        offsets = matrix[self.column]
-        offsets -= self.centre[:, None]
-        offsets /= unit[:, None]
-        return np.clip(offsets, -FARTHEST, FARTHEST, out=offsets).astype(np.float32)
-
-    def _with_categories(self, points: Array, matrix: Array, height: np.float32) -> Array:
-        if (is_text := self.category >= 0).any():
-            cells = matrix[self.column[is_text]]
-            marks = height * (cells == self.category[is_text, None])
-            points[is_text] = np.where(np.isnan(cells), np.nan, marks)
-        return points
 
     def state(self) -> State:
         return {field.name: getattr(self, field.name) for field in fields(self)}

@@ -4,6 +4,7 @@ A matrix has a row for each column of the schema. It holds numbers as they are, 
 since 1970, and text as the index of its category. Missing cells are NaN.
 """
 
+import hashlib
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -39,8 +40,11 @@ LARGEST = 1e150  # squares must stay finite
 #: The forms of a column. A BOOLEAN one holds the numbers 0 and 1. A DECLARED one was categorical
 #: in the table that was learnt, so "NA" and "?" are values in it. A table's column of amounts and
 #: words becomes two MIXED ones of one name: the amounts, and the words with A_NUMBER for an amount.
-PLAIN, BOOLEAN, DECLARED, MIXED = "plain", "boolean", "declared", "mixed"
+#: A CODE column has whole numbers, such as ports, that are categories.
+PLAIN, BOOLEAN, DECLARED, MIXED, CODE = _FORMS = "plain", "boolean", "declared", "mixed", "code"
 A_NUMBER = "a number"
+#: Starts the hash that stands for a concealed category.
+_HASH_MARK = "\0"
 
 #: Digits that a float would change: they start with a zero, or are too many.
 _CODE = re.compile(r"0\d+|\d{16,}")
@@ -99,6 +103,9 @@ class Column:
     kind: str
     categories: tuple[str, ...] = ()
     form: str = PLAIN
+    #: With one, categories can be concealed, and they are in the order of their hashes, since an
+    #: alphabetical order would narrow down a concealed one.
+    salt: str = ""
 
     @cached_property
     def _codes(self) -> dict[str, int]:
@@ -109,8 +116,38 @@ class Column:
             return self
         names = sorted(filter(None, map(self.text_of, indexed(cells).distinct or ())), reverse=True)
         spelled = {name.casefold(): name for name in names}
-        added = (spelled[key] for key in sorted(spelled.keys() - self._codes.keys()))
-        return replace(self, categories=(*self.categories, *added))
+        new = {self._hashed(key): spelled[key] for key in spelled.keys() - self._codes.keys()}
+        known = [new.pop(category, category) for category in self.categories]
+        return replace(self, categories=(*known, *(new[key] for key in sorted(new))))
+
+    def _hashed(self, key: str) -> str:
+        if not self.salt:
+            return key
+        text = f"{self.salt}{key}".encode(errors="surrogatepass")
+        return _HASH_MARK + hashlib.blake2b(text, digest_size=8).hexdigest()
+
+    def salted(self) -> tuple["Column", Array]:
+        """The column with a salt, and the new code of each category. The salt comes from all the
+        categories, so that equal tables give equal models and others share no hash."""
+        text = "\n".join(self.categories).encode(errors="surrogatepass")
+        column = replace(self, salt=hashlib.blake2b(text, digest_size=16).hexdigest())
+        order = np.argsort([column._hashed(name.casefold()) for name in self.categories])
+        categories = tuple(self.categories[code] for code in order)
+        return replace(column, categories=categories), np.argsort(order)
+
+    def concealed(self, is_secret: Iterable[bool]) -> "Column":
+        """The salted column with a hash in place of each of these categories."""
+        categories = (
+            self._hashed(name.casefold())
+            if hides and not name.startswith(_HASH_MARK) and name.lower() not in MISSING_MARKS
+            else name
+            for name, hides in zip(self.categories, is_secret, strict=True)
+        )
+        return replace(self, categories=tuple(categories))
+
+    @cached_property
+    def _has_concealed(self) -> bool:
+        return any(name.startswith(_HASH_MARK) for name in self.categories)
 
     def encode(self, cells: Cells) -> Encoded:
         if self.kind == TEXT:
@@ -129,7 +166,12 @@ class Column:
         """None for a word among numbers or dates, unless the column is known to have words."""
         if self.kind == TEXT:
             name = self.text_of(cell)
-            return np.nan if name is None else self._codes.get(name.casefold(), UNSEEN)
+            if name is None:
+                return np.nan
+            code = self._codes.get(name.casefold(), UNSEEN)
+            if code == UNSEEN and self._has_concealed:
+                return self._codes.get(self._hashed(name.casefold()), UNSEEN)
+            return code
         number = self.number_of(cell)
         return np.nan if number is None and self.form == MIXED else number
 
@@ -143,6 +185,9 @@ class Column:
         """The cell as the name of a category; None if it is missing."""
         if self.form == MIXED and (number := _float_or_none(cell, NUMBER)) is not None:
             return None if np.isnan(number) else A_NUMBER
+        if self.form == CODE:  # some programs write 443 as 443.0 where a column has gaps
+            name = category_name(cell, MISSING_NUMBER_MARKS)
+            return name and name.removesuffix(".0")
         return category_name(cell, ("",) if self.form == DECLARED else MISSING_MARKS)
 
     def decode(self, value: float) -> str | float | datetime | None:
@@ -275,8 +320,9 @@ class Schema:
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def finite(self, matrix: Array, first_row: int = 0) -> Array:
-        if (too_large := abs(matrix) > LARGEST).any():
-            column, row = np.argwhere(too_large)[0]
+        low, high = (end.reduce(matrix, None, initial=0) for end in (np.fmin, np.fmax))
+        if max(-low, high) > LARGEST:
+            column, row = np.argwhere(abs(matrix) > LARGEST)[0]
             raise InputError(
                 f"column {self.columns[column].name!r} has {matrix[column, row]} in row "
                 f"{first_row + row + 1:,}; infinity and numbers past {LARGEST} cannot be compared"
@@ -284,19 +330,19 @@ class Schema:
         return matrix
 
     def state(self) -> dict[str, Any]:
-        columns = [[c.name, c.position, c.kind, c.categories, c.form] for c in self.columns]
+        columns = [[c.name, c.position, c.kind, c.categories, c.form, c.salt] for c in self.columns]
         return {"columns": columns, "names": self.names, "width": self.width}
 
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
         width, names = int(state["width"]), state["names"] and tuple(map(str, state["names"]))
         columns = tuple(
-            Column(str(name), int(position), kind, tuple(map(str, categories)), *form)
-            for name, position, kind, categories, *form in state["columns"]
+            Column(str(name), int(position), kind, tuple(map(str, categories)), *map(str, rest))
+            for name, position, kind, categories, *rest in state["columns"]
         )
         is_sound = (c.kind in (NUMBER, DATE, TEXT) and 0 <= c.position < width for c in columns)
         require(columns and all(is_sound), "the columns")
-        require({c.form for c in columns} <= {PLAIN, BOOLEAN, DECLARED, MIXED}, "the columns")
+        require({c.form for c in columns} <= set(_FORMS), "the columns")
         return cls(columns, names, width)
 
 

@@ -110,6 +110,9 @@ def row_distance(columns: Array, is_category: Array) -> Distance:
     """
     is_key, group = _sort_keys(columns, is_category)
     others, farthest = np.flatnonzero(~is_key), np.maximum(np.bincount(group) // 10, 8)
+    if (np.diff(columns[is_key]) != 0).any(axis=0).sum() > (1 - SORTED_SHARE) * len(group):
+        # What follows a key of many values changes with it, but hardly within a few rows.
+        farthest = np.minimum(farthest, np.maximum(np.bincount(group) // 200, 4))
     sample = np.sort(columns[others, :: max(columns.shape[1] // _PAIRS, 1)], axis=1)
 
     def distance(first: Array, second: Array) -> Array:

@@ -11,8 +11,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper, kernel, routine
 from paratope.runtime.state import State, array_in, require
 
-#: Past this many standard deviations, evidence grows only logarithmically.
-_KNEE = 6.0
+KNEE = 6.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +21,8 @@ class Evidence:
     centre: Array
     spread: Array
     weight: Array
+    #: Past this many standard deviations, evidence grows only logarithmically.
+    knee: Array | float = KNEE
 
     @classmethod
     def of(cls, held_out: Array, least_spread: Array, weight: Array) -> Self:
@@ -40,17 +41,18 @@ class Evidence:
     @cached_property
     def scales(self) -> Array:
         """What `combined` takes."""
-        return np.column_stack([self.centre, self.spread, np.log(self.weight)])
+        knee = np.broadcast_to(self.knee, self.centre.shape)
+        return np.column_stack([self.centre, self.spread, np.log(self.weight), knee])
 
     def by_view(self, measurements: Array) -> Array:
-        return self._weighed(measurements)[1:]
+        return self._weighed(measurements, len(self.centre))[1:]
 
     def score(self, measurements: Array) -> Array:
-        return self._weighed(measurements)[0]
+        return self._weighed(measurements, 0)[0]
 
-    def _weighed(self, measurements: Array) -> Array:
+    def _weighed(self, measurements: Array, views: int) -> Array:
         items = np.ascontiguousarray(measurements.T, np.float64)
-        results = np.empty((len(items), 1 + len(self.scales)))
+        results = np.empty((len(items), 1 + views))
         _weigh(items, self.scales, results)
         return results.T
 
@@ -68,9 +70,9 @@ class Evidence:
 @helper
 def _standard(measurement: float, scale: Array) -> float:
     """A standard score, less the handicap of its view."""
-    standard = (measurement - scale[0]) / scale[1]
-    if standard > _KNEE:
-        standard = _KNEE + 3 * math.log1p((standard - _KNEE) / 3)
+    standard, knee = (measurement - scale[0]) / scale[1], scale[3]
+    if standard > knee:
+        standard = knee + knee / 2 * math.log1p((standard - knee) / (knee / 2))
     return standard + scale[2]
 
 
@@ -89,7 +91,7 @@ def combined(measurements: Array, scales: Array) -> float:
 def _weigh(items: Array, scales: Array, results: Array) -> None:
     for item in range(len(items)):
         results[item, 0] = combined(items[item], scales)
-        for view in range(len(scales)):
+        for view in range(results.shape[1] - 1):
             results[item, 1 + view] = _standard(items[item, view], scales[view])
 
 

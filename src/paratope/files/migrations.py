@@ -5,13 +5,17 @@ from typing import Any
 
 import numpy as np
 
+from paratope.data.encoding import Schema
+from paratope.data.frames import TEXT
 from paratope.data.model import state_of
 from paratope.data.sequences import Sequences
 from paratope.runtime.arrays import Array
-from paratope.runtime.state import State, part_of, prefixed
+from paratope.runtime.state import State, array_in, part_of, prefixed, require
 
 #: A model's kind, its parameters, and the recipe by which its data was read.
 Description = dict[str, Any]
+
+_MOST_RELEARNT_ROWS = 200_000
 
 
 def migrated(version: int, description: Description, state: State) -> tuple[Description, State]:
@@ -33,7 +37,29 @@ def _relearnt(description: Description, state: State) -> State:
     """The default detectors score in a new way, so they learn again from the items they hold."""
     if description["kind"] == "SequenceDetector":
         return _relearnt_sequences(description["parameters"], state)
-    return _with_calibration(description, state)
+    if description["kind"] == "TableDetector":
+        return _relearnt_table(description["parameters"], state)
+    return state
+
+
+def _relearnt_table(parameters: dict[str, Any], state: State) -> State:
+    """Version 1 held distinct normal rows and their copies, but not their order."""
+    from paratope.detect.tables.model import TableModel
+
+    schema = Schema.restored(state["schema"])
+    cells = array_in(state, "normal.cells", np.float64, (len(schema.columns), None))
+    for column, row in zip(schema.columns, cells, strict=True):
+        codes = np.arange(max(len(column.categories), 1))
+        require(column.kind != TEXT or np.isin(row, codes).all(), "the categories")
+    is_missing = array_in(state, "normal.missing", np.bool_, cells.shape)
+    copies = array_in(state, "normal.copies", np.int64, cells.shape[1:], below=2**40)
+    require(len(copies) and copies.all(), "the normal rows")
+    copies = -(-copies // (1 + copies.sum() // _MOST_RELEARNT_ROWS))
+    rows = np.random.default_rng(0).permutation(np.repeat(np.arange(len(copies)), copies))
+    matrix = schema.finite(np.where(is_missing, np.nan, cells))[:, rows]
+    model = TableModel(**parameters)
+    model.learn_encoded(schema, matrix, dict(state["left_out"]))
+    return state_of(model) | {"suspects": np.empty(0, np.int64)}  # their places are not known
 
 
 def _relearnt_sequences(parameters: dict[str, Any], state: State) -> State:
@@ -107,18 +133,6 @@ def _packed_archive(state: State) -> State:
     if state["innate.letters"]:
         values = np.array([ord(str(symbol)[0]) for symbol in symbols], np.int32)[values]
     return {"values": values, "lengths": state["archive.lengths"], "tokens": symbols}
-
-
-def _with_calibration(description: Description, state: State) -> State:
-    """Version 1 learnt every normal item, and did not record the rate that it could keep."""
-    if description["kind"] != "TableDetector":
-        return state
-    scores = state.get("normal_scores", np.empty(0))
-    rate = max(
-        description["parameters"]["false_alarm_rate"], 1 / (len(scores) + 1) if len(scores) else 0
-    )
-    added = {"false_alarm_rate": rate, "suspects": np.empty(0, np.int64), "normal_scores": scores}
-    return state | added
 
 
 _STEPS: list[Callable[[Description, State], tuple[Description, State]]] = [_from_version_1]

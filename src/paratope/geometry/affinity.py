@@ -25,6 +25,15 @@ def nearest(items: Array, cells: Array, k: int) -> tuple[Array, Array]:
     return np.sqrt((keys & -MAX_CELLS).view(np.float32)), keys & (MAX_CELLS - 1)
 
 
+def squared_table(rows: Array, others: Array) -> Array:
+    """Squared distances between the rows of two matrices, by BLAS: quick without compiling, but
+    only as exact as the rows' own squares, and not the same in every batch."""
+    table = rows @ (-2 * others.T)
+    table += np.einsum("ij,ij->i", others, others)
+    table += np.einsum("ij,ij->i", rows, rows)[:, None]
+    return table
+
+
 def clearance(items: Array, centres: Array, radii: Array) -> Array:
     """How far each item is from the nearest surface of these balls; negative inside one."""
     result = np.empty(items.shape[1], np.float32)
@@ -93,6 +102,16 @@ def squared_distances(block: Array, width: int, cell: Array, squares: Array) -> 
         add_squared_gaps(block[axis], width, cell[axis], squares)
 
 
+@helper
+def keep_least(best: Array, width: int, keys: Array) -> None:
+    """Inserts each lane's key into that lane's column of `best`, which ascends. Changes `keys`."""
+    for rank in range(len(best)):
+        for lane in lanes(width):
+            loser = np.maximum(best[rank, lane], keys[lane])
+            best[rank, lane] = np.minimum(best[rank, lane], keys[lane])
+            keys[lane] = loser
+
+
 @kernel
 def nearest_keys(items: Array, cells: Array, keys: Array) -> None:
     block = np.empty((len(items), _BLOCK), np.float32)
@@ -108,11 +127,7 @@ def nearest_keys(items: Array, cells: Array, keys: Array) -> None:
             squared_distances(block, width, cells[cell], squares)
             for lane in lanes(width):
                 bits[lane] = bits[lane] & -MAX_CELLS | cell
-            for rank in range(len(keys)):
-                for lane in lanes(width):
-                    loser = np.maximum(best[rank, lane], bits[lane])
-                    best[rank, lane] = np.minimum(best[rank, lane], bits[lane])
-                    bits[lane] = loser
+            keep_least(best, width, bits)
         for rank in range(len(keys)):
             row = keys[rank, low:]
             for lane in lanes(width):

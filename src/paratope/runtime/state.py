@@ -57,3 +57,11 @@ def prefixed(prefix: str, state: State) -> State:
 def part_of(state: State, prefix: str) -> State:
     start = f"{prefix}."
     return {name.removeprefix(start): state[name] for name in state if name.startswith(start)}
+
+
+def tuple_state(record: Any) -> State:
+    """The fields of a named tuple, and those of the named tuples in it."""
+    state: State = {}
+    for name, value in record._asdict().items():
+        state |= prefixed(name, tuple_state(value)) if isinstance(value, tuple) else {name: value}
+    return state

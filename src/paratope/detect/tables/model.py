@@ -1,30 +1,32 @@
 """The table detector's parameters, fitting and scoring."""
 
-import math
 from collections.abc import Collection
-from typing import Any, Self
+from dataclasses import replace
+from typing import Self
 
 import numpy as np
 
 from paratope.data.bookkeeping import learn_features
 from paratope.data.encoding import HasSchema, Schema
+from paratope.data.frames import TEXT, Frame
 from paratope.data.rows import Rows
-from paratope.detect.evidence import Evidence
 from paratope.detect.scorer import ExplainingDetector
+from paratope.detect.tables.census import Counts, count_bins, rebinned
 from paratope.detect.tables.explain import RowExplanation
-from paratope.detect.tables.normal import NormalRows
-from paratope.detect.tables.profile import VIEWS, Profile
-from paratope.detect.tables.scorer import TableScorer
+from paratope.detect.tables.learning import POOL, Learner
+from paratope.detect.tables.recurring import Recurring
+from paratope.detect.tables.scorer import ScoredRows, TableScorer
+from paratope.detect.tables.stand_ins import draw_stand_ins
 from paratope.detect.tables.stream import TableStreamScorer
+from paratope.detect.tables.summary import Summary
+from paratope.detect.tables.trust import NORMAL, PROVEN, UNKNOWN, Trust
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import choose_engine
-from paratope.runtime.parallel import check_jobs, chunks, parallel_map
+from paratope.runtime.parallel import check_jobs
 from paratope.runtime.parameters import Seed, generator, share
-from paratope.runtime.state import State, part_of, prefixed
+from paratope.runtime.state import State
 
-#: For each of `VIEWS`, and then for novelty.
-_LEAST_SPREAD = np.array([0.02, 0.02, 0.02, 0.02, 0.5, 0.001])
-_HELD_OUT_ROWS = 3000
+#: So many rows stay in memory for `partial_fit`. They are never saved.
+_KEPT_ROWS = 2 * POOL
 
 
 class TableModel(ExplainingDetector[RowExplanation], HasSchema):
@@ -89,28 +91,40 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
         self.random_state = random_state
         self.n_jobs = n_jobs
 
-    def fit(self, X: Any, y: Any = None) -> Self:
+    def fit(self, X: object, y: object = None) -> Self:
         """Learn self from the normal rows `X`. `y` is ignored."""
-        schema, matrix, left_out = learn_features(
-            self._frame(X, fitting=True), self.ignore, self.keep
-        )
-        self._learn(NormalRows.of(schema, matrix, np.ones(matrix.shape[1])))
-        self.left_out_ = left_out
+        self._fit(self._frame(X, fitting=True), NORMAL)
         return self
 
-    def partial_fit(self, X: Any, y: Any = None) -> Self:
-        """Add the rows `X` to self, and learn again. The first call settles the columns in use."""
+    def fit_scored(self, X: object) -> ScoredRows:
+        frame = self._frame(X, fitting=True)
+        scores = self._fit(frame, UNKNOWN)
+        return ScoredRows(self.scorer(), frame, scores)
+
+    def partial_fit(self, X: object, y: object = None) -> Self:
+        """Add the rows `X` to self, and learn again. The first call settles the columns in use.
+
+        `suspects_` then has places in this `X`. A loaded model holds no rows, so it first draws
+        rows like those that it learnt.
+        """
         if not hasattr(self, "threshold_"):
             return self.fit(X)
-        frame, old = self._frame(X), self._normal
+        frame, old, kept = self._frame(X), self._summary, self._kept
+        if kept is None:
+            count = min(old.census.rows, POOL)
+            kept = draw_stand_ins(old, self.threshold_, count, generator(self.random_state))
         schema = old.schema.with_categories_of(frame)
-        matrix = np.hstack([old.matrix, schema.encode(frame)])
-        self._learn(NormalRows.of(schema, matrix, np.append(old.copies, np.ones(frame.rows))))
+        bins = rebinned(old.census.counts - count_bins(old.schema, kept), old.schema, schema)
+        unlisted = Counts(bins, old.census.rows - kept.shape[1])
+        self._learn(
+            schema, np.hstack([kept, schema.encode(frame)]), NORMAL, unlisted, old.recurring
+        )
+        self.suspects_ = self.suspects_[self.suspects_ >= kept.shape[1]] - kept.shape[1]
         return self
 
     def scorer(self) -> TableScorer:
         self._check_fitted()
-        return TableScorer(self._profile, self._normal, self._verdict, self._frame, self.n_jobs)
+        return TableScorer(self._summary, self.threshold_, self._frame, self.n_jobs)
 
     def stream_scorer(self) -> TableStreamScorer:
         return TableStreamScorer(self.scorer(), self._scorer_learnt_from)
@@ -118,57 +132,57 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
     def _scorer_learnt_from(self, rows: Rows) -> TableScorer:
         schema = self.schema_.relearnt(rows)
         other = TableModel(false_alarm_rate=self.false_alarm_rate, n_jobs=1)
-        other._learn(NormalRows.of(schema, schema.encode(rows), np.ones(len(rows))), most_folds=3)
+        other._learn(schema, schema.encode(rows), PROVEN)
         return other.scorer()
 
     @property
-    def threshold_(self) -> float:
-        return self._verdict.threshold
-
-    @threshold_.setter
-    def threshold_(self, value: float) -> None:
-        self._verdict = self._normal.verdict(self._evidence, float(value))
-
-    @property
     def schema_(self) -> Schema:
-        return self._normal.schema
+        return self._summary.schema
 
-    def _learn(self, normal: NormalRows, most_folds: int = 10) -> None:
+    def _fit(self, frame: Frame, trust: Trust) -> Array:
+        schema, matrix, left_out = learn_features(frame, self.ignore, self.keep, as_self=True)
+        return self.learn_encoded(schema, matrix, left_out, trust)
+
+    def learn_encoded(
+        self, schema: Schema, matrix: Array, left_out: dict[str, str], trust: Trust = NORMAL
+    ) -> Array:
+        """As `fit`, from rows that `schema` has encoded. Changes `matrix`; returns their scores."""
+        columns = list(schema.columns)
+        for index, cells in enumerate(matrix):
+            if columns[index].kind == TEXT:
+                columns[index], codes = columns[index].salted()
+                cells[:] = np.append(codes, np.nan)[np.nan_to_num(cells, nan=-1).astype(int)]
+        scores = self._learn(replace(schema, columns=tuple(columns)), matrix, trust)
+        self.left_out_ = left_out
+        return scores
+
+    def _learn(
+        self,
+        schema: Schema,
+        matrix: Array,
+        trust: Trust,
+        unlisted: Counts | None = None,
+        recurring: Recurring | None = None,
+    ) -> Array:
         rate = share("false_alarm_rate", self.false_alarm_rate)
         check_jobs(self.n_jobs)
-        count = normal.sample.shape[1]
-        rows = normal.sample[:, generator(self.random_state).permutation(count)]
-        choose_engine(rows.size * 300)
-        # Rows are shuffled, so a fold can be a slice. Large tables need only a few of their folds.
-        size = math.ceil(count / min(10 if count < _HELD_OUT_ROWS else 5, most_folds))
-        folds = chunks(count, size)[: math.ceil(max(_HELD_OUT_ROWS, 30 / rate) / size)]
-
-        def learn_without(fold: slice) -> tuple[Profile, Array]:
-            kept = np.delete(rows, fold, axis=1) if count > 1 else rows
-            profile = Profile.learn(normal.schema, kept)
-            return profile, profile.measure(rows[:, fold])
-
-        (profile, _), *others = parallel_map(learn_without, [slice(0, 0), *folds], self.n_jobs)
-        novelty = normal.held_out_novelty(rows[:, : folds[-1].stop])
-        held_out = np.vstack([np.hstack([measured for _, measured in others]), novelty])
-        evidence = Evidence.of(held_out, _LEAST_SPREAD, np.ones(len(held_out)))
-        self._normal, self._profile, self._evidence = normal, profile, evidence
-        self._calibrate(evidence.score(held_out), rate)
+        draws = generator(self.random_state)
+        learnt = Learner(schema, matrix, trust, draws, self.n_jobs, unlisted).learn()
+        summary, scores = learnt.summary, learnt.scores
+        if recurring:
+            summary = replace(summary, recurring=summary.recurring.joined(recurring))
+        self._calibrate(scores, rate, learnt.is_suspect, learnt.is_genuine, learnt.reach)
+        self._summary = summary
+        self._kept: Array | None = matrix
+        if len(scores) > _KEPT_ROWS:
+            self._kept = matrix[:, np.sort(draws.choice(len(scores), _KEPT_ROWS, replace=False))]
+        return scores
 
     def _state(self) -> State:
         self._check_fitted()
-        return (
-            self._profile.state()
-            | prefixed("normal", self._normal.state())
-            | prefixed("evidence", self._evidence.state())
-            | {"schema": self.schema_.state(), "left_out": self.left_out_}
-            | self._calibration()
-        )
+        return self._summary.state() | {"left_out": self.left_out_} | self._calibration()
 
     def _restore(self, state: State) -> None:
-        schema = Schema.restored(state["schema"])
-        self._normal = NormalRows.restored(part_of(state, "normal"), schema)
-        self._profile = Profile.restored(state, schema)
-        self._evidence = Evidence.restored(part_of(state, "evidence"), len(VIEWS) + 1)
+        self._summary, self._kept = Summary.restored(state), None
         self.left_out_ = dict(state["left_out"])
         self._restore_calibration(state)

@@ -1,121 +1,110 @@
-"""What normal rows are like, in several views, and how far a row is from that."""
+"""What a sample of normal rows is like, in the form that the scoring kernel reads."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
-from paratope.data.axes import Axes
 from paratope.data.encoding import Schema
-from paratope.detect.tables.prototypes import Prototypes, learn_whitening
-from paratope.detect.tables.scoring import (
-    BINS,
-    RESULTS,
-    Verdict,
-    Views,
-    place_rows,
-    scales_of,
-    score_rows,
+from paratope.data.frames import TEXT
+from paratope.detect.tables.census import (
+    BINS_PER_UNIT,
+    NUMBER_BINS,
+    bin_starts,
+    count_bins,
 )
-from paratope.geometry.affinity import project
+from paratope.detect.tables.contexts import Contexts
+from paratope.detect.tables.prototypes import Prototypes, learn_regressions, learn_whitening
+from paratope.detect.tables.scales import Scales
 from paratope.runtime.arrays import Array
-from paratope.runtime.state import State, array_in, part_of, prefixed
+from paratope.runtime.kernels import helper
+from paratope.runtime.state import State, array_in, part_of
 
-VIEWS = ("distance", "isolation", "whitened distance", "whitened isolation", "tails")
-
-_PROTOTYPE_ROWS = 8192
-_NONE, _NO_ROOM = np.empty(0), np.empty((0, 0), np.float32)
-
-
-class Placed(NamedTuple):
-    """Rows as columns in both spaces, with missing cells filled in, and the rarity of each cell."""
-
-    plain: Array
-    compressed: Array
-    surprises: Array
+#: The columns of `Profile.rarity`.
+TAIL, DENSITY = range(2)
+_ROWS_FOR_A_PROTOTYPE = 16
+_SMOOTHED_BINS = 5
 
 
-@dataclass(frozen=True, eq=False)
-class Profile:
-    schema: Schema
-    axes: Axes
+class Sample(NamedTuple):
+    """Shuffled rows to learn from.
+
+    All count for the rarity of cells, so that leaving out the far end of a tail does not make the
+    rest of it foreign. Distances are learnt from the rows at the `distinct` places, which are no
+    suspects, so that one common row does not take all prototypes.
+    """
+
+    matrix: Array
+    is_learnt: Array
+    distinct: Array
+    #: The rows of the final profile. Those of the folds shrink as it does, to be on its scale.
+    final_rows: int
+
+
+class Profile(NamedTuple):
+    scales: Scales
+    #: For each bin, the surprise of a cell that is so far out, and of one that lies just there.
     rarity: Array
+    contexts: Contexts
     plain: Prototypes
     whitening: Array
     whitened: Prototypes
+    #: See `learn_regressions`.
+    weights: Array
+    offsets: Array
 
     @classmethod
-    def learn(cls, schema: Schema, matrix: Array) -> Self:
-        """The items of `matrix` must be in random order."""
-        axes = Axes.learn(schema, matrix)
-        scales = scales_of(axes, schema)
-        plain, compressed, bins = _placed(scales, np.empty((len(axes), 0), np.float32), matrix)
-        plain, compressed = plain[:, :_PROTOTYPE_ROWS], compressed[:, :_PROTOTYPE_ROWS]
-        prototypes = Prototypes.learn(np.nan_to_num(plain))
+    def learn(cls, schema: Schema, sample: Sample, pairs: Array, prototypes: int) -> "Profile":
+        matrix, distinct = sample.matrix, sample.distinct[: prototypes * _ROWS_FOR_A_PROTOTYPE]
+        scales = Scales.learn(schema, matrix[:, distinct])
+        plain, compressed = scales.place(matrix)
+        rarity = _rarity(schema, matrix, compressed[scales.category < 0])
+        contexts = Contexts.learn(pairs, matrix, compressed, sample.is_learnt, scales)
+        plain, compressed = plain[:, distinct], compressed[:, distinct]
         if np.isnan(plain).any():
-            sample = matrix[:, :_PROTOTYPE_ROWS]
-            plain, compressed, _ = _placed(scales, prototypes.space().columns, sample)
-            prototypes = Prototypes.learn(plain)
-        whitening = learn_whitening(compressed)
-        whitened = Prototypes.learn(project(compressed, whitening))
-        return cls(schema, axes, _rarity(axes, bins), prototypes, whitening, whitened)
-
-    @cached_property
-    def views(self) -> Views:
-        scales, whitening = scales_of(self.axes, self.schema), np.ascontiguousarray(self.whitening)
-        return Views(scales, self.rarity, self.plain.space(), whitening, self.whitened.space())
-
-    def place(self, matrix: Array) -> Placed:
-        plain, compressed, bins = _placed(self.views.scales, self.views.plain.columns, matrix)
-        return Placed(plain, compressed, np.take_along_axis(self.rarity, bins, axis=1))
-
-    def judge(self, verdict: Verdict, rows: Array) -> Array:
-        """See `score_rows`."""
-        results = np.empty((len(rows), RESULTS))
-        score_rows(self.views, verdict, rows, _NONE, results, _NO_ROOM)
-        return results
-
-    def measure(self, matrix: Array) -> Array:
-        """A row for each of `VIEWS`."""
-        verdict = Verdict(
-            np.zeros((len(matrix), 3)), np.ones((1, 3)), _NONE.view(np.uint64), _NONE, 0.0
-        )
-        return self.judge(verdict, np.ascontiguousarray(matrix.T))[:, 1:-1].T
-
-    def state(self) -> State:
-        return (
-            prefixed("axes", self.axes.state())
-            | prefixed("plain", self.plain.state())
-            | prefixed("whitened", self.whitened.state())
-            | {"rarity": self.rarity, "whitening": self.whitening}
+            donors = Prototypes.learn(np.nan_to_num(plain), prototypes // 4).points
+            plain, compressed = scales.place(matrix[:, distinct], donors)
+        whitening = learn_whitening(compressed, sample.final_rows)
+        return cls(
+            scales,
+            rarity,
+            contexts,
+            Prototypes.learn(plain, prototypes),
+            whitening,
+            Prototypes.learn(whitening @ compressed, prototypes),
+            *learn_regressions(compressed, np.flatnonzero(scales.category < 0), sample.final_rows),
         )
 
     @classmethod
-    def restored(cls, state: State, schema: Schema) -> Self:
-        axes = Axes.restored(part_of(state, "axes"), schema)
+    def restored(cls, state: State, schema: Schema) -> "Profile":
+        scales = Scales.restored(part_of(state, "scales"), schema)
+        axes, numbers = len(scales.column), int((scales.category < 0).sum())
         return cls(
-            schema,
-            axes,
-            array_in(state, "rarity", np.float32, (len(schema.columns), BINS)),
-            Prototypes.restored(part_of(state, "plain"), len(axes)),
-            array_in(state, "whitening", np.float32, (len(axes), len(axes))),
-            Prototypes.restored(part_of(state, "whitened"), len(axes)),
+            scales,
+            array_in(state, "rarity", np.float64, (bin_starts(schema)[-1], 2)),
+            Contexts.restored(part_of(state, "contexts"), scales),
+            Prototypes.restored(part_of(state, "plain"), axes),
+            array_in(state, "whitening", np.float32, (axes, axes)),
+            Prototypes.restored(part_of(state, "whitened"), axes),
+            array_in(state, "weights", np.float32, (numbers, axes)),
+            array_in(state, "offsets", np.float32, (numbers,)),
         )
 
 
-def _placed(scales: Array, prototypes: Array, matrix: Array) -> tuple[Array, Array, Array]:
-    rows = np.ascontiguousarray(matrix.T)
-    points, bins = np.empty((len(rows), 2, len(scales)), np.float32), np.empty(rows.shape, np.int64)
-    place_rows(scales, prototypes, rows, points, bins)
-    return points[:, 0].T, points[:, 1].T, bins.T
+@helper
+def number_bins(compressed: Array) -> Array:
+    """Counted from the column's bin for missing cells. The fraction is to be dropped."""
+    place = np.float64(compressed) * BINS_PER_UNIT + (NUMBER_BINS / 2 + 1.5)
+    return np.fmin(np.fmax(place, 1.0), NUMBER_BINS)
 
 
-def _rarity(axes: Axes, bins: Array) -> Array:
-    """For each column, the surprise of each bin: a category's share, or that of a number's tail."""
-    keys = bins.T + BINS * np.arange(len(bins))
-    counts = np.bincount(keys.ravel(), minlength=BINS * len(bins)).reshape(-1, BINS)
-    below, above = np.cumsum(counts[:, :-1], axis=1), np.cumsum(counts[:, -2::-1], axis=1)[:, ::-1]
-    is_number = axes.category[axes.first_axis[:-1]] < 0
-    counts[is_number, :-1] = np.minimum(below, above)[is_number]
-    return -np.log((counts + 1) / (bins.shape[1] + 1)).astype(np.float32)
+def _rarity(schema: Schema, matrix: Array, numbers: Array) -> Array:
+    """A category is as rare as its share in both senses."""
+    counts = np.repeat(count_bins(schema, matrix)[:, None], 2, axis=1)
+    is_number = [column.kind != TEXT for column in schema.columns]
+    for start, values in zip(bin_starts(schema)[:-1][is_number], numbers, strict=True):
+        bins = number_bins(values[~np.isnan(values)]).astype(np.int64)
+        found = np.bincount(bins - 1, minlength=NUMBER_BINS)
+        own = counts[start + 1 :][:NUMBER_BINS]
+        own[:, TAIL] = np.minimum(np.cumsum(found), np.cumsum(found[::-1])[::-1])
+        own[:, DENSITY] = np.convolve(found, np.ones(_SMOOTHED_BINS, int), "same")
+    return -np.log((counts + 1) / (matrix.shape[1] + 1))

@@ -1,71 +1,111 @@
-"""Positive selection in one shapespace: prototypes of self, and the distance to the nearest."""
+"""Positive selection in one shapespace: prototypes of self, and the axes of that space."""
 
-from dataclasses import dataclass
-from typing import Self
+from typing import NamedTuple
 
 import numpy as np
 
-from paratope.detect.tables.scoring import NEIGHBOURS, Space
-from paratope.geometry.affinity import MAX_CELLS, nearest, project
-from paratope.geometry.centres import recentred
+from paratope.geometry.affinity import MAX_CELLS, squared_table
+from paratope.geometry.centres import group_means
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, array_in, require
 
-_PROTOTYPES = 512
-_REFINEMENTS = 4
-_WHITENING_ROWS = MAX_CELLS
+NEIGHBOURS = 4
+#: A prototype is the mean of at least this many distinct rows, so that it gives none away.
+_LEAST_ROWS = 3
+_REFINEMENTS = 2
+_WHITENING_ROWS = 1024
+_ROWS_AT_ONCE = 256
 
 
-@dataclass(frozen=True, eq=False)
-class Prototypes:
-    #: One prototype a row.
+class Prototypes(NamedTuple):
+    #: One prototype a column.
     points: Array
-    #: How far each prototype is from its neighbours.
+    #: How far each is from its neighbours, and how many rows it is the mean of.
     reach: Array
+    sizes: Array
+    #: On each axis, the deviation of rows from their prototypes.
+    scatter: Array
+    #: Added to distances, so that exact repeats of self do not spread their logarithms.
+    floor: float
 
     @classmethod
-    def learn(cls, points: Array) -> Self:
+    def learn(cls, points: Array, most: int) -> "Prototypes":
         """Move prototypes to the means of their points (Lloyd 1982). `points` are shuffled."""
-        count = points.shape[1]
-        prototypes = points[:, : min(max(count // 3, min(count, 16)), _PROTOTYPES)].T.copy()
+        rows = np.ascontiguousarray(points.T)
+        means = rows[: min(max(len(rows) // _LEAST_ROWS, 1), most)]
         for _ in range(_REFINEMENTS):
-            prototypes = recentred(points, prototypes)[0]
-        distances = nearest(prototypes.T, prototypes, NEIGHBOURS + 1)[0]
-        reach = distances.sum(axis=0, dtype=np.float64) / max(len(distances) - 1, 1)
-        return cls(prototypes, reach + max(0.1 * reach.mean(), 1e-6))
-
-    def space(self) -> Space:
-        floor = 0.02 * self.reach.mean()  # keeps exact repeats of self from spreading the scale
-        rows, columns = map(np.ascontiguousarray, (self.points, self.points.T))
-        return Space(rows, columns, np.append(self.reach, floor))
-
-    def state(self) -> State:
-        return dict(vars(self))
+            means, sizes = group_means(rows, _nearest(rows, means)[:, 0], len(means))
+            means = means[sizes > 0]
+        groups = _nearest(rows, means)[:, 0]
+        for least in range(2, _LEAST_ROWS + 1):
+            is_kept = np.bincount(groups, minlength=len(means)) >= min(least, len(rows))
+            if is_kept.any():
+                is_moved = ~is_kept[groups]
+                nearest = _nearest(rows[is_moved], means[is_kept])[:, 0]
+                groups[is_moved] = np.flatnonzero(is_kept)[nearest]
+        used, groups = np.unique(groups, return_inverse=True)
+        means, sizes = group_means(rows, groups, len(used))
+        steps = means[_nearest(means, means, NEIGHBOURS + 1)] - means[:, None]
+        reach = np.linalg.norm(steps, axis=2).sum(axis=1, dtype=float) / max(steps.shape[1] - 1, 1)
+        deviations = (rows - means[groups]).astype(float)
+        # A few far prototypes must not set the scale of the rest.
+        usual = max(np.minimum(reach, np.quantile(reach, 0.9)).mean(), 1e-5)
+        scatter = np.sqrt((deviations**2).sum(axis=0) / max(len(rows) - len(means), 1))
+        return cls(
+            np.ascontiguousarray(means.T), reach + usual / 10, sizes, scatter, float(usual / 50)
+        )
 
     @classmethod
-    def restored(cls, state: State, axes: int) -> Self:
-        prototypes = array_in(state, "points", np.float32, (None, axes))
-        reach = array_in(state, "reach", np.float64, (len(prototypes),))
-        require(0 < len(reach) <= MAX_CELLS and (reach > 0).all(), "the prototypes")
-        return cls(prototypes, reach)
+    def restored(cls, state: State, axes: int) -> "Prototypes":
+        points = array_in(state, "points", np.float32, (axes, None))
+        reach = array_in(state, "reach", np.float64, points.shape[1:])
+        sizes = array_in(state, "sizes", np.int64, reach.shape)
+        scatter, floor = array_in(state, "scatter", np.float64, (axes,)), float(state["floor"])
+        require(0 < len(reach) <= MAX_CELLS and 1e-8 < floor < 1e18, "the prototypes")
+        require((reach > 0).all() and (sizes > 0).all(), "the prototypes")
+        return cls(points, reach, sizes, scatter, floor)
 
 
-def learn_whitening(points: Array) -> Array:
+def _nearest(rows: Array, others: Array, count: int = 1) -> Array:
+    """For each row, the places of the nearest `others`, nearest first."""
+    found = np.empty((len(rows), min(count, len(others))), np.int64)
+    for low in range(0, len(rows), _ROWS_AT_ONCE):
+        squares = squared_table(rows[low : low + _ROWS_AT_ONCE], others)
+        for places in found[low : low + _ROWS_AT_ONCE].T:
+            places[:] = squares.argmin(axis=1)
+            squares[np.arange(len(squares)), places] = np.inf
+    return found
+
+
+def learn_whitening(points: Array, count: int) -> Array:
     """Axes along which neighbouring points differ equally, so that a broken relation stands out.
 
     Whitening all of self instead would squeeze its clusters together. Neighbours depend on the
-    axes, so the two are found in turn.
+    axes, so the two are found in turn. See `_whitening` for `count`.
     """
-    points = points[:, :_WHITENING_ROWS]
+    rows = np.ascontiguousarray(points[:, :_WHITENING_ROWS].T)
     axes = np.eye(len(points), dtype=np.float32)
-    for _ in range(2 if points.shape[1] > 1 else 0):
-        seen = project(points, axes)
-        neighbours = nearest(seen, seen.T, 4)[1][1:]
-        steps = (
-            (points[:, neighbours] - points[:, None]).reshape(len(points), -1).astype(np.float64)
+    for _ in range(2 if len(rows) > 1 else 0):
+        seen = rows @ axes.T
+        steps = rows[_nearest(seen, seen, 4)[:, 1:]] - rows[:, None]
+        axes = _whitening(steps.reshape(-1, len(points)), min(count, _WHITENING_ROWS)).astype(
+            np.float32
         )
-        variances, directions = np.linalg.eigh(steps @ steps.T / steps.shape[1])
-        # Few rows for the number of axes leave the small variances unknown.
-        floor = max(0.01, len(points) / points.shape[1] / 4) * variances.mean() + 1e-12
-        axes = (directions / np.sqrt(np.maximum(variances, 0) + floor)).T.astype(np.float32)
-    return axes
+    return np.ascontiguousarray(axes)
+
+
+def learn_regressions(points: Array, targets: Array, count: int) -> tuple[Array, Array]:
+    """Weights and offsets that give a point's error on each of the `targets` axes, in deviations,
+    when a ridge regression predicts that axis from the others."""
+    centre = points.mean(axis=1, dtype=float)
+    axes = _whitening(points.T - centre, count)
+    weights = axes.T[targets] @ axes / np.linalg.norm(axes.T[targets], axis=1, keepdims=True)
+    return weights.astype(np.float32), (weights @ centre).astype(np.float32)
+
+
+def _whitening(offsets: Array, count: int) -> Array:
+    """`count` is the number of rows. Few for their axes leave the small variances unknown."""
+    offsets = offsets.astype(float)
+    variances, directions = np.linalg.eigh(offsets.T @ offsets / len(offsets))
+    floor = max(0.01, len(variances) / count / 4) * variances.mean() + 1e-12
+    return (directions / np.sqrt(np.maximum(variances, 0) + floor)).T

@@ -1,241 +1,207 @@
-"""The kernels that place and score rows. One call does it all, so one row is quick too."""
-
-import math
-from typing import NamedTuple
+"""The kernel that measures and scores rows. One call does it all, so one row is quick too."""
 
 import numpy as np
 
-from paratope.data.axes import CATEGORY_HEIGHT, COMPRESSED_HEIGHT, FARTHEST, Axes
-from paratope.data.encoding import UNSEEN, Schema
-from paratope.data.frames import DATE
 from paratope.detect.evidence import combined
-from paratope.geometry.affinity import (
-    MAX_CELLS,
-    add_squared_gaps,
-    nearest_keys,
-    project_into,
-    squared_distances,
+from paratope.detect.tables.census import FIRST_CATEGORY, UNHEARD_OF, Census
+from paratope.detect.tables.contexts import surprise_in
+from paratope.detect.tables.profile import DENSITY, TAIL, Profile, number_bins
+from paratope.detect.tables.prototypes import NEIGHBOURS, Prototypes
+from paratope.detect.tables.recurring import Recurring, count_block, tolerated
+from paratope.detect.tables.scales import BLOCK, place_block, take_logarithms
+from paratope.geometry.affinity import MAX_CELLS, keep_least, project_into, squared_distances
+from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import first_least, helper, kernel, lanes, routine
+
+#: The first three are measured in the plain space, the next three in the whitened one, and those
+#: seven that are distances as logarithms.
+VIEWS = (
+    *("distance", "isolation", "remoteness") * 2,
+    *("regression", "tails", "density", "context", "novelty"),
 )
-from paratope.runtime.arrays import Array, first_at_least, scrambled
-from paratope.runtime.kernels import helper, kernel, lanes, routine
-
-NEIGHBOURS = 5
-#: Of a row: its score, the five views and its novelty.
-RESULTS = 7
-_IN_RANGE = 512
-#: Of a cell's rarity. Bin 0 is below the range, or unseen; the last two are above it, and missing.
-BINS = _IN_RANGE + 3
-
-_BLOCK, _FEW = 256, 32
-_COLUMN, _CATEGORY, _CENTRE, _PLAIN_UNIT, _TAIL_UNIT, _LOW, _BINS_PER_UNIT, _LATEST = range(8)
-
-
-class Space(NamedTuple):
-    rows: Array
-    columns: Array
-    #: Of each, and then a floor for distances.
-    reach: Array
-
-
-class Views(NamedTuple):
-    """A profile as the kernels read it."""
-
-    scales: Array
-    rarity: Array
-    plain: Space
-    whitening: Array
-    whitened: Space
-
-
-class Verdict(NamedTuple):
-    """What turns the views into one score."""
-
-    #: For each column: the weight of an unseen category, whether it is constant, and that value.
-    closed: Array
-    evidence: Array
-    #: The sorted hashes of the normal rows that recur, and how often each does.
-    hashes: Array
-    repeats: Array
-    threshold: float
-
-
-def scales_of(axes: Axes, schema: Schema) -> Array:
-    """A row for each axis."""
-    low, high = (axes.compressed(end[:, None])[:, 0] for end in (axes.low, axes.high))
-    is_date = np.array([column.kind == DATE for column in schema.columns])
-    per_unit = (_IN_RANGE - 1) / np.maximum(high - low, 1e-3)
-    latest = np.where(is_date, axes.high, np.inf)[axes.column]
-    units = (axes.centre, axes.plain_unit, axes.tail_unit)
-    return np.column_stack([axes.column, axes.category, *units, low, per_unit, latest])
-
-
-@helper
-def _compressed(offset: float) -> float:
-    """arcsinh, which the library's own takes twice as long for."""
-    offset = min(max(offset, -FARTHEST), FARTHEST)
-    return math.copysign(math.log(abs(offset) + math.sqrt(offset * offset + 1)), offset)
+_REGRESSION, _TAILS, _DENSITY, _CONTEXT, _NOVELTY = range(6, 11)
+MINORITY_VIEWS = ("remoteness", "tails", "density")
+LEAST_SPREADS = np.array([0.02] * 7 + [0.5, 0.5, 1.0, 1.0])
+#: Remoteness is the distance to the nearest of this many prototypes, as a mean over such groups
+#: (Sugiyama and Borgwardt 2013). A few odd prototypes cannot make it small.
+_GROUP = 16
+_FEW = 32
+_FAR = 0x7FFFFFFF
+_NUMBERS = np.arange(MAX_CELLS, dtype=np.int32)
 
 
 @routine
-def _place_row(
-    scales: Array, prototypes: Array, row: Array, points: Array, bins: Array, squares: Array
-) -> None:
-    """The row's plain and compressed coordinates, and the bin of each cell. Missing cells take the
-    values of the prototype that is nearest in the others, if there are prototypes."""
-    has_gaps = False
-    for axis in range(len(scales)):
-        column = int(scales[axis, _COLUMN])
-        value = row[column]
-        if math.isnan(value):
-            points[0, axis] = points[1, axis] = np.nan
-            bins[column], has_gaps = BINS - 1, True
-        elif scales[axis, _CATEGORY] >= 0:
-            is_own = value == scales[axis, _CATEGORY]
-            points[0, axis], points[1, axis] = CATEGORY_HEIGHT * is_own, COMPRESSED_HEIGHT * is_own
-            bins[column] = 0 if value == UNSEEN else int(value) % _IN_RANGE + 1
-        else:
-            # Time passes, so a date after all normal ones says nothing; it takes the usual value.
-            offset = 0.0 if value > scales[axis, _LATEST] else value - scales[axis, _CENTRE]
-            points[0, axis] = min(max(offset / scales[axis, _PLAIN_UNIT], -FARTHEST), FARTHEST)
-            points[1, axis] = value = _compressed(offset / scales[axis, _TAIL_UNIT])
-            place = (value - scales[axis, _LOW]) * scales[axis, _BINS_PER_UNIT] + 1.5
-            bins[column] = int(min(max(place, 0.0), _IN_RANGE + 1.0))
-    width = prototypes.shape[1]
-    if not (has_gaps and width):
+def _search(points: Array, width: int, prototypes: Array, keys: Array, remoteness: Array) -> None:
+    """`keys` get the nearest prototypes as in `nearest_keys`, and `remoteness` its sum."""
+    count = prototypes.shape[1]
+    groups = (count + _GROUP - 1) // _GROUP
+    squares, least = np.empty(max(width, count), np.float32), np.empty(max(width, groups), np.int32)
+    bits, least_squares = squares.view(np.int32), least.view(np.float32)
+    if width < _FEW:  # the points cannot fill the lanes, so the prototypes do
+        for item in range(width):
+            squared_distances(prototypes, count, points[:, item], squares)
+            for lane in lanes(count):
+                bits[lane] = bits[lane] & -MAX_CELLS | _NUMBERS[lane]
+            for lane in lanes(groups):
+                least[lane] = bits[lane]
+            for low in range(groups, count, groups):
+                rest = bits[low:]
+                for lane in lanes(min(groups, count - low)):
+                    least[lane] = np.minimum(least[lane], rest[lane])
+            for group in range(groups):
+                remoteness[item] += np.sqrt(least_squares[group])
+            for rank in range(len(keys)):
+                nearest = first_least(bits[:count])
+                keys[rank, item], bits[nearest] = bits[nearest], _FAR
         return
+    keys[:] = _FAR
+    for group in range(groups):
+        least[:] = _FAR
+        for cell in range(group, count, groups):
+            squared_distances(points, width, prototypes[:, cell], squares)
+            for lane in lanes(width):
+                bits[lane] = bits[lane] & -MAX_CELLS | cell
+                least[lane] = np.minimum(least[lane], bits[lane])
+            keep_least(keys, width, bits)
+        for lane in lanes(width):
+            remoteness[lane] += np.sqrt(least_squares[lane])
+
+
+@routine
+def _measure_space(points: Array, width: int, space: Prototypes, views: Array) -> None:
+    """Adds up three views, and leaves in `points` their way from self.
+
+    Self is the mean of the nearest prototypes, weighted by the inverse squares of their distances.
+    """
+    count, floor = space.points.shape[1], np.float32(space.floor)
+    keys = np.empty((min(NEIGHBOURS, count), width), np.int32)
+    _search(points, width, space.points, keys, views[2])
+    cells, weights = np.empty(keys.shape, np.uint32), keys.view(np.float32)
+    total, reach = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    for rank in range(len(keys)):
+        for lane in lanes(width):
+            cells[rank, lane] = keys[rank, lane] & MAX_CELLS - 1
+            keys[rank, lane] &= -MAX_CELLS
+        for lane in lanes(width):
+            views[1, lane] += np.sqrt(weights[rank, lane])
+            reach[lane] += np.float32(space.reach[cells[rank, lane]])
+            weights[rank, lane] = np.float32(1) / (weights[rank, lane] + floor * floor)
+            total[lane] += weights[rank, lane]
+    for rank in range(len(keys)):
+        for lane in lanes(width):
+            weights[rank, lane] /= total[lane]
+    for axis in range(len(points)):
+        own, theirs = points[axis], space.points[axis]
+        for rank in range(len(keys)):
+            for lane in lanes(width):
+                own[lane] -= weights[rank, lane] * theirs[cells[rank, lane]]
+        for lane in lanes(width):
+            views[0, lane] += own[lane] * own[lane]
+    groups = np.float32((count + _GROUP - 1) // _GROUP)
     for lane in lanes(width):
-        squares[lane] = 0
-    for axis in range(len(scales)):
-        if not math.isnan(points[0, axis]):
-            add_squared_gaps(prototypes[axis], width, points[0, axis], squares)
-    donor = 0
-    for cell in range(width):
-        donor = cell if squares[cell] < squares[donor] else donor
-    for axis in range(len(scales)):
-        if math.isnan(points[0, axis]):
-            value = np.float64(prototypes[axis, donor])
-            points[0, axis] = value
-            if scales[axis, _CATEGORY] >= 0:
-                points[1, axis] = value * COMPRESSED_HEIGHT / CATEGORY_HEIGHT
-            else:
-                points[1, axis] = _compressed(
-                    value * scales[axis, _PLAIN_UNIT] / scales[axis, _TAIL_UNIT]
-                )
-
-
-@kernel
-def place_rows(scales: Array, prototypes: Array, rows: Array, points: Array, bins: Array) -> None:
-    squares = np.empty(prototypes.shape[1], np.float32)
-    for row in range(len(rows)):
-        _place_row(scales, prototypes, rows[row], points[row], bins[row], squares)
-
-
-@routine
-def _find_nearest(points: Array, prototypes: Space, squares: Array, keys: Array) -> None:
-    """As `nearest_keys`. A few points cannot fill its lanes, so the prototypes do."""
-    if points.shape[1] >= _FEW:
-        nearest_keys(points, prototypes.rows, keys)
-        return
-    width, bits = len(prototypes.rows), squares.view(np.int32)
-    for item in range(points.shape[1]):
-        squared_distances(prototypes.columns, width, points[:, item], squares)
-        for cell in range(width):
-            bits[cell] = bits[cell] & -MAX_CELLS | cell
-        for rank in range(len(keys)):
-            least = np.int32(0x7FFFFFFF)
-            for cell in range(width):
-                least = min(least, bits[cell])
-            keys[rank, item], bits[least & MAX_CELLS - 1] = least, 0x7FFFFFFF
-
-
-@routine
-def _measure(keys: Array, reach: Array, squares: Array, results: Array, view: int) -> None:
-    """Two logarithms: the distance to self, as it is and in units of self's reach."""
-    bits = squares.view(np.int32)
-    for item in range(keys.shape[1]):
-        total = total_reach = closest = 0.0
-        for rank in range(len(keys)):
-            bits[0] = keys[rank, item] & -MAX_CELLS
-            total += math.sqrt(np.float64(squares[0]))
-            total_reach += reach[keys[rank, item] & MAX_CELLS - 1]
-            closest = total / (rank + 1) if rank < 2 else closest
-        results[item, view] = math.log(closest + reach[-1])
-        results[item, view + 1] = math.log((total + reach[-1]) / total_reach)
+        views[0, lane] = np.sqrt(views[0, lane]) + floor
+        views[1, lane] = (views[1, lane] + floor) / reach[lane]
+        views[2, lane] = views[2, lane] / groups + floor
 
 
 @helper
-def novelty_of(cell: float, closed: Array, column: int) -> float:
-    """Above 0 for an unseen category, or a new value in a constant column."""
-    weight, is_constant, usual = closed[column, 0], closed[column, 1], closed[column, 2]
-    if is_constant:
-        return 0.0 if math.isnan(cell) or abs(cell - usual) <= 1e-6 * abs(usual) else 1.0
-    return weight if cell == UNSEEN else 0.0
-
-
-@kernel
-def find_novelty(closed: Array, rows: Array, is_new: Array) -> None:
-    for row in range(len(rows)):
-        for column in range(len(closed)):
-            is_new[row, column] = novelty_of(rows[row, column], closed, column) > 0
+def find_bins(is_text: bool, cells: Array, compressed: Array, width: int, bins: Array) -> None:
+    """Those of one column, counted from its first."""
+    if is_text:
+        for lane in lanes(width):
+            bins[lane] = np.fmax(cells[lane] + FIRST_CATEGORY, 0.0)
+    else:
+        for lane in lanes(width):
+            bins[lane] = number_bins(compressed[lane]) * (cells[lane] == cells[lane])
 
 
 @helper
-def _repeats(hashes: Array, repeats: Array, row: Array) -> float:
-    """How many times as often as the rarest normal row this one occurred. Changes `row`."""
-    word, bits = np.uint64(0), row.view(np.uint64)
-    for column in range(len(row)):
-        row[column] = np.inf if math.isnan(row[column]) else row[column] + 0.0
-        word = scrambled(word ^ bits[column])
-    low = first_at_least(hashes, word)
-    return repeats[low] if hashes[low] == word else 1.0
+def breaks_constant(cells: Array, constant: Array) -> Array:
+    return (cells == cells) & ~(np.abs(cells - constant) <= 1e-6 * abs(constant))
+
+
+@routine
+def _measure_cells(
+    profile: Profile, census: Census, matrix: Array, low: int, compressed: Array, views: Array
+) -> None:
+    scales, width = profile.scales, views.shape[1]
+    bins = np.empty(width, np.uint32)
+    for axis in range(len(compressed)):
+        column = scales.column[axis]
+        if axis and column == scales.column[axis - 1]:
+            continue
+        cells, start = matrix[column, low:], census.starts[column]
+        find_bins(scales.category[axis] >= 0, cells, compressed[axis], width, bins)
+        rarity, novelty = profile.rarity[start:], census.novelty[start:]
+        for lane in lanes(width):
+            views[_TAILS, lane] += np.float32(rarity[bins[lane], TAIL])
+            views[_DENSITY, lane] += np.float32(rarity[bins[lane], DENSITY])
+            views[_NOVELTY, lane] += np.float32(novelty[bins[lane]])
+        if census.is_constant[column]:
+            for lane in lanes(width):
+                is_new = breaks_constant(cells[lane], census.constant[column])
+                views[_NOVELTY, lane] += np.float32(is_new * UNHEARD_OF)
+    for item in range(width if len(profile.contexts.pairs) else 0):
+        row, point, highest = matrix[:, low + item], compressed[:, item], 0.0
+        for pair in range(len(profile.contexts.pairs)):
+            highest = max(highest, surprise_in(profile.contexts, pair, row, point))
+        views[_CONTEXT, item] = highest
+
+
+@routine
+def _measure_block(
+    profile: Profile, census: Census, matrix: Array, low: int, views: Array
+) -> Array:
+    """Adds up the `views` of the rows from `low` on. Returns their way from self, whitened."""
+    width = views.shape[1]
+    points = np.empty((3, len(profile.scales.column), width), np.float32)
+    plain, compressed, whitened = points[0], points[1], points[2]
+    place_block(profile.scales, profile.plain.points, matrix, low, width, points)
+    _measure_cells(profile, census, matrix, low, compressed, views)
+    project_into(compressed, profile.weights, whitened)
+    for target in range(len(profile.offsets)):
+        for lane in lanes(width):
+            error = np.abs(whitened[target, lane] - profile.offsets[target])
+            views[_REGRESSION, lane] = np.maximum(views[_REGRESSION, lane], error)
+    for lane in lanes(width):
+        views[_REGRESSION, lane] += np.float32(0.1)
+    project_into(compressed, profile.whitening, whitened)
+    _measure_space(plain, width, profile.plain, views)
+    _measure_space(whitened, width, profile.whitened, views[3:])
+    exponents = np.empty(width, np.int32)
+    for view in range(_REGRESSION + 1):
+        take_logarithms(views[view], width, exponents)
+    return whitened
 
 
 @kernel
 def score_rows(
-    views: Views, verdict: Verdict, rows: Array, recoding: Array, results: Array, gaps: Array
+    profile: Profile,
+    census: Census,
+    recurring: Recurring,
+    evidence: Array,
+    matrix: Array,
+    results: Array,
+    offsets: Array,
 ) -> None:
-    """For each row, `results` gets its score and its six measurements.
+    """Each row of `results` gets a row's score and then, if it has room, that row's views.
 
-    If there is a `recoding`, it turns the numbers of text cells into the schema's. If there is room
-    in `gaps`, they get the way from the nearest whitened prototype to each row.
+    If there is room in `offsets`, they get the way from self to each row in the whitened space.
     """
-    scales, size = views.scales, len(views.scales)
-    row, bins = np.empty(rows.shape[1]), np.empty(rows.shape[1], np.int64)
-    point, squares = np.empty((2, size), np.float32), np.empty(MAX_CELLS, np.float32)
-    for low in range(0, len(rows), _BLOCK):
-        width, own = min(_BLOCK, len(rows) - low), results[low:]
-        points = np.empty((3, size, width), np.float32)  # plain, compressed and whitened
+    measured = np.empty(_NOVELTY + 1)
+    for low in range(0, len(results), BLOCK):
+        width = min(BLOCK, len(results) - low)
+        views, counts = np.zeros((len(measured), width), np.float32), np.zeros(width)
+        whitened = _measure_block(profile, census, matrix, low, views)
+        count_block(recurring, matrix, low, width, counts)
         for item in range(width):
-            for column in range(len(row)):
-                row[column] = rows[low + item, column]
-            for axis in range(size if len(recoding) else 0):
-                column = int(scales[axis, _COLUMN])
-                if scales[axis, _CATEGORY] >= 0 and not math.isnan(row[column]):
-                    row[column] = recoding[int(rows[low + item, column])]
-            _place_row(scales, views.plain.columns, row, point, bins, squares)
-            for axis in range(size):
-                points[0, axis, item], points[1, axis, item] = point[0, axis], point[1, axis]
-            tails = novelty = 0.0
-            for column in range(len(row)):
-                tails += np.float64(views.rarity[column, bins[column]])
-                novelty = max(novelty, novelty_of(row[column], verdict.closed, column))
-            own[item, 5], own[item, 6] = tails, novelty
-            own[item, 0] = (
-                _repeats(verdict.hashes, verdict.repeats, row) if len(verdict.hashes) else 1
-            )
-        project_into(points[1], views.whitening, points[2])
-        for space in (0, 2):
-            prototypes = views.whitened if space else views.plain
-            keys = np.empty((min(NEIGHBOURS, len(prototypes.rows)), width), np.int32)
-            _find_nearest(points[space], prototypes, squares, keys)
-            _measure(keys, prototypes.reach, squares, own, 1 + space)
-            for item in range(width if len(gaps) and space else 0):
-                for axis in range(size):
-                    nearest = prototypes.rows[keys[0, item] & MAX_CELLS - 1, axis]
-                    gaps[low + item, axis] = points[2, axis, item] - nearest
-        for item in range(width):
-            repeats, score = own[item, 0], combined(own[item, 1:], verdict.evidence)
-            # The profile counts each row once. One that keeps recurring is self, wherever it lies.
-            own[item, 0] = (
-                min(score, verdict.threshold) - math.log(repeats) if repeats > 1 else score
-            )
+            for lane in lanes(len(measured)):
+                measured[lane] = views[lane, item]
+            score = combined(measured, evidence) if len(evidence) else 0.0
+            results[low + item, 0] = tolerated(score, counts[item]) if counts[item] else score
+            kept = results[low + item, 1:]
+            for lane in lanes(len(kept)):
+                kept[lane] = measured[lane]
+            if len(offsets):
+                for lane in lanes(len(whitened)):
+                    offsets[low + item, lane] = whitened[lane, item]

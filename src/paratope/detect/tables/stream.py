@@ -11,13 +11,12 @@ from paratope.data.vocabulary import hashes_of
 from paratope.detect.scorer import Packed, StreamBatch, StreamScorer
 from paratope.detect.tables.explain import RowExplanation
 from paratope.detect.tables.scorer import ScoredRows, TableScorer, with_strays
-from paratope.detect.tables.scoring import RESULTS, score_rows
+from paratope.detect.tables.scoring import score_rows
 from paratope.runtime.arrays import Array, scrambled
 
 #: An epitope ends with this many axes for the categories that self never has, if it has any.
 _WORD_AXES = 16
 _FEW_ROWS = 16
-_NO_RECODING = np.empty(0)
 
 
 class StreamedRows(ScoredRows, StreamBatch[RowExplanation]):
@@ -46,16 +45,14 @@ class StreamedRows(ScoredRows, StreamBatch[RowExplanation]):
 
 class TableStreamScorer(StreamScorer[RowExplanation]):
     def __init__(self, scorer: TableScorer, learn: Callable[[Rows], TableScorer]) -> None:
-        self._scorer, self._learn, self.threshold = scorer, learn, scorer.verdict.threshold
-        self._schema = schema = scorer.profile.schema
+        self._scorer, self._learn, self.threshold = scorer, learn, scorer.threshold
+        self._schema = schema = scorer.summary.schema
         has_text = any(column.kind == TEXT for column in schema.columns)
-        self.epitope_size = len(scorer.profile.axes) + (_WORD_AXES if has_text else 0)
+        self.epitope_size = scorer.summary.axes + (_WORD_AXES if has_text else 0)
         is_plain = [column.kind for column in schema.columns] == [NUMBER] * schema.width
         self._plain_row = (1, schema.width) if is_plain else None
-        self._model, empty = (scorer.profile.views, scorer.verdict), np.empty((0, 0))
-        self._score = score_rows.for_types_of(
-            *self._model, empty, _NO_RECODING, empty, empty.astype(np.float32)
-        )
+        self._model, empty = scorer.summary.model, np.empty((0, 0))
+        self._score = score_rows.for_types_of(*self._model, empty, empty, empty.astype(np.float32))
 
     def pack(self, items: object) -> Rows:
         schema = self._schema
@@ -82,9 +79,9 @@ class TableStreamScorer(StreamScorer[RowExplanation]):
         if rows.words:
             codes = [columns[index].encode_one(text) for index, text in rows.words]
             values = rows.with_words_as(codes)
-        results = np.empty((rows.rows, RESULTS))
+        results = np.empty((rows.rows, 1))
         offsets = np.zeros((rows.rows, self.epitope_size), np.float32)
-        self._score(*self._model, values, _NO_RECODING, results, offsets)
+        self._score(*self._model, np.ascontiguousarray(values.T), results, offsets)
         scores = results[:, 0]
         if None in codes:
             is_stray = rows.is_word & (rows.with_words_as([code is None for code in codes]) == 1)

@@ -1,0 +1,207 @@
+"""Places the rows of a table in two spaces: plainly scaled, and with long tails compressed.
+
+The kernels here and in `scoring` work on a block of rows at a time, with a lane for each row. So
+they are vectorised when compiled, and still quick when interpreted.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.data.axes import CATEGORY_HEIGHT, FARTHEST, Axes
+from paratope.data.encoding import Schema
+from paratope.data.frames import DATE, TEXT
+from paratope.geometry.affinity import MAX_CELLS, add_squared_gaps
+from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import helper, kernel, lanes, routine
+from paratope.runtime.state import State, array_in, require
+
+BLOCK = 256
+#: A category's coordinate in the compressed space.
+MARK = 2.0
+
+#: A number's plain coordinate is ``(value - CENTRE) * FACTOR``, and its compressed one is
+#: ``(arcsinh(plain * SLOPE + INTERCEPT) - SHIFT) * GAIN``. A date after LATEST counts as CENTRE.
+_CENTRE, _FACTOR, _LATEST, _SLOPE, _INTERCEPT, _SHIFT, _GAIN = range(7)
+_NEVER = 1e300
+_HEIGHT = float(CATEGORY_HEIGHT)
+#: The mean size of a compressed coordinate.
+_USUAL_SIZE = 0.75
+
+
+class Scales(NamedTuple):
+    """For each axis: its column, its category or -1 for a number, and its constants."""
+
+    column: Array
+    category: Array
+    constants: Array
+
+    @classmethod
+    def learn(cls, schema: Schema, matrix: Array) -> "Scales":
+        axes = Axes.learn(schema, matrix)
+        constants = np.tile([0.0, 1, _NEVER, 1, 0, 0, 1], (len(axes), 1))
+        for axis in np.flatnonzero(axes.category < 0):
+            index, unit = axes.column[axis], axes.plain_unit[axis]
+            values = np.sort(matrix[index][~np.isnan(matrix[index])])
+            if len(values):
+                # Not the median itself, which is some row's cell.
+                middle = values[max(len(values) // 2 - 2, 0) : len(values) // 2 + 3]
+                centre = middle[0] + (middle - middle[0]).mean()
+                is_date = schema.columns[index].kind == DATE
+                origin, knee, *rest = _compression(values, centre, axes.tail_unit[axis])
+                latest = values[-1] if is_date else _NEVER
+                constants[axis] = (
+                    centre,
+                    1 / unit,
+                    latest,
+                    unit / knee,
+                    (centre - origin) / knee,
+                    *rest,
+                )
+        return cls(axes.column, axes.category, constants)
+
+    @property
+    def first_axis(self) -> Array:
+        """For each column, and for the end."""
+        return np.searchsorted(self.column, np.arange(self.column[-1] + 2))
+
+    def place(self, matrix: Array, donors: Array | None = None) -> tuple[Array, Array]:
+        """The plain and the compressed points, as columns. A missing cell is NaN, unless there are
+        `donors`: plain points, of which the nearest fills it."""
+        points = np.empty((2, len(self.column), matrix.shape[1]), np.float32)
+        donors = np.empty((len(self.column), 0), np.float32) if donors is None else donors
+        _place_rows(self, donors, np.ascontiguousarray(matrix), points)
+        return points[0], points[1]
+
+    def numbers_at(self, axis: int, compressed: Array) -> Array:
+        """The numbers that have these coordinates on a compressed axis."""
+        centre, factor, _, slope, intercept, shift, gain = self.constants[axis]
+        angles = np.clip(compressed.astype(float) / gain + shift, -40, 40)
+        return centre + (np.sinh(angles) - intercept) / slope / factor
+
+    @classmethod
+    def restored(cls, state: State, schema: Schema) -> "Scales":
+        column = array_in(state, "column", np.int64, below=len(schema.columns))
+        require((np.diff(column) >= 0).all(), "the axes")
+        require(len(set(column)) == len(schema.columns), "the axes")
+        category = array_in(state, "category", np.int64, column.shape)
+        sizes = np.array([max(len(c.categories), 1) * (c.kind == TEXT) for c in schema.columns])
+        require(((category < 0) == (sizes[column] == 0)).all(), "the categories")
+        require((category < sizes[column]).all(), "the categories")
+        constants = array_in(state, "constants", np.float64, (len(column), 7))
+        require((constants[:, [_FACTOR, _SLOPE, _GAIN]] > 0).all(), "the units")
+        return cls(column, category, constants)
+
+
+def _compression(ascending: Array, centre: float, unit: float) -> tuple[float, float, float, float]:
+    """Where the scale is finest, how far from there it turns logarithmic, its shift and its gain.
+
+    Amounts that are skewed get a logarithmic scale, on which a product is a sum and a hundredth is
+    as far out as a hundredfold.
+    """
+    low, middle, high = ascending[np.array([1, 5, 9]) * len(ascending) // 10]
+    if (
+        ascending[len(ascending) // 50] < 0
+        or not 0 < 2 * (middle - low) < high - middle
+        or low <= 0
+    ):
+        return centre, unit, 0.0, 1.0
+    knee = low / 4
+    shift = np.arcsinh(centre / knee)
+    return 0.0, knee, shift, _USUAL_SIZE / abs(np.arcsinh(ascending / knee) - shift).mean()
+
+
+@routine
+def take_logarithms(values: Array, width: int, exponents: Array) -> None:
+    """Of positive float32, in place and to six digits. The library's own cannot be vectorised, and
+    its last digit differs between the engines."""
+    bits = values.view(np.int32)
+    for lane in lanes(width):
+        exponents[lane] = (bits[lane] - 0x3F3504F3) >> 23  # leaves a factor within sqrt(2) of 1
+        bits[lane] = bits[lane] - (exponents[lane] << 23)
+    one, two, log_two = np.float32(1), np.float32(2), np.float32(0.6931472)
+    third, fifth, seventh = np.float32(1 / 3), np.float32(1 / 5), np.float32(1 / 7)
+    for lane in lanes(width):
+        ratio = (values[lane] - one) / (values[lane] + one)
+        square = ratio * ratio
+        series = one + square * (third + square * (fifth + square * seventh))
+        values[lane] = two * ratio * series + np.float32(exponents[lane]) * log_two
+
+
+@routine
+def _fill_gaps(plain: Array, donors: Array, squares: Array) -> None:
+    """Gives the missing coordinates of one point those of the donor nearest in the others."""
+    count = donors.shape[1]
+    for lane in lanes(count):
+        squares[lane] = 0
+    for axis in range(len(plain)):
+        if plain[axis] == plain[axis]:
+            add_squared_gaps(donors[axis], count, np.float32(plain[axis]), squares)
+    donor = squares[:count].argmin()
+    for axis in range(len(plain)):
+        if plain[axis] != plain[axis]:
+            plain[axis] = donors[axis, donor]
+
+
+@helper
+def _scale(scales: Scales, axis: int, cells: Array, width: int, plain: Array) -> None:
+    """Adding ``0 * cell`` keeps a missing cell missing."""
+    if scales.category[axis] >= 0:
+        category = scales.category[axis]
+        for lane in lanes(width):
+            plain[lane] = (cells[lane] == category) * _HEIGHT + 0 * cells[lane]
+        return
+    own = scales.constants[axis]
+    centre, factor, latest = own[_CENTRE], own[_FACTOR], own[_LATEST]
+    for lane in lanes(width):
+        offset = (cells[lane] - centre) * (cells[lane] <= latest) * factor
+        plain[lane] = np.minimum(np.maximum(offset, -FARTHEST), FARTHEST)
+
+
+@helper
+def _compress(own: Array, plain: Array, width: int, compressed: Array, exponents: Array) -> None:
+    slope, intercept, shift, gain = own[_SLOPE], own[_INTERCEPT], own[_SHIFT], own[_GAIN]
+    for lane in lanes(width):
+        size = np.float32(np.minimum(np.abs(plain[lane] * slope + intercept), FARTHEST))
+        compressed[lane] = size + np.sqrt(size * size + np.float32(1))
+    take_logarithms(compressed, width, exponents)
+    for lane in lanes(width):
+        angle = np.copysign(np.float64(compressed[lane]), plain[lane] * slope + intercept)
+        compressed[lane] = (angle - shift) * gain + 0 * plain[lane]
+
+
+@routine
+def place_block(
+    scales: Scales, donors: Array, matrix: Array, low: int, width: int, points: Array
+) -> None:
+    """Fills the first two spaces of `points` from the `width` rows that start at `low`."""
+    size = len(scales.column)
+    plain, sums, exponents = np.empty((size, width)), np.zeros(width), np.empty(width, np.int32)
+    for axis in range(size):
+        _scale(scales, axis, matrix[scales.column[axis], low:], width, plain[axis])
+        for lane in lanes(width):
+            sums[lane] += plain[axis, lane]
+    for item in range(width if donors.shape[1] else 0):
+        if sums[item] != sums[item]:
+            _fill_gaps(plain[:, item], donors, np.empty(MAX_CELLS, np.float32))
+    for axis in range(size):
+        for lane in lanes(width):
+            points[0, axis, lane] = plain[axis, lane]
+        if scales.category[axis] < 0:
+            _compress(scales.constants[axis], plain[axis], width, points[1, axis], exponents)
+        else:
+            for lane in lanes(width):
+                points[1, axis, lane] = plain[axis, lane] * (MARK / _HEIGHT)
+
+
+@kernel
+def _place_rows(scales: Scales, donors: Array, matrix: Array, points: Array) -> None:
+    block = np.empty((2, len(scales.column), BLOCK), np.float32)
+    for low in range(0, matrix.shape[1], BLOCK):
+        width = min(BLOCK, matrix.shape[1] - low)
+        place_block(scales, donors, matrix, low, width, block)
+        for space in range(2):
+            for axis in range(len(scales.column)):
+                placed = points[space, axis, low:]
+                for lane in lanes(width):
+                    placed[lane] = block[space, axis, lane]
