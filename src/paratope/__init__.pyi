@@ -7,8 +7,11 @@ from paratope.cluster.estimators import AiNet as AiNet
 from paratope.cluster.estimators import ClonalgRecognizer as ClonalgRecognizer
 from paratope.cluster.estimators import Isis as Isis
 from paratope.cluster.estimators import RaIsis as RaIsis
+from paratope.data.templates.mining import mine_templates as mine_templates
+from paratope.detect.estimators import LogDetector as LogDetector
 from paratope.detect.estimators import NegativeSelection as NegativeSelection
 from paratope.detect.estimators import SequenceDetector as SequenceDetector
+from paratope.detect.estimators import SessionDetector as SessionDetector
 from paratope.detect.estimators import TableDetector as TableDetector
 from paratope.detect.estimators import VDetector as VDetector
 from paratope.files.cities import read_cities as read_cities

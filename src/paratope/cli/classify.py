@@ -87,7 +87,7 @@ def run(options: ClassifyOptions) -> None:
 
 def learnt_classifier(options: LearnOptions) -> Classifier:
     """`paratope learn --target`."""
-    for_detectors = ("false_alarm_rate", "n", "r", "rule", "event", "sequence", "labels")
+    for_detectors = ("false_alarm_rate", "n", "r", "rule", "event", "sequence", "session", "labels")
     options.refuse(for_detectors, "does not go with --target")
     train = ItemFile(options.normal, reading_of(options, options.target))
     return _fitted(train, *_training_rows(train, options), options)

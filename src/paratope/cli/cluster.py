@@ -1,6 +1,7 @@
 """`paratope cluster`: a cluster for each image, array item or row, and on request a picture."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
@@ -19,9 +20,9 @@ from paratope.data.frames import Frame, is_frame
 from paratope.files import images
 from paratope.files.atomic import atomic_write
 from paratope.files.items import ItemFile
+from paratope.files.kinds import KINDS
 from paratope.files.kinds.tables import all_rows, row_batches
 from paratope.files.models import is_model, read_model, save
-from paratope.files.text import Source
 from paratope.report.hierarchy import plot_hierarchy, ra_graph
 from paratope.report.network import plot_network
 from paratope.runtime.arrays import Array
@@ -42,12 +43,18 @@ class _Overview(NamedTuple):
 
 def run(options: ClusterOptions) -> None:
     check_plot(options.plot)
-    format, paths, first = format_of(options), list(options.inputs), Source(options.inputs[0])
-    if is_saved := len(paths) > 1 and first.path.is_file() and is_model(first):
-        model = read_model(first)
+    format, paths = format_of(options), list(options.inputs)
+    first = ItemFile(paths[0], replace(reading_of(options, options.labels), form=options.kind))
+    if len(paths) == 1 and KINDS["log"].recognises(first):
+        from paratope.cli import templates
+
+        templates.run(options, first)
+        return
+    if is_saved := len(paths) > 1 and first.source.path.is_file() and is_model(first.source):
+        model = read_model(first.source)
         labels, names, items = _predicted(model, paths[1:], options)
     else:
-        items, names = _items(paths, options, None)
+        items, names = _items(paths, first, None)
         model = _model(items, options).fit(items)
         if options.level and isinstance(model, RaIsisModel):
             model.labels_at(options.level)
@@ -70,7 +77,8 @@ def run(options: ClusterOptions) -> None:
     _write_extras(model, items, labels, names, overview, options, is_new=not is_saved)
 
 
-def _items(paths: list[str], options: ClusterOptions, model: Any) -> tuple[Any, list[str] | None]:
+def _items(paths: list[str], file: ItemFile, model: Any) -> tuple[Any, list[str] | None]:
+    """`file` is the first of the paths."""
     if len(paths) > 1 or Path(paths[0]).is_dir() or images.is_image(paths[0]):
         size: Any = model.levels_[0].patterns_.shape[1:] if hasattr(model, "levels_") else None
         if model is not None and len(size or ()) != 2:
@@ -80,7 +88,6 @@ def _items(paths: list[str], options: ClusterOptions, model: Any) -> tuple[Any, 
             "read %s as bitmaps of %dx%d", counted(len(names), "image"), *bitmaps.shape[1:]
         )
         return bitmaps, names
-    file = ItemFile(paths[0], reading_of(options, options.labels))
     if is_model(file.source):
         raise InputError(f"{file.name}: is a model; name the items to cluster after it")
     if file.source.suffix in (".npy", ".npz"):
@@ -132,7 +139,7 @@ def _predicted(
         (*learning, "plot" if isinstance(model, RaIsisModel) else "level"),
         "does not go with a saved model",
     )
-    items, names = _items(paths, options, model)
+    items, names = _items(paths, ItemFile(paths[0], reading_of(options, options.labels)), model)
     return model.predict(items, *filter(None, [options.level])), names, items
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Hashable, Iterable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -67,7 +67,7 @@ def run(options: EvaluateOptions) -> None:
     note(scored(model, added))
     score = np.concatenate(scores)
     alarms = score > model.threshold_
-    measures = ranking_quality(score, is_anomaly)._asdict() | {
+    measures: dict[str, Any] = ranking_quality(score, is_anomaly)._asdict() | {
         "items": len(score),
         "anomalies": int(is_anomaly.sum()),
         "threshold": model.threshold_,
@@ -149,6 +149,7 @@ def _show_measures(file: BinaryIO, measures: dict[str, float]) -> None:
 
 def _spelled(measures: dict[str, float]) -> list[tuple[str, str]]:
     m, normals = measures, measures["items"] - measures["anomalies"]
+    rate = m["expected_false_alarm_rate"]
     return [
         ("ROC AUC", f"{m['roc_auc']:.4f}"),
         ("average precision", f"{m['average_precision']:.4f}"),
@@ -159,7 +160,7 @@ def _spelled(measures: dict[str, float]) -> list[tuple[str, str]]:
             f"{m['anomalies_found']:,} of {m['anomalies']:,} ({m['detection_rate']:.1%})",
         ),
         ("  false alarms", f"{m['false_alarms']:,} of {normals:,} ({m['false_alarm_rate']:.1%})"),
-        ("  false alarms to expect", f"up to {100 * m['expected_false_alarm_rate']:.3g}%"),
+        *([("  false alarms to expect", f"up to {100 * rate:.3g}%")] if rate else []),
     ]
 
 

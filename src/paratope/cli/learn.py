@@ -13,7 +13,7 @@ from paratope.files.scoring import Judged
 from paratope.runtime.errors import InputError, counted, remarks, some_items
 from paratope.runtime.parallel import check_jobs
 
-_LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text")
+_LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text", "session")
 _NAMED_SUSPECTS = 30
 
 
@@ -52,10 +52,10 @@ def reference_of(normal: ItemFile, options: Detection) -> Reference:
     detector = as_detector(read_model(normal.source), f"{normal.name}: the model")
     check_jobs(options.jobs)
     detector.n_jobs = options.jobs
-    if detector.false_alarm_rate_ > detector.false_alarm_rate * (1 + 1e-9):
+    if (rate := detector.false_alarm_rate_ or 0) > detector.false_alarm_rate * (1 + 1e-9):
         remarks.warning(
             "%s: learnt too few items for a false alarm rate of %g%%; expect up to %.2g%%",
-            *(normal.name, 100 * detector.false_alarm_rate, 100 * detector.false_alarm_rate_),
+            *(normal.name, 100 * detector.false_alarm_rate, 100 * rate),
         )
     return Reference(detector, [str(index + 1) for index in detector.suspects_.tolist()])
 

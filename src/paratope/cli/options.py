@@ -115,7 +115,8 @@ class RowReading(TableReading):
     dates: Annotated[Literal["dmy", "mdy"] | None, _reading(
         "Say whether the day or the month comes first in a date such as 01/02/2024.")] = None
     ignore: Annotated[list[str] | None, _column(
-        "Leave this column out. Repeat the option, or list several with commas.")] = None
+        "Leave this column out. Repeat the option, or list several with commas. In a log, "
+        "silence the lines that match this regular expression.")] = None
     keep: Annotated[list[str] | None, _column(
         "Use this column even if it looks like a row number, a name or a timestamp.")] = None
     text: Annotated[list[str] | None, _column(
@@ -124,12 +125,16 @@ class RowReading(TableReading):
 
 class ItemReading(RowReading):
     kind: Annotated[
-        Literal["table", "sequences", "letters", "tokens", "fasta", "strace", "events"] | None,
-        _reading("Read the files as table, sequences, letters, tokens, fasta, strace or events, "
-                 "whatever they seem to hold.", "--as", metavar="KIND")] = None
+        Literal["table", "log", "sequences", "letters", "tokens", "fasta", "strace", "events"]
+        | None,
+        _reading("Read the files as table, log, sequences, letters, tokens, fasta, strace or "
+                 "events, whatever they seem to hold.", "--as", metavar="KIND")] = None
     event: Annotated[str | None, _column(
         "This column holds events; those with the same --id form one sequence.")] = None
     sequence: Annotated[str | None, _column("This column holds a sequence in each row.")] = None
+    session: Annotated[str | None, _reading(
+        "Judge the lines of a log that share an id as one item. Give auto, or a regular "
+        "expression for the id.", metavar="auto|PATTERN")] = None
 
 
 class Detection(Job, ItemReading):
@@ -210,11 +215,13 @@ class EvaluateOptions(Records, DistributedJob, Detection):
 
 
 class ClusterOptions(Records, DistributedJob, RowReading):
-    """Group images, the items of an array, or the rows of a table."""
+    """Group images, the items of an array, the rows of a table, or the lines of a log."""
 
     inputs: Annotated[list[str], _argument(
-        "INPUT...", "These are images or folders of them, a .npy or .npz file, or a table. "
-        "A saved model may come first."), Role.INPUT]
+        "INPUT...", "These are images or folders of them, a .npy or .npz file, a table, or a "
+        "log. A saved model may come first."), Role.INPUT]
+    kind: Annotated[Literal["table", "log"] | None, _reading(
+        "Read the file as a table or a log, whatever it seems to hold.", "--as")] = None
     plot: _Plot = None
     graph: Annotated[str | None, _file("Write the hierarchy as Graphviz DOT."), Role.RESULT] = None
     save: _Save = None

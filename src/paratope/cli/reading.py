@@ -26,9 +26,16 @@ def reading_of(options: RowReading, label_column: str | None) -> Reading:
         id=options.id,
         labels=label_column,
         ignore=listed(options.ignore),
+        patterns=tuple(options.ignore or ()),
     )
     if isinstance(options, ItemReading):
-        return replace(reading, form=options.kind, event=options.event, sequence=options.sequence)
+        return replace(
+            reading,
+            form=options.kind,
+            event=options.event,
+            sequence=options.sequence,
+            session=options.session,
+        )
     return reading
 
 

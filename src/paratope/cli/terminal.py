@@ -94,7 +94,9 @@ def _show_findings(console: Console, model: "Detector", tally: "Tally") -> None:
 
 
 def _summary(model: "Detector", tally: "Tally") -> str:
+    rate = model.false_alarm_rate_
+    promise = f" (up to {100 * rate:.3g}% false alarms)" if rate else ""
     return (
         f"Anomalous (!): {tally.anomalies:,} of {counted(tally.count, 'item')}, scored over "
-        f"{model.threshold_:.2f} (up to {100 * model.false_alarm_rate_:.3g}% false alarms)."
+        f"{model.threshold_:.2f}{promise}."
     ) + (f"\n{printable(tally.verdict.brief)}" if tally.verdict else "")

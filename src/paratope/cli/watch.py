@@ -67,8 +67,8 @@ class _Watch:
             self._follower.place, self._follower.header = bookmark["place"], bookmark.get("header")
         self._signals = Signals(danger := options.danger or bookmark.get("danger"))
         self.has_danger = bool(danger)
-        rate = 100 * monitor.detector_.false_alarm_rate_
-        remarks.info("up to %.3g%% of normal items count as foreign", rate)
+        if rate := monitor.detector_.false_alarm_rate_:
+            remarks.info("up to %.3g%% of normal items count as foreign", 100 * rate)
         if not danger:
             remarks.info("without --danger, all that is foreign alarms, and nothing is learnt")
         # The signal of a stream is read as the label of a file is.

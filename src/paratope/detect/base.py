@@ -28,7 +28,8 @@ class Detector(Model):
     #: An item is an anomaly when its `anomaly_score` is above this.
     threshold_: float
     #: The rate that the threshold keeps: the one asked for, or more if there were too few items.
-    false_alarm_rate_: float
+    #: None if the threshold is not set by a rate.
+    false_alarm_rate_: float | None
     #: The places of the normal items that were plainly foreign to the rest, and so not learnt.
     suspects_: Array
 

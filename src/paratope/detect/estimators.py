@@ -7,6 +7,8 @@ from sklearn.base import OutlierMixin
 from paratope.data.estimator import Estimator, TableEstimator
 from paratope.detect.classic.negative_selection import NegativeSelectionModel
 from paratope.detect.classic.v_detector import VDetectorModel
+from paratope.detect.logs.model import LogModel
+from paratope.detect.logs.sessions import SessionModel
 from paratope.detect.sequences.model import SequenceModel
 from paratope.detect.tables.model import TableModel
 
@@ -26,8 +28,20 @@ class VDetector(OutlierMixin, Estimator, VDetectorModel):
     pass
 
 
-class SequenceDetector(OutlierMixin, Estimator, SequenceModel):
+class _TextEstimator(Estimator):
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.string, tags.input_tags.two_d_array = True, False
         return tags
+
+
+class SequenceDetector(OutlierMixin, _TextEstimator, SequenceModel):
+    pass
+
+
+class LogDetector(OutlierMixin, _TextEstimator, LogModel):
+    pass
+
+
+class SessionDetector(OutlierMixin, _TextEstimator, SessionModel):
+    pass

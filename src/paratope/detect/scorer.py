@@ -14,7 +14,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.parameters import Seed
 from paratope.runtime.state import State
 
-ItemKind = Literal["table", "sequences"]
+ItemKind = Literal["table", "sequences", "log", "sessions"]
 Explained = TypeVar("Explained", bound=Explanation, covariant=True)
 
 

@@ -35,6 +35,9 @@ class Reading:
     ignore: Collection[str] = ()
     #: Those whose cells the results repeat. The name "all" stands for every one.
     shown: Collection[str] = ()
+    #: For a log: the values of --ignore as they were given, and the id of its sessions.
+    patterns: Sequence[str] = ()
+    session: str | None = None
     #: Those that this file must have, so that a misspelt name does not leave a column in use.
     required: Collection[str] = ()
     #: Whether `sequence` is meant for a stream, so that this file may have plain lines.

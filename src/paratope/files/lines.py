@@ -43,6 +43,8 @@ class LineSplitter:
         self._pieces: list[bytes] = []
         self._wide: codecs.IncrementalDecoder | None = None
         self._is_at_start, self._is_after_return = True, False
+        #: Whether to drop NUL bytes, and read what is not UTF-8 as Windows-1252, as for a log.
+        self.mends = False
 
     def split(self, block: bytes, *, is_last: bool = False) -> Lines:
         """The first block must hold the file's byte-order mark, if it has one."""
@@ -99,6 +101,10 @@ class LineSplitter:
         return codecs.getincrementaldecoder(encoding)(_AS_NUL)
 
     def _as_utf8(self, data: bytes) -> bytes:
+        if self.mends:
+            if self.encoding or not data.isascii():
+                data = data.decode(self.encoding or "utf_8", _AS_WINDOWS).encode()
+            return data.replace(b"\0", b"") if b"\0" in data else data
         encoding = self.encoding or ("utf_8" if data.isascii() else _encoding_of(data))
         if self.encoding or not data.isascii():
             data = data.decode(encoding, _AS_NUL).encode()
@@ -118,6 +124,14 @@ class LineSplitter:
 
 # What cannot be decoded becomes a NUL, which no text has, so that one check finds both.
 codecs.register_error(_AS_NUL := "paratope.nul", lambda error: ("\0", error.end))
+
+
+def _as_windows(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+codecs.register_error(_AS_WINDOWS := "paratope.windows", _as_windows)
 
 
 def _encoding_of(data: bytes) -> str:

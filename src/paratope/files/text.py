@@ -33,7 +33,7 @@ SAMPLE_LINES = 2000
 PAUSE_SECONDS = 0.05
 
 _BLOCK = 1 << 22
-_SAMPLE_BYTES = 1 << 18
+_SAMPLE_BYTES, _OPENING_BYTES = 1 << 18, 1 << 16
 _REPORTED_LINES = 10
 #: The start of a binary file, whose first line feed ends no line.
 _BINARY = re.compile(rb"PK\x03\x04|PAR1[\0-\x08\x0e-\x1f]|\xd0\xcf\x11\xe0")
@@ -154,6 +154,22 @@ class Source:
             if (more := next(self._lines, None)) is None:
                 return found
             self._ahead += [more] if self._ahead else self._from_first_filled(more)
+
+    def opening(self) -> str:
+        """The first whole lines, mended as by `mend_text`. It leaves open how the text is read."""
+        blocks = [self.head[:0]]
+        while sum(map(len, blocks)) < _OPENING_BYTES and (block := next(self._blocks, b"")):
+            blocks.append(block)
+        self._blocks = chain(blocks[1:], self._blocks)
+        splitter = LineSplitter(self._splitter.encoding, MAX_LINE_LENGTH, self._reject_text)
+        splitter.mends = True
+        text = splitter.split(b"".join(blocks)[:_OPENING_BYTES], is_last=True).data.decode()
+        is_cut = sum(map(len, blocks)) >= _OPENING_BYTES
+        return text[: text.rfind("\n", 0, -1) + 1 or None] if is_cut else text
+
+    def mend_text(self) -> None:
+        """Refuse no line for its NUL bytes or its encoding. Call it before any line is read."""
+        self._splitter.mends = True
 
     def content(self) -> bytes:
         self.head  # noqa: B018

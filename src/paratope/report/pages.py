@@ -28,8 +28,9 @@ def detection_page(normal: str | None, new: str, model: Any, tally: Tally) -> Pa
         "items": len(scores),
         "anomalous": f"{anomalies:,} ({anomalies / max(len(scores), 1):.1%})",
         "threshold": f"{model.threshold_:.2f}",
-        "false alarms to expect": f"up to {100 * model.false_alarm_rate_:.3g}%",
     }
+    if model.false_alarm_rate_:
+        facts["false alarms to expect"] = f"up to {100 * model.false_alarm_rate_:.3g}%"
     page = Page(f"What is foreign in {new}", _reference(normal), facts)
     groups = tally.listed(_MOST_FINDINGS)
     page.findings("Findings", groups, f"{_GROUPS} {_MARKS} {tally.caption(len(groups))}")

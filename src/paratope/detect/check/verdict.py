@@ -48,7 +48,7 @@ class Verdict:
     items: int
     #: How many items are anomalous, and about how many would be in unchanged data.
     flagged: int
-    expected: float
+    expected: float | None
     #: Causes come before their effects.
     changes: tuple[Change, ...]
 
@@ -58,19 +58,24 @@ class Verdict:
 
     @property
     def spelled_expected(self) -> str:
+        if self.expected is None:
+            return "any number"
         return f"about {self.expected:,.0f}" if self.expected > 0.5 else "less than 1"
+
+    @property
+    def _against(self) -> str:
+        return "" if self.expected is None else f", {self.spelled_expected} expected"
 
     @property
     def tally(self) -> str:
         items = counted(self.items, "item")
-        return f"{self.flagged:,} of {items} flagged, {self.spelled_expected} expected"
+        return f"{self.flagged:,} of {items} flagged{self._against}"
 
     @property
     def brief(self) -> str:
         """For after a list of the flagged items."""
         outcome = "passes" if self.passed else "fails"
-        text = f"As a whole, the input {outcome}: {self.flagged:,} flagged, "
-        text += f"{self.spelled_expected} expected"
+        text = f"As a whole, the input {outcome}: {self.flagged:,} flagged{self._against}"
         causes = [change.description for change in self.changes if change.kind != "flagged"]
         more = f" ({len(causes) - 1:,} more in paratope check)" if causes[1:] else ""
         return f"{'; '.join([text, *causes[:1]])}{more}."
@@ -94,7 +99,7 @@ class Checker:
 
     def __init__(self, detector: "Detector", normal_items: int) -> None:
         self.items = self.flagged = 0
-        rate, suspects = detector.false_alarm_rate_, len(detector.suspects_)
+        rate, suspects = detector.false_alarm_rate_ or 0.0, len(detector.suspects_)
         # Unchanged data is as dirty as the normal data was, whose suspects had half of the rate.
         self._normal = Share(
             max(rate * normal_items, rate * normal_items / 2 + suspects), normal_items

@@ -3,12 +3,18 @@
 from paratope.detect.scorer import ExplainingDetector
 from paratope.files.items import ItemFile
 from paratope.files.kinds.base import Detector, Kind
+from paratope.files.kinds.logs import LogKind, SessionKind
 from paratope.files.kinds.sequences import SequenceKind
 from paratope.files.kinds.tables import TableKind
 from paratope.runtime.errors import InputError
 
 #: By the `item_kind` of their detectors. A file is of the first kind that recognises it.
-KINDS: dict[str, Kind] = {"sequences": SequenceKind(), "table": TableKind()}
+KINDS: dict[str, Kind] = {
+    "sessions": SessionKind(),
+    "log": LogKind(),
+    "sequences": SequenceKind(),
+    "table": TableKind(),
+}
 
 
 def kind_in(file: ItemFile) -> Kind:
@@ -22,5 +28,7 @@ def kind_of(detector: Detector) -> Kind:
 
 def as_detector(model: object, name: str) -> Detector:
     if not isinstance(model, ExplainingDetector):
-        raise InputError(f"{name} must be a SequenceDetector or a TableDetector")
+        raise InputError(
+            f"{name} must be a SequenceDetector or a TableDetector, or another that says why"
+        )
     return model

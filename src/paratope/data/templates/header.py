@@ -1,0 +1,153 @@
+"""The header of a log's lines: the leading fields, such as a time and a level, that most share."""
+
+import numpy as np
+
+from paratope.data.templates.lexicon import (
+    DATE,
+    FAILURE,
+    GRAVE,
+    HASH_BASE,
+    HASH_MASK,
+    LEVEL,
+    Lexicon,
+    slot_of,
+)
+from paratope.data.templates.lines import LogLines
+from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import helper, kernel, uncounted_routine
+
+#: The shapes of a field. In a header, ANY stands for a field whose shape varies, such as a host.
+ANY, NUMBER, DIGITS, TIME, SEVERITY, BRACKETED, TAG = range(7)
+SHAPES, MOST_FIELDS = 7, 14
+#: The share of lines on which a shape must hold.
+_AGREEMENT = 0.9
+_WIDEST_GAP, _LONGEST_FIELD, _LONGEST_TAG = 3, 250, 3
+
+_LETTER, _DIGIT, _END, _PAIR, _OPEN, _COLON = (1 << bit for bit in range(6))
+_CLASSES = np.zeros(256, np.uint8)
+_CLASSES[65:91] = _CLASSES[97:123] = _LETTER
+_CLASSES[48:58] = _DIGIT
+_CLASSES[:33] = _CLASSES[ord("|")] = _END
+_CLASSES[list(b'="')], _CLASSES[ord("[")], _CLASSES[ord(":")] = _PAIR, _OPEN, _COLON
+
+
+def header_of(sample: LogLines, lexicon: Lexicon) -> Array:
+    """The shape of each field. There is none unless most unindented lines have a time."""
+    sample = sample[np.flatnonzero(sample.values[sample.starts] > 32)]
+    shapes = np.zeros((len(sample), MOST_FIELDS), np.int8)
+    _find_shapes(sample.values, sample.starts, sample.ends, lexicon, shapes)
+    is_time = (shapes == TIME) | (shapes == DIGITS)
+    timed = is_time[:, : 2 * _WIDEST_GAP].sum(axis=0)
+    if 2 * timed.max() <= len(sample):
+        has_times = 2 * (shapes == TIME).any(axis=1).sum() > len(sample)
+        is_tabbed = has_times and 2 * sum("\t" in text for text in sample.texts()) > len(sample)
+        return np.array([ANY, TIME] if is_tabbed else [], np.int64)
+    first = int(np.argmax(timed >= _AGREEMENT * timed.max()))
+    shapes, header, gap = shapes[is_time[:, first]], list[int](), 0
+    for place, column in enumerate(shapes.T):
+        counts = np.bincount(column, minlength=SHAPES)
+        if counts[NUMBER] and counts[DIGITS]:  # a number that is long on some lines
+            counts[NUMBER], counts[DIGITS] = counts[NUMBER] + counts[DIGITS], 0
+        shape = int(counts.argmax()) if counts.max() >= _AGREEMENT * len(column) else ANY
+        if place == first:
+            shape = TIME
+        elif place < first or gap > _gap_before(shape, header):
+            gap += 1
+            continue
+        header, gap = [*header, *[ANY] * gap, shape], 0
+        if shape == TAG:
+            break
+    return np.array(header, np.int64)
+
+
+def _gap_before(shape: int, header: list[int]) -> int:
+    """How many fields of no fixed shape may come before this one. Any more are the message."""
+    if shape == ANY or (shape == SEVERITY and SEVERITY in header):
+        return -1
+    if SEVERITY in header or shape == NUMBER:
+        return int(shape == BRACKETED)
+    return 1 if shape in (TAG, BRACKETED) else _WIDEST_GAP
+
+
+@kernel
+def _find_shapes(data: Array, starts: Array, ends: Array, lexicon: Lexicon, shapes: Array) -> None:
+    for line in range(len(starts)):
+        at = int(starts[line])
+        for place in range(MOST_FIELDS):
+            at, shapes[line, place], _ = _field(data, at, int(ends[line]), lexicon)
+
+
+@uncounted_routine
+def skip_header(
+    data: Array, start: int, end: int, header: Array, lexicon: Lexicon
+) -> tuple[int, bool]:
+    """Where the message starts, and whether its level is grave. A line that lacks the header's
+    time has no header; one that lacks a later field has a shorter one."""
+    at, message, is_grave = start, start, False
+    for wanted in header:
+        before = at
+        at, shape, role = _field(data, at, end, lexicon)
+        for _ in range(_LONGEST_TAG - 1 if wanted == TAG else 0):  # as in "Google Chrome[12]:"
+            if shape != TAG:
+                at, shape, role = _field(data, at, end, lexicon)
+                shape = shape if data[at - 2] == 93 or data[at - 2] == 41 else ANY
+        if wanted == TIME and shape != TIME and shape != DIGITS and message == start:
+            at = start  # the name of a build's step, before the time, has any number of words
+            for _ in range(MOST_FIELDS if header[0] == ANY and header[-1] == TIME else 0):
+                at, shape, role = _field(data, at, end, lexicon)
+                if shape == TIME:
+                    return at, False
+            break
+        if NUMBER <= wanted <= DIGITS:
+            fits = NUMBER <= shape <= TIME and (before == message or shape == wanted == DIGITS)
+        else:
+            fits = wanted != ANY and (shape == wanted or (wanted == TIME and shape == DIGITS))
+        if wanted == TAG and not fits and message > start:
+            message = before  # the host is no part of the message, even if no tag follows it
+        elif fits:
+            message = at
+            is_grave |= role & (GRAVE | FAILURE) != 0
+    return message, is_grave
+
+
+@helper
+def _field(data: Array, at: int, end: int, lexicon: Lexicon) -> tuple[int, int, int]:
+    """The end of the next field, its shape, and the role of its letters."""
+    while at < end and _CLASSES[data[at]] == _END:
+        at += 1
+    start, classes, word, digits, depth = at, 0, 0, 0, 0
+    end = min(end, at + _LONGEST_FIELD)
+    while at < end:
+        byte = int(data[np.uint64(at)])
+        kind = int(_CLASSES[byte])
+        if kind == _END and depth <= 0:
+            break
+        classes |= kind
+        digits += kind == _DIGIT
+        depth += int(kind == _OPEN) - int(byte == 93)
+        word = (word * HASH_BASE + (byte | 32)) & HASH_MASK if kind == _LETTER else word
+        at += 1
+    if at == start or depth > 0 or at - start == _LONGEST_FIELD:
+        return at, ANY, 0
+    role = int(lexicon.roles[slot_of(lexicon.hashes, word)]) if word else 0
+    if role & LEVEL and not digits:
+        return at, SEVERITY, role
+    if classes & _PAIR and data[start] != 91:
+        return at, ANY, 0
+    if digits >= 4 and classes & _COLON and 3 * digits > at - start and _has_clock(data, start, at):
+        return at, TIME, 0
+    if data[start] == 91:
+        return at, BRACKETED, 0
+    if data[at - 1] == 58 and classes & _LETTER:
+        return at, TAG, 0
+    if digits >= 6 and not classes & _LETTER:
+        return at, DIGITS, 0
+    return at, NUMBER if digits or role & DATE or not word else ANY, 0
+
+
+@helper
+def _has_clock(data: Array, start: int, end: int) -> bool:
+    for at in range(start + 1, end - 1):
+        if data[at] == 58 and _CLASSES[data[at - 1]] == _CLASSES[data[at + 1]] == _DIGIT:
+            return True
+    return False

@@ -1,0 +1,124 @@
+"""How the lines of one log are laid out, and reading them by that."""
+
+import re
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+
+from paratope.data.templates.header import MOST_FIELDS, SHAPES, header_of
+from paratope.data.templates.lexicon import MESSAGE_KEYS, lexicon_with
+from paratope.data.templates.lines import LogLines
+from paratope.data.templates.words import LINE, MOST_NUMBERS, MOST_WORDS, NUMBER, WORD, read_lines
+from paratope.runtime.arrays import Array
+from paratope.runtime.kernels import choose_engine, kernel
+from paratope.runtime.parallel import parallel_imap
+from paratope.runtime.state import State, array_in, require
+
+_SAMPLE_LINES, _CHUNK_LINES = 1000, 1 << 15
+#: The key and the quoted value of a field, in JSON or logfmt.
+_FIELD = re.compile(r'(?<![\w.@-])([A-Za-z_@][\w.@-]{0,40})(?:": ?|=)"((?:[^"\\]|\\.){0,400})')
+
+
+class Reading(NamedTuple):
+    """Records of the types in `words`."""
+
+    lines: Array
+    words: Array
+    numbers: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Layout:
+    #: The shapes of the header's fields.
+    header: Array
+    #: In JSON or logfmt, the field that holds the message, if its name is not a usual one.
+    message_key: str
+
+    @classmethod
+    def of(cls, lines: LogLines) -> "Layout":
+        choose_engine(3 * len(lines.data))
+        places = np.linspace(0, len(lines) - 1, min(len(lines), _SAMPLE_LINES)).astype(int)
+        # A log that takes turns between kinds of line must not be sampled in step with it.
+        sample = lines[
+            np.minimum(
+                places + np.arange(len(places)) ** 2 % 7 * (len(lines) > 7 * _SAMPLE_LINES),
+                len(lines) - 1,
+            )
+        ]
+        return cls(header_of(sample, lexicon_with("")), _wordiest_key(sample.texts()))
+
+    def read(
+        self, lines: LogLines, *, words: bool = False, numbers: bool = False, n_jobs: int | None = 1
+    ) -> Reading:
+        choose_engine(2 * int((lines.ends - lines.starts).sum()))
+        starts = range(0, max(len(lines), 1), _CHUNK_LINES)
+        work = partial(self._read_chunk, lines, words, numbers)
+        if len(starts) == 1:
+            return work(0)
+        return Reading(*map(np.concatenate, zip(*parallel_imap(work, starts, n_jobs), strict=True)))
+
+    def _read_chunk(self, all_lines: LogLines, words: bool, numbers: bool, first: int) -> Reading:
+        lines = all_lines[first : first + _CHUNK_LINES]
+        room = np.minimum(lines.ends - lines.starts, MOST_WORDS).sum() + len(lines) if words else 0
+        found = Reading(
+            np.empty(len(lines), LINE),
+            np.empty(room + MOST_WORDS + 1, WORD),
+            np.empty(len(lines) * MOST_NUMBERS if numbers else 0, NUMBER),
+        )
+        text = lines.values, np.ascontiguousarray(lines.starts), np.ascontiguousarray(lines.ends)
+        lexicon = lexicon_with(self.message_key)
+        word_count, number_count = read_lines(*text, self.header, lexicon, *found, words)
+        found.numbers["line"][:number_count] += first
+        return Reading(
+            found.lines,
+            found.words[: word_count * words].copy(),
+            found.numbers[:number_count].copy(),
+        )
+
+    def state(self) -> State:
+        return {"header": self.header, "message_key": self.message_key}
+
+    @classmethod
+    def restored(cls, state: State) -> "Layout":
+        header = array_in(state, "header", np.int64, below=SHAPES)
+        require(len(header) <= MOST_FIELDS, "the header")
+        return cls(header, str(state["message_key"]))
+
+
+def _wordiest_key(texts: list[str]) -> str:
+    words, lines = Counter[str](), Counter[str]()
+    for text in texts[:: 1 + len(texts) // 200]:
+        for key, value in _FIELD.findall(text[:4000]):
+            words[key] += sum(word.isalpha() and word.islower() for word in value.split()[1:])
+            lines[key] += 1 + len(texts) // 200
+    common = [key for key in lines if 2 * lines[key] > len(texts)]
+    if any(key.lower() in MESSAGE_KEYS.split() for key in common):
+        return ""
+    return max(filter(words.__getitem__, common), key=words.__getitem__, default="")
+
+
+def distinct(hashes: Array) -> tuple[Array, Array]:
+    """The index of the first of each value, in order; and for each value, its place among those."""
+    slots = np.full(1 << (2 * len(hashes)).bit_length(), -1, np.int32)
+    firsts, places = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
+    choose_engine(3 * len(hashes))
+    count = _number_values(np.ascontiguousarray(hashes).view(np.int64), slots, firsts, places)
+    return firsts[:count], places
+
+
+@kernel
+def _number_values(hashes: Array, slots: Array, firsts: Array, places: Array) -> int:
+    count = 0
+    for index in range(len(hashes)):
+        value = int(hashes[index])
+        slot = (value ^ value >> 32) & (len(slots) - 1)
+        while slots[slot] >= 0 and hashes[firsts[slots[slot]]] != value:
+            slot = (slot + 1) & (len(slots) - 1)
+        if slots[slot] < 0:
+            slots[slot], firsts[count] = count, index
+            count += 1
+        places[index] = slots[slot]
+    return count

@@ -1,0 +1,457 @@
+"""One pass over the bytes of a line, which tells its words from its variables.
+
+A line's *form* is its words in order, without its header and its variables. A variable is a token
+with a digit, a path, an address, a date, something that looks random, or the value of a key.
+"""
+
+import numpy as np
+
+from paratope.data.templates.header import TIME, skip_header
+from paratope.data.templates.lexicon import (
+    CAUSE,
+    COMMAND,
+    CONSTANT,
+    DATE,
+    DENIAL,
+    EMPTY,
+    EXIT,
+    FAILURE,
+    GRAVE,
+    HASH_BASE,
+    HASH_MASK,
+    METHOD,
+    SECRET_KEY,
+    STATUS_KEY,
+    TEXT_KEY,
+    TROUBLE,
+    UNIT,
+    USER,
+    WARNING,
+    Lexicon,
+    slot_of,
+    word_hash,
+)
+from paratope.runtime.arrays import Array, record_type
+from paratope.runtime.kernels import helper, kernel, uncounted_routine
+
+#: Of a line; the rest of it is not read.
+MOST_WORDS, MOST_NUMBERS = 200, 16
+#: How alarming a line is: not at all, by a word of trouble, by one of failure, or by its level.
+CALM, TROUBLED, FAILED, SEVERE = range(4)
+#: How a line stands to those before it. A thrown one starts with the name of an exception.
+BLANK, HEAD, CONTINUED, THROWN = range(4)
+#: The traits of a word. A fixed one is never taken for a variable, and a steady one, which is
+#: a verb or a name in camel case, seldom is.
+AFTER_VARIABLE, FIXED, STEADY, GLUED, ALARMING = (1 << bit for bit in range(5))
+#: The hash of the empty word that ends each form.
+END = 1
+
+LINE = record_type(
+    form=np.uint64, message=np.int64, words=np.int32, alarm=np.int8, joint=np.int8, depth=np.int8
+)
+WORD = record_type(hash=np.int64, start=np.int64, length=np.int32, traits=np.int32)
+#: A number's place is told by the word that it comes after, and its rank among the variables since.
+#: Its value is in seconds or bytes, if it has a unit.
+NUMBER = record_type(
+    after=np.int64, rank=np.int32, value=np.float64, start=np.int64, length=np.int32, line=np.int32
+)
+
+_LONGEST_WORD = 80
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+_LOWER, _UPPER, _NOT_HEX, _DIGIT, _DOT, _PATH, _MARK = (1 << bit for bit in range(7))
+_LETTER = _LOWER | _UPPER
+#: Bytes of no class part tokens.
+_CLASSES = np.zeros(256, np.uint8)
+_CLASSES[97:123], _CLASSES[65:91], _CLASSES[48:58] = _LOWER, _UPPER, _DIGIT
+_CLASSES[128:226] = _LOWER | _NOT_HEX
+_CLASSES[[*range(103, 123), *range(71, 91)]] |= _NOT_HEX
+_CLASSES[list(b"-_+*$%&#~^!?")], _CLASSES[list(b"/\\@")], _CLASSES[46] = _MARK, _PATH, _DOT
+_IS_PATH_END = np.zeros(256, np.uint8)
+_IS_PATH_END[[*range(33), *b"\"'`<>|)]}"]] = 1
+_ERROR, _EXCEPTION, _EXIT = map(word_hash, ("error", "exception", "exit"))
+_SPACE, _QUOTE, _COLON, _EQUALS, _BACKSLASH, _ZERO = b' ":=\\0'
+
+
+@kernel
+def read_lines(
+    data: Array,
+    starts: Array,
+    ends: Array,
+    header: Array,
+    lexicon: Lexicon,
+    lines: Array,
+    words: Array,
+    numbers: Array,
+    keeps_words: bool,
+) -> tuple[int, int]:
+    """Fill `lines`, and return the counts of `words` and `numbers`, which may have no room."""
+    word_count = number_count = 0
+    for index in range(len(starts)):
+        start, end, line = int(starts[index]), int(ends[index]), lines[index]
+        message, is_grave = skip_header(data, start, end, header, lexicon)
+        first = word_count if keeps_words else 0
+        word_count, found, alarm = _read_message(
+            data, message, end, lexicon, words, first, numbers, number_count
+        )
+        for place in range(number_count, found):
+            numbers[place].line = index
+        number_count, form = found, np.uint64(0)
+        for place in range(first, word_count):
+            word = words[place]
+            looks = int(word.traits) << 56 | int(word.length) << 48 | int(data[word.start]) << 40
+            form = (form ^ form >> np.uint64(29) ^ np.uint64(int(word.hash) ^ looks)) * _MULTIPLIER
+        line.form, line.message, line.words = form, message, word_count - first
+        line.alarm = SEVERE if is_grave else alarm
+        line.joint, line.depth = _joint(data, start, message, end, header, lexicon, words[first])
+    return word_count, number_count
+
+
+@helper
+def _joint(
+    data: Array, start: int, message: int, end: int, header: Array, lexicon: Lexicon, first: Array
+) -> tuple[int, int]:
+    """With the depth of the line's indentation."""
+    at, depth = message, 0 if message == start else -1
+    while at < end and data[at] <= _SPACE:
+        at, depth = at + 1, depth + (4 if data[at] == 9 and depth >= 0 else 1)
+    if at == end:
+        return BLANK, 0
+    if message == start and len(header):
+        return CONTINUED, min(depth, 100)
+    # Blanks after a level only align the message. After a build server's time, they are its own.
+    depth = min(max(depth, 0), 100) if message == start or header[-1] == TIME else 0
+    if first["start"] != at or first["hash"] == END:
+        return HEAD, depth
+    if lexicon.roles[slot_of(lexicon.hashes, int(first["hash"]))] & CAUSE and data[at] < 97:
+        return CONTINUED, depth
+    return THROWN if _names_error(data, at, at + int(first["length"])) else HEAD, depth
+
+
+@uncounted_routine
+def _read_message(
+    data: Array,
+    at: int,
+    end: int,
+    lexicon: Lexicon,
+    words: Array,
+    word_count: int,
+    numbers: Array,
+    number_count: int,
+) -> tuple[int, int, int]:
+    """Append to `words` and `numbers`. Returns their new counts, and how alarming the line is."""
+    last_word, last_number = word_count + MOST_WORDS, min(number_count + MOST_NUMBERS, len(numbers))
+    alarm, traits = CALM, 0
+    #: Of the latest word; and how many variables have come since.
+    previous, previous_role, variables = 0, 0, 0
+    first_role = 0
+    #: Where the latest of these ended: a key's value, a number, the phrase "exit", a request.
+    value_end = number_end = exit_end = request_end = -99
+    while word_count < last_word:
+        start, at, classes, word = _token(data, at, end)
+        if start == end:
+            break
+        if not classes & (_LETTER | _DIGIT | _PATH):
+            continue
+        if classes & _DOT and classes & _LETTER and not classes & _PATH:
+            start, at, classes, word = _token(data, start, _before_dots(data, start, at))
+            if not classes & (_LETTER | _DIGIT):
+                continue
+        role, is_word = 0, False
+        if classes & _PATH or _starts_path(data, at, end):
+            if data[at] == _QUOTE and at - start <= 8 and data[start] == 72:  # HTTP/1.1"
+                request_end = at
+            at = _path_end(data, at, end)
+        elif classes & _DIGIT:
+            is_status = at - start == 3 and classes == _DIGIT
+            if is_status and start == request_end + 2:  # the rest names the client
+                is_word, role, value_end = True, METHOD, end
+                word = int(data[start]) << 16 | int(data[start + 1]) << 8 | int(data[start + 2])
+            if (
+                is_status
+                and data[start] == 53
+                and (is_word or (previous_role & STATUS_KEY and not variables))
+            ):
+                alarm = max(alarm, FAILED)
+            if (
+                start < exit_end
+                and classes & ~_DOT == _DIGIT
+                and at - start <= 4
+                and previous != _EXIT
+            ):
+                alarm, exit_end = max(alarm, CALM if data[start] == _ZERO else FAILED), 0
+            number_end = at
+            is_name = previous_role & USER or (request_end > 0 and value_end == end and variables)
+            if number_count < last_number and not (is_word or is_name):
+                value = _value(data, start, at, lexicon)
+                if value >= 0:
+                    number = numbers[number_count]
+                    number.after, number.rank, number.value = previous, variables, value
+                    number.start, number.length = start, at - start
+                    number_count += 1
+        else:
+            is_word = True
+            if classes & _DOT or at - start >= 12 or not classes & _NOT_HEX:
+                is_word, word = _name(data, start, at, classes, word)
+            slot = slot_of(lexicon.hashes, word)
+            role = int(lexicon.roles[slot])
+            if at - start > 6 and _names_error(data, start, at):
+                role |= FAILURE
+            if role & UNIT and start == number_end + 1:
+                if (
+                    number_count
+                    and numbers[number_count - 1].start + numbers[number_count - 1].length
+                    == number_end
+                ):
+                    numbers[number_count - 1].value *= lexicon.factors[slot]
+                    numbers[number_count - 1].length += at - number_end
+                continue
+            value_start = _value_start(data, at, end, role)
+            if not is_word or (value_end == end and request_end > 0):
+                is_word = False
+            elif role & (TROUBLE | FAILURE | GRAVE) and at - start > 2:
+                level = _alarm(
+                    data, start, at, end, classes, role, previous_role, value_start, lexicon
+                )
+                alarm, traits = max(alarm, level), traits | FIXED | (ALARMING if level else 0)
+            elif start < value_end:
+                is_word = False
+            elif not value_start:
+                is_named = previous_role & USER and not variables and not _is_verb(data, start, at)
+                is_word = not (role & CONSTANT or (role & DATE and classes & _UPPER) or is_named)
+            if is_word and value_start:
+                traits |= FIXED
+                if not role & TEXT_KEY:
+                    value_end = max(value_end, _value_end(data, value_start, end))
+            if role & EXIT:
+                exit_end = at + 16
+            if role & USER and (data[at] != _SPACE or not previous):  # "User logs in" names nobody
+                role ^= USER
+        if is_word:
+            traits |= FIXED if role & METHOD else 0
+            is_identifier = classes & (_UPPER | _DOT) == _UPPER and data[start] >= 97
+            traits |= STEADY if is_identifier or _is_verb(data, start, at) else 0
+            traits |= (
+                GLUED
+                if at + 1 < end and data[at] > _SPACE and _CLASSES[data[at + 1]] == _DIGIT
+                else 0
+            )
+            entry = words[word_count]
+            entry.hash, entry.start, entry.length, entry.traits = word, start, at - start, traits
+            word_count, traits = word_count + 1, 0
+            first_role = first_role if previous else role
+            previous, previous_role, variables = word, role, 0
+        else:
+            traits, variables = AFTER_VARIABLE, variables + 1
+    # A script that a build lists has only quoted its errors, and a warning has graded its trouble.
+    if first_role & COMMAND or (first_role & WARNING and alarm == TROUBLED):
+        alarm = CALM
+    entry = words[word_count]
+    entry.hash, entry.start, entry.length, entry.traits = END, end, 0, traits | FIXED
+    return word_count + 1, number_count, alarm
+
+
+@helper
+def _token(data: Array, at: int, end: int) -> tuple[int, int, int, int]:
+    """The next token: its start and end, the classes of its bytes, and the hash of its letters."""
+    while at < end and not _CLASSES[data[np.uint64(at)]] and data[np.uint64(at)] < 227:
+        at += 3 if data[np.uint64(at)] == 226 else 1  # bars, arrows and spinners
+    start, classes, word = min(at, end), 0, 0
+    if at >= end:
+        return end, end, 0, 0
+    if data[at] >= 227:  # scripts that put no blank between a word and a number
+        while at < end and data[at] >= 128:
+            word = (word * HASH_BASE + int(data[at])) & HASH_MASK
+            at += 1
+        return start, at, _LOWER | _NOT_HEX, word
+    while at < end:
+        byte = int(data[np.uint64(at)])
+        kind = int(_CLASSES[byte])
+        if not kind:
+            break
+        classes |= kind
+        folded = byte | 32 if byte < 128 else byte
+        word = (word * HASH_BASE + folded) & HASH_MASK if kind & _LETTER else word
+        at += 1
+    return start, at, classes, word
+
+
+@helper
+def _before_dots(data: Array, start: int, end: int) -> int:
+    """A row of dots ends a token, as in "checking...done"."""
+    for at in range(start + 2, end):
+        if data[at] != 46 and data[at - 1] == data[at - 2] == 46:
+            return at
+    return end
+
+
+@helper
+def _starts_path(data: Array, at: int, end: int) -> bool:
+    """After the scheme of a URL, or the letter of a drive."""
+    if data[at] != _COLON or at + 2 >= end:
+        return False
+    return data[at + 1] == _BACKSLASH or data[at + 1] == data[at + 2] == 47
+
+
+@helper
+def _path_end(data: Array, at: int, end: int) -> int:
+    """A path or an address takes in its parameters."""
+    while at < end and not _IS_PATH_END[data[at]]:
+        at += 1
+    return at
+
+
+@uncounted_routine
+def _name(data: Array, start: int, end: int, classes: int, word: int) -> tuple[bool, int]:
+    """Whether a token without digits is a word, and its hash.
+
+    Hosts and files end in lower case, and are variables. A dotted name whose last part has a
+    capital is a class, a method or a constant of the program, and counts as that part.
+    """
+    if end - start > _LONGEST_WORD and data[start] < 128:
+        return False, word
+    if not classes & (_NOT_HEX | _MARK | _DOT):
+        is_in_address = data[max(start - 1, 0)] == _COLON or (
+            data[end] == _COLON and _CLASSES[data[end + 1]] != 0
+        )
+        return end - start < 6 and not is_in_address, word  # else it is hexadecimal
+    part, capitals, rises, last = start, 0, 0, 0
+    for at in range(start, end):
+        kind = int(_CLASSES[data[at]])
+        if kind & _LETTER and last == _DOT:
+            part = at
+        capitals += kind & _UPPER != 0
+        rises += kind & _UPPER != 0 and last & _LOWER != 0
+        last = kind
+    if rises >= 3 and 10 * capitals >= 3 * (end - start):
+        return False, word  # a key or a token, made at random
+    if part == start:
+        return True, word
+    _, _, classes, word = _token(data, part, end)
+    return classes & _UPPER != 0 and classes & (_LOWER | _MARK) != 0, word
+
+
+@helper
+def _is_verb(data: Array, start: int, end: int) -> bool:
+    while end > start and _CLASSES[data[end - 1]] & (_DOT | _MARK):
+        end -= 1
+    if end - start < 5:
+        return False
+    last, second, third = data[end - 1] | 32, data[end - 2] | 32, data[end - 3] | 32
+    return (second == 101 and last == 100) or (third == 105 and second == 110 and last == 103)
+
+
+@helper
+def _names_error(data: Array, start: int, end: int) -> bool:
+    """As `KeyError` and `IOException` do, but not `testError`."""
+    for length, wanted in ((5, _ERROR), (9, _EXCEPTION)):
+        if end - length >= start and data[end - length] == 69:
+            part = end - length
+            while part > start and data[part - 1] != 46:
+                part -= 1
+            if data[part] < 97 and _token(data, end - length, end)[3] == wanted:
+                return part < end - length or part > start or length == 9
+    return False
+
+
+@helper
+def _value_start(data: Array, at: int, end: int, role: int) -> int:
+    """If the word that ends at `at` is a key, where its value starts; otherwise 0."""
+    if at + 1 >= end:
+        return at + 1 if at < end and data[at] == _EQUALS else 0
+    first, second = data[at], data[at + 1]
+    if first == _EQUALS and second != _EQUALS and second != 62:
+        return at + 1
+    if at + 2 >= end:
+        return 0
+    if first == _SPACE and second == _EQUALS and data[at + 2] == _SPACE:
+        return at + 3
+    if (first == _QUOTE or first == 39) and second == _COLON:
+        return at + 3 if data[at + 2] == _SPACE else at + 2
+    if first == _COLON and role & SECRET_KEY:
+        return at + 2 if second == _SPACE else at + 1
+    return 0
+
+
+@helper
+def _value_end(data: Array, at: int, end: int) -> int:
+    """Tokens that start before this belong to the value that starts at `at`."""
+    if at >= end or (data[at] != _QUOTE and data[at] != 39 and data[at] != 91):
+        while at < end and (_CLASSES[data[at]] or data[at] == _COLON):
+            at += 1
+        return at
+    closing = 93 if data[at] == 91 else int(data[at])
+    at += 1
+    while at < end and data[at] != closing and (closing != 93 or data[at] != 123):
+        at += 2 if data[at] == _BACKSLASH else 1
+    return min(at, end - 1)
+
+
+@uncounted_routine
+def _alarm(
+    data: Array,
+    start: int,
+    at: int,
+    end: int,
+    classes: int,
+    role: int,
+    previous_role: int,
+    value_start: int,
+    lexicon: Lexicon,
+) -> int:
+    """Of a word of alarm. It is calm in "0 failed", "no errors", "errors: 0" and "timeout=5"."""
+    is_key = value_start > 0 or data[at] == _COLON
+    if data[start] == 45 or (value_start and not role & FAILURE):
+        return CALM
+    if is_key:
+        first, last, _, word = _token(data, max(value_start, at), end)
+        is_zero = last == first + 1 and data[first] == _ZERO and data[last] != _COLON
+        is_empty = (
+            value_start
+            and value_start + 1 < end
+            and data[value_start] == data[value_start + 1] == _QUOTE
+        )
+        if is_zero or is_empty or lexicon.roles[slot_of(lexicon.hashes, word)] & EMPTY:
+            return CALM
+    elif previous_role & DENIAL or (
+        start >= 2
+        and data[start - 2] == _ZERO
+        and data[start - 1] == _SPACE
+        and (start == 2 or not _CLASSES[data[start - 3]])
+    ):
+        return CALM
+    if role & GRAVE and (
+        not classes & _LOWER or (previous_role & TEXT_KEY and data[start - 1] != _SPACE)
+    ):
+        return SEVERE
+    return FAILED if role & FAILURE else TROUBLED if role & TROUBLE else CALM
+
+
+@helper
+def _value(data: Array, start: int, end: int, lexicon: Lexicon) -> float:
+    """Of a token that is an amount, as 12, 0.5 and 30ms are; otherwise -1."""
+    if data[end] == _COLON or (
+        data[max(start - 1, 0)] == _COLON and _CLASSES[data[max(start - 2, 0)]] == _DIGIT
+    ):
+        return -1.0  # part of a time or an address
+    if data[start] == _ZERO and _CLASSES[data[start + 1]] == _DIGIT:
+        return -1.0  # a code
+    at, value, scale = start, 0.0, 0.0
+    while at < end and at - start < 16:
+        if _CLASSES[data[at]] == _DIGIT:
+            value, scale = 10 * value + (int(data[at]) - _ZERO), 10 * scale
+        elif data[at] == 46 and not scale:
+            scale = 1.0
+        else:
+            break
+        at += 1
+    if at == start:
+        return -1.0
+    value /= max(scale, 1.0)
+    if at == end or (at + 1 == end and (data[at] == 37 or data[at] == 46)):
+        return value
+    if end - at > 7:
+        return -1.0
+    _, _, classes, word = _token(data, at, end)
+    slot = slot_of(lexicon.hashes, word)
+    is_unit = lexicon.roles[slot] & UNIT and not classes & _DIGIT
+    return value * lexicon.factors[slot] if is_unit else -1.0
