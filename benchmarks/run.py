@@ -15,6 +15,8 @@ SECTIONS = (
     "sequences",
     "sequence_speed",
     "tables",
+    "check",
+    "check_speed",
     "classic",
     "clustering",
     "classifiers",

@@ -43,6 +43,8 @@ LARGEST = 1e150  # squares must stay finite
 #: A CODE column has whole numbers, such as ports, that are categories.
 PLAIN, BOOLEAN, DECLARED, MIXED, CODE = _FORMS = "plain", "boolean", "declared", "mixed", "code"
 A_NUMBER = "a number"
+#: A value that fewer rows have is never saved in the clear.
+LEAST_IN_CLEAR = 5
 #: Starts the hash that stands for a concealed category.
 _HASH_MARK = "\0"
 

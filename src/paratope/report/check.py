@@ -29,13 +29,18 @@ def check_page(normal: str, new: str, verdict: Verdict) -> Page:
         rows = [(change.kind, change.description) for change in verdict.changes]
         note = "To see which items are flagged, and why, run paratope detect on the same files."
         page.table("Changes", ("kind", "what has changed"), rows, note)
-    if drawn := [change for change in verdict.changes if change.is_of_shares][:_MOST_DRAWN]:
+    if drawn := list(filter(_quotes_shares, verdict.changes))[:_MOST_DRAWN]:
         size, note = (
             (8, 0.9 + 0.5 * len(drawn)),
             "These are the shares that the changes above quote.",
         )
         page.figure("Normal and new", partial(_plot_shares, drawn), size, note)
     return page
+
+
+def _quotes_shares(change: Change) -> bool:
+    figures = (change.normal, change.new)
+    return all(each is not None and percent(each) in change.description for each in figures)
 
 
 def _plot_shares(changes: Sequence[Change], ax: "Axes") -> None:

@@ -32,6 +32,8 @@ def detection_page(normal: str | None, new: str, model: Any, tally: Tally) -> Pa
     if model.false_alarm_rate_:
         facts["false alarms to expect"] = f"up to {100 * model.false_alarm_rate_:.3g}%"
     page = Page(f"What is foreign in {new}", _reference(normal), facts)
+    if tally.verdict:
+        page.paragraph("The input as a whole", tally.verdict.brief)
     groups = tally.listed(_MOST_FINDINGS)
     page.findings("Findings", groups, f"{_GROUPS} {_MARKS} {tally.caption(len(groups))}")
     for figure in tally.figures:

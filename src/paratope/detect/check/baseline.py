@@ -8,8 +8,9 @@ import numpy as np
 from paratope.data.encoding import Column, Schema
 from paratope.data.frames import NUMBER, TEXT
 from paratope.detect.check.numbers import Distribution
-from paratope.detect.check.sample import Repeats
-from paratope.runtime.arrays import Array, offsets_of, scrambled
+from paratope.detect.check.sample import RepeatCounts
+from paratope.detect.tables.recurring import row_hashes
+from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.state import State, array_in, require
 
 #: The places in a column's counts. What is unknown is a new category, or a word among numbers.
@@ -25,15 +26,6 @@ def counts_of(column: Column, cells: Array) -> Array:
         return np.array([np.count_nonzero(np.isnan(cells)), np.count_nonzero(cells == np.inf)])
     places = np.fmax(np.maximum(cells, -1) + FIRST_CATEGORY, MISSING).astype(np.intp)
     return np.bincount(places, minlength=FIRST_CATEGORY + len(column.categories))
-
-
-def fingerprints_of(matrix: Array) -> Array:
-    words = np.zeros(matrix.shape[1], np.uint64)
-    for cells in matrix:
-        words ^= cells.view(np.uint64)
-        words ^= words >> np.uint64(32)
-        words *= np.uint64(0x9E3779B97F4A7C15)
-    return np.asarray(scrambled(words))
 
 
 class ColumnBaseline(NamedTuple):
@@ -94,7 +86,7 @@ class TableBaseline:
 
     rows: int
     columns: list[ColumnBaseline]
-    repeats: Repeats
+    repeats: RepeatCounts
     _kept: Array | None = field(default=None, repr=False)
 
     @classmethod
@@ -141,9 +133,9 @@ class TableBaseline:
         numbers = map(Distribution, points, parts("bins", np.float64, 2 * sizes + 1, np.inf))
         inertia, run = array_in(state, "order", np.float64, (2, width), below=np.inf).tolist()
         require(rows and min(inertia) >= 1, "the summary of the normal rows")
-        repeats = Repeats.restored(state, "repeats")
+        repeats = RepeatCounts.restored(state, "repeats")
         return cls(rows, list(map(ColumnBaseline, counts, numbers, inertia, run)), repeats)
 
 
-def _repeats(matrix: Array) -> Repeats:
-    return Repeats.of(np.unique(fingerprints_of(matrix), return_counts=True)[1])
+def _repeats(matrix: Array) -> RepeatCounts:
+    return RepeatCounts.of(np.unique(row_hashes(matrix), return_counts=True)[1])

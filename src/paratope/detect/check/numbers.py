@@ -6,12 +6,11 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from paratope.data.encoding import LEAST_IN_CLEAR
 from paratope.detect.check.shares import LARGE, Share, chance_of, deviations, effect
 from paratope.detect.check.verdict import Change
 from paratope.runtime.arrays import Array
 
-#: A value that fewer items have is never kept.
-LEAST_IN_CLEAR = 5
 _QUANTILES = np.array([0.01, *np.arange(1, 32) / 32, 0.99])
 _MOST_SORTED = 50_000
 #: A factor matters from this size on, if it also moves this share of the values past a point.

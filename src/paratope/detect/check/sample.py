@@ -91,7 +91,7 @@ def _most(copies: Array) -> Array:
     return np.sort(np.append(copies, [0] * _COMMONEST))[: -_COMMONEST - 1 : -1]
 
 
-class Repeats(NamedTuple):
+class RepeatCounts(NamedTuple):
     """How often normal items repeat. It holds no fingerprint, which would confirm a guessed row."""
 
     items: int
@@ -107,10 +107,10 @@ class Repeats(NamedTuple):
         items = int(copies.sum())
         return cls(items, items - len(copies), items, _most(copies))
 
-    def joined(self, other: "Repeats") -> "Repeats":
+    def joined(self, other: "RepeatCounts") -> "RepeatCounts":
         if other.items < _TELLING_ITEMS <= self.items:
             return self
-        return Repeats(
+        return RepeatCounts(
             self.items + other.items,
             self.surplus + other.surplus,
             max(self.compared, other.compared),
@@ -139,10 +139,9 @@ class Repeats(NamedTuple):
             normal, new = (
                 Share(np.asarray(part)[:count].sum(), whole) for part, whole in (normal, new)
             )
-            which = f"one {noun} is" if count == 1 else f"{count} {noun}s are"
-            return [
-                share_change(REPEATED, "", normal, new, f"{which} repeated to make {new} of all")
-            ]
+            which = f"one {noun}" if count == 1 else f"{count} {noun}s"
+            words = f"copies of {which} make up {new} of all {noun}s"
+            return [share_change(REPEATED, "", normal, new, words)]
         # More items have more chances to repeat, but at most in proportion.
         most, new = float(self.surplus), sample.surplus()
         if sample.items > self.compared:

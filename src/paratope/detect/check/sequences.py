@@ -10,7 +10,7 @@ from paratope.data.vocabulary import hashes_of
 from paratope.detect.base import Detector, Explanation
 from paratope.detect.check.categories import Newcomers, listed, quoted, vanished_and_moved
 from paratope.detect.check.numbers import Comparison, Distribution
-from paratope.detect.check.sample import REPEATED, Repeats, Sample
+from paratope.detect.check.sample import REPEATED, RepeatCounts, Sample
 from paratope.detect.check.shares import DOUBT, Share, differs
 from paratope.detect.check.verdict import Change, Checker, share_change
 from paratope.detect.scorer import ScoredBatch
@@ -68,7 +68,7 @@ class SequenceBaseline(NamedTuple):
     #: The items with a symbol that no other has, which are as likely as one with a new symbol.
     loners: int
     lengths: Distribution
-    repeats: Repeats
+    repeats: RepeatCounts
 
     @classmethod
     def of(cls, variants: Sequences, copies: Array) -> Self:
@@ -78,7 +78,7 @@ class SequenceBaseline(NamedTuple):
         is_own = holders == 1
         loners = int(_census(variants, copies, is_own).is_marked.sum()) if is_own.any() else 0
         lengths = Distribution.of(np.repeat(variants.lengths, copies).astype(np.float64))
-        return cls(alphabet, holders, shares, loners, lengths, Repeats.of(copies))
+        return cls(alphabet, holders, shares, loners, lengths, RepeatCounts.of(copies))
 
 
 class SequenceChecker(Checker):

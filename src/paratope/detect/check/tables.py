@@ -6,7 +6,17 @@ from typing import Self
 
 import numpy as np
 
-from paratope.data.encoding import BOOLEAN, MIXED, UNSEEN, Column, Schema, indexed, name_key
+from paratope.data.encoding import (
+    BOOLEAN,
+    LEAST_IN_CLEAR,
+    MIXED,
+    UNSEEN,
+    Column,
+    Schema,
+    indexed,
+    name_key,
+    name_words,
+)
 from paratope.data.frames import NUMBER, TEXT, Cells, Frame
 from paratope.data.vocabulary import hashes_of
 from paratope.detect.base import Detector, Explanation
@@ -16,18 +26,19 @@ from paratope.detect.check.baseline import (
     UNKNOWN,
     TableBaseline,
     counts_of,
-    fingerprints_of,
 )
 from paratope.detect.check.categories import Newcomers, listed, vanished_and_moved
-from paratope.detect.check.numbers import LEAST_IN_CLEAR, Comparison, figure
+from paratope.detect.check.numbers import Comparison, figure
 from paratope.detect.check.sample import REPEATED, Sample
 from paratope.detect.check.shares import DOUBT, Share, differs
 from paratope.detect.check.verdict import Change, Checker, Verdict, share_change
 from paratope.detect.scorer import ScoredBatch, Scorer
+from paratope.detect.tables.recurring import row_hashes
 from paratope.runtime.arrays import Array
 from paratope.runtime.parallel import chunks
 
 GONE = "column gone"
+_DATE_PARTS = {"day", "weekday", "dayofweek", "dow", "weekend", "week", "month", "quarter"}
 _CELLS_AT_ONCE = 1 << 20
 
 
@@ -82,7 +93,7 @@ class TableChecker(Checker):
                     columns[index], part.cells(position), self._newcomers[index]
                 )
                 self._counts[index] += counts_of(columns[index], matrix[index])
-            self._sample.add(matrix, fingerprints_of(matrix))
+            self._sample.add(matrix, row_hashes(matrix))
 
     def merge(self, other: Self) -> None:
         super().merge(other)
@@ -92,20 +103,24 @@ class TableChecker(Checker):
             self._newcomers[index].add(newcomers.counts)
 
     def _changes(self) -> list[Change]:
-        changes = self._baseline.repeats.changes(self._sample, "row")
-        # A repeated row would shift every column, so the others are judged without it.
-        is_swamped = any(change.kind == REPEATED for change in changes)
-        if is_swamped and self._baseline.repeats.has_common_item:  # which row it is, is not known
-            return changes + super()._changes()
-        matrix = self._sample.cells(with_commonest=not is_swamped)
         gone = {change.subject for change in self._noted if change.kind == GONE}
-        for index, column in enumerate(self.schema.columns):
-            if column.name not in gone:
-                counts, rows = self._counts[index], self.items
-                if is_swamped:
-                    counts, rows = counts_of(column, matrix[index]), matrix.shape[1]
-                changes += self._column_changes(index, counts, rows, matrix[index])
-        return changes + super()._changes()
+        kept = [i for i, column in enumerate(self.schema.columns) if column.name not in gone]
+        has_lost_column = any(  # which may be all that told rows apart
+            new[MISSING] == self.items and normal.counts[MISSING] < self._baseline.rows / 2
+            for normal, new in zip(self._baseline.columns, self._counts, strict=True)
+        )
+        repeats = [] if has_lost_column else self._baseline.repeats.changes(self._sample, "row")
+        # A repeated row would shift every column, so they are judged without it.
+        is_swamped = any(change.kind == REPEATED for change in repeats)
+        if is_swamped and self._baseline.repeats.has_common_item:  # which row it is, is not known
+            return repeats + super()._changes()
+        matrix, changes = self._sample.cells(with_commonest=not is_swamped), list[Change]()
+        for index in kept:
+            counts, rows = self._counts[index], self.items
+            if is_swamped:
+                counts, rows = counts_of(self.schema.columns[index], matrix[index]), matrix.shape[1]
+            changes += self._column_changes(index, counts, rows, matrix[index])
+        return changes + repeats + super()._changes()
 
     def _column_changes(
         self, index: int, counts: Array, rows: int, cells: Array
@@ -127,8 +142,9 @@ class TableChecker(Checker):
             kind, what = ("new", "new values") if column.kind == TEXT else ("words", "words")
             words = f"{name} has {what} ({self._newcomers[index]}) in {new} of its cells"
             yield share_change(kind, name, old, new, words)
-        if rows <= 2 * normal.run and (cells == cells[0]).all():
-            return  # such as the weekday in the file of one day
+        is_one_stretch = rows <= 2 * normal.run and (cells == cells[0]).all()
+        if is_one_stretch or _is_part_of_date(column, normal.numbers.points):
+            return  # the file of one day has one weekday, and perhaps one shift or one batch
         if column.kind == TEXT:
             old, new = (
                 old._replace(part=normal.counts[FIRST_CATEGORY:]),
@@ -139,6 +155,12 @@ class TableChecker(Checker):
             weights = 1 / normal.inertia, min(rows / normal.inertia / len(cells), 1)
             comparison = Comparison(normal.numbers, cells[np.isfinite(cells)], weights)
             yield from comparison.changes(name, doubt, _spelling(column))
+
+
+def _is_part_of_date(column: Column, points: Array) -> bool:
+    words = name_words(column.name)
+    is_named = bool(_DATE_PARTS.intersection(words[-1:])) and "per" not in words
+    return is_named and points[0] >= 0 and points[-1] <= 366
 
 
 def _encoded(column: Column, cells: Cells, newcomers: Newcomers) -> Array:

@@ -4,15 +4,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Self
 
-from paratope.detect.check.shares import DOUBT, LARGE, Share, effect, is_sure, percent
+from paratope.detect.check.shares import DOUBT, LARGE, Share, effect, is_sure
 from paratope.runtime.errors import counted
 
 if TYPE_CHECKING:
     from paratope.detect.base import Detector, Explanation
     from paratope.detect.scorer import ScoredBatch
 
-#: So many times the expected anomalies are a change. Real data often doubles a false alarm rate.
-_MANY_TIMES = 3
+#: Anomalies are a change if they are many times those expected, and surely more than is tolerated:
+#: the slow drift of real data often doubles a false alarm rate.
+_MANY_TIMES, _TOLERATED_TIMES = 3, 2
 
 
 @dataclass(frozen=True)
@@ -28,11 +29,6 @@ class Change:
     new: float | None
     #: A sentence without its full stop, which names the subject and both figures.
     description: str
-
-    @property
-    def is_of_shares(self) -> bool:
-        figures = (self.normal, self.new)
-        return all(each is not None and percent(each) in self.description for each in figures)
 
 
 def share_change(kind: str, subject: str, normal: Share, new: Share, words: str) -> Change:
@@ -135,7 +131,9 @@ class Checker:
         """All that fails an input with at least one item."""
         normal, new = self._normal, Share(self.flagged, self.items)
         is_large = new.value >= _MANY_TIMES * normal.value or effect(normal, new) >= LARGE
-        if not (new.value > normal.value and is_large and is_sure(normal, new, DOUBT)):
+        tolerated = min(_TOLERATED_TIMES * normal.value, (normal.value + new.value) / 2)
+        is_beyond = is_sure(Share(tolerated * normal.whole, normal.whole), new, DOUBT)
+        if not (new.value > normal.value and is_large and is_beyond):
             return []
         text = f"{new} of the items are flagged, against about {normal} of normal ones"
         return [Change("flagged", "", float(normal.value), float(new.value), text)]

@@ -7,12 +7,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.data.encoding import A_NUMBER, BOOLEAN, CODE, Column
+from paratope.data.encoding import A_NUMBER, BOOLEAN, CODE, LEAST_IN_CLEAR, Column
 from paratope.data.frames import TEXT, Frame
 from paratope.detect.base import Explanation
 from paratope.detect.tables.blame import Blame, Blamer
 from paratope.detect.tables.expectations import ALL_ROWS, SIMILAR_ROWS
-from paratope.detect.tables.summary import LEAST_IN_CLEAR, Summary, steps_to_score
+from paratope.detect.tables.summary import Summary, steps_to_score
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import chunks

@@ -10,6 +10,9 @@ from paratope.data.bookkeeping import learn_features
 from paratope.data.encoding import HasSchema, Schema
 from paratope.data.frames import TEXT, Frame
 from paratope.data.rows import Rows
+from paratope.detect.check.baseline import TableBaseline
+from paratope.detect.check.tables import TableChecker, table_verdict
+from paratope.detect.check.verdict import Verdict
 from paratope.detect.scorer import ExplainingDetector
 from paratope.detect.tables.census import Counts, count_bins, rebinned
 from paratope.detect.tables.explain import RowExplanation
@@ -23,7 +26,7 @@ from paratope.detect.tables.trust import NORMAL, PROVEN, UNKNOWN, Trust
 from paratope.runtime.arrays import Array
 from paratope.runtime.parallel import check_jobs
 from paratope.runtime.parameters import Seed, generator, share
-from paratope.runtime.state import State
+from paratope.runtime.state import State, part_of, prefixed
 
 #: So many rows stay in memory for `partial_fit`. They are never saved.
 _KEPT_ROWS = 2 * POOL
@@ -116,15 +119,23 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
         schema = old.schema.with_categories_of(frame)
         bins = rebinned(old.census.counts - count_bins(old.schema, kept), old.schema, schema)
         unlisted = Counts(bins, old.census.rows - kept.shape[1])
-        self._learn(
-            schema, np.hstack([kept, schema.encode(frame)]), NORMAL, unlisted, old.recurring
-        )
+        added = schema.encode(frame)
+        self._learn(schema, np.hstack([kept, added]), NORMAL, unlisted, old.recurring)
+        self._baseline: TableBaseline = self._baseline.extended(schema, added)
         self.suspects_ = self.suspects_[self.suspects_ >= kept.shape[1]] - kept.shape[1]
         return self
 
     def scorer(self) -> TableScorer:
         self._check_fitted()
         return TableScorer(self._summary, self.threshold_, self._frame, self.n_jobs)
+
+    def checker(self) -> TableChecker:
+        self._check_fitted()
+        return TableChecker(self, self.schema_, self._baseline)
+
+    def check(self, X: object) -> Verdict:
+        """Whether `X` as a whole is like the normal data: a record with `passed` and `changes`."""
+        return table_verdict(self.checker(), self.scorer(), self._frame(X), self.left_out_)
 
     def stream_scorer(self) -> TableStreamScorer:
         return TableStreamScorer(self.scorer(), self._scorer_learnt_from)
@@ -153,7 +164,7 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
                 columns[index], codes = columns[index].salted()
                 cells[:] = np.append(codes, np.nan)[np.nan_to_num(cells, nan=-1).astype(int)]
         scores = self._learn(replace(schema, columns=tuple(columns)), matrix, trust)
-        self.left_out_ = left_out
+        self.left_out_, self._baseline = left_out, TableBaseline.of(self.schema_, matrix)
         return scores
 
     def _learn(
@@ -180,9 +191,11 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
 
     def _state(self) -> State:
         self._check_fitted()
-        return self._summary.state() | {"left_out": self.left_out_} | self._calibration()
+        own = {"left_out": self.left_out_} | prefixed("baseline", self._baseline.state())
+        return self._summary.state() | own | self._calibration()
 
     def _restore(self, state: State) -> None:
         self._summary, self._kept = Summary.restored(state), None
+        self._baseline = TableBaseline.restored(part_of(state, "baseline"), self.schema_)
         self.left_out_ = dict(state["left_out"])
         self._restore_calibration(state)

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from paratope.data.encoding import Schema
+from paratope.data.encoding import LEAST_IN_CLEAR, Schema
 from paratope.detect.evidence import Evidence
 from paratope.detect.tables.census import FIRST_CATEGORY, Census
 from paratope.detect.tables.contexts import JUDGED, Contexts
@@ -14,9 +14,6 @@ from paratope.detect.tables.recurring import Recurring, nothing_recurs
 from paratope.detect.tables.scoring import VIEWS, score_rows
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, array_in, part_of, prefixed, require, tuple_state
-
-#: Text that occurred less often is saved only as a hash.
-LEAST_IN_CLEAR = 5
 
 _NO_OFFSETS = np.empty((0, 0), np.float32)
 
