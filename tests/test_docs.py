@@ -1,3 +1,4 @@
+import csv
 import json
 import os
 import re
@@ -92,3 +93,35 @@ def test_the_example_watches_a_real_process():
     found = {alarm["item"]: alarm["response"] for alarm in map(json.loads, alarms.splitlines())}
     assert (found[401], found[515]) == ("first", "secondary")
     assert len(found.keys() - {*range(401, 413), 513, 514, 515}) <= 3  # of 20 in danger, at 1%
+
+
+def test_the_audit_finds_what_its_page_says(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    subprocess.run(
+        [sys.executable, ROOT / "examples/write_expenses.py", "expenses.csv"], check=True
+    )
+    page = ROOT / "docs/audit.md"
+    first, second = map(str.split, commands_in(page))
+    shown = run(*first, "--format", "table").out
+    findings = [" ".join(text.split()) for text in re.split(r"(?m)^ +\d+  R\d+ ", shown)[1:5]]
+    problems = re.findall(r"(?m)^\| `(.*?)` \|.*\| (\d+) \|$", page.read_text())
+    assert len(problems) == 4
+    assert all(sum(words in finding for finding in findings) == 1 for words, _ in problems)
+
+    assert run(*second).status == 0
+    rows = sorted(
+        csv.DictReader(Path("scores.csv").read_text().splitlines()),
+        key=lambda row: -float(row["score"]),
+    )
+    assert {row["anomalous"] for row in rows[:14]} == {"true"}
+    wrong = [
+        [
+            r["category"] == "meals" and float(r["amount"]) > 500,
+            r["tax"] < "0",
+            r["currency"] == "BTC",
+            r["amount"] == "see note",
+        ]
+        for r in rows[:14]
+    ]
+    assert np.sum(wrong, axis=0).tolist() == [int(count) for _, count in problems]
+    assert "it looks like a timestamp" in Path("audit.html").read_text()
