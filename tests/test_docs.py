@@ -72,6 +72,10 @@ def test_commands_run(page, tmp_path, write):
         "berlin52.tsp", "DIMENSION: 2\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n2 3 4\n"
     )
     script = [f"python {ROOT}/examples/render_glyphs.py glyphs"] * ("glyphs" in page.read_text())
+    script += [
+        f"python {ROOT}/{line}"
+        for line in re.findall(r"(?m)^python (examples/write_.*)", page.read_text())
+    ]
     for line in commands_in(page):
         line = re.sub(r"--time-limit \d+", "--time-limit 0", line.replace("tail -f", "cat"))
         script.append(line.replace("paratope watch", "paratope watch --no-follow"))

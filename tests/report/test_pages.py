@@ -56,6 +56,8 @@ def jobs(write, tmp_path):
     rows = [[*RNG.normal(size=2).round(3), [MARKUP, "_b"][n % 2]] for n in range(200)]
     table = write("normal.csv", as_csv([[MARKUP, "y", "kind"], *rows]))
     new = write("<b>new.csv", as_csv([[MARKUP, "y", "kind"], *rows[:9], [70, 0, MARKUP]]))
+    odd_rows = [[f"{MARKUP}!", 0, "_b", MARKUP, MARKUP]] * 20
+    hostile = write("<i>.csv", as_csv([[MARKUP, "y", "kind", "id", f"<{MARKUP}"], *odd_rows]))
     words = write("normal.txt", ["open " + "read " * n + "close" for n in range(120)])
     odd = write("odd.txt", ["open read close", "open <script>alert(1)</script> close"])
     labels = write("labels", ["0", "1"])
@@ -67,6 +69,7 @@ def jobs(write, tmp_path):
         Image.fromarray(glyph).save(tmp_path / "glyphs" / f"<i>{number}.png")
     return {
         "rows": (["detect", table, new], "70"),
+        "cells": (["detect", table, hostile, "--show", "all", "--id", "id"], MARKUP[:60]),
         "sequences": (["detect", words, odd], "<script>alert(1)</script>"),
         "evaluate": (["evaluate", words, odd, "--labels", labels], "2 (an anomaly)"),
         "sweep": (["evaluate", words, odd, "--labels", labels, "--sweep", "-n", 3], "contiguous"),
@@ -80,7 +83,18 @@ def jobs(write, tmp_path):
 
 @pytest.mark.parametrize(
     "job",
-    ["rows", "sequences", "evaluate", "sweep", "validate", "predict", "network", "glyphs", "tour"],
+    [
+        "rows",
+        "cells",
+        "sequences",
+        "evaluate",
+        "sweep",
+        "validate",
+        "predict",
+        "network",
+        "glyphs",
+        "tour",
+    ],
 )
 def test_a_page_stands_alone_and_users_text_stays_text(run, jobs, job, tmp_path):
     (arguments, wanted), path = jobs[job], tmp_path / "page.html"
