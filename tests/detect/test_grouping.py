@@ -78,6 +78,7 @@ def test_of_many_causes_the_strongest_are_kept():
         ("x is -1.5e-07, too low; y is 2", "x is 3,000, too low; z is 1", True),
         ("unknown symbol 'E12' at 3", "unknown symbol 'E13' at 3", False),
         ("unknown symbol '12' at 3", "unknown symbol '13' at 3", False),
+        ("unknown symbol 'x' at 3", "unknown symbol 'x' at 4, and 2 more", True),
         ("v1 is 5, too high", "v2 is 5, too high", False),
     ],
 )

@@ -20,8 +20,10 @@ Taken = TypeVar("Taken", bound="ScoredBatch[Explanation]", contravariant=True)
 #: third of them are its highest, and the others a sample of the rest.
 _MOST_EXPLAINED, _FEW = 1000, 60
 _MOST_EXAMPLES = 1000
-#: Quoted text, or else a number with any word that gives it as a place.
-_QUOTE_OR_NUMBER = re.compile(r"('.*?'(?!\w))|(?: at )?(?<!\w)-?\d(?:[\d,.e+-]*\d)?")
+#: Quoted text, or else a number with any words that give it as a place or as a further count.
+_QUOTE_OR_NUMBER = re.compile(
+    r"('.*?'(?!\w))|, and [\d,]+ more|(?: at )?(?<!\w)-?\d(?:[\d,.e+-]*\d)?"
+)
 
 
 def gist(reason: str) -> str:
