@@ -118,7 +118,7 @@ def test_a_name_that_looks_like_a_pattern_is_a_name(name, cells):
     detector, new = TableDetector().fit(table), pl.DataFrame({name: cells, "size": [50.0, 500.0]})
     assert flagged(detector, new) == [False, True]
     (found,) = detector.scorer().score(new).findings(np.array([0]), [1], 0)
-    assert (name, str(cells[0]).lower(), False) in found.cells
+    assert (name, str(cells[0]).lower(), False) in [cell[:3] for cell in found.cells]
 
 
 def test_a_missing_column_is_told_its_near_match():
