@@ -9,8 +9,8 @@ import numpy as np
 
 from paratope.data.encoding import name_words
 from paratope.files import tsplib
+from paratope.files.tables.dialect import split_sample
 from paratope.files.tables.formats import declared_format
-from paratope.files.tables.layout import split_sample
 from paratope.files.tables.options import TableOptions
 from paratope.files.text import PathLike, Source
 from paratope.optimize.tours.cities import Cities, from_points

@@ -8,7 +8,7 @@ import numpy as np
 
 from paratope.data.encoding import name_key
 from paratope.files.lines import lines_of
-from paratope.files.tables.layout import split_sample
+from paratope.files.tables.dialect import split_sample
 from paratope.files.tables.options import TableOptions
 from paratope.files.text import PathLike, Source
 from paratope.runtime.arrays import Array

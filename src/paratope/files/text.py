@@ -1,13 +1,10 @@
 """A source of bytes or lines: a file or a pipe, gzipped or not, which is read once."""
 
-import gzip
 import io
 import os
 import re
-import select
 import stat
 import sys
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
@@ -16,6 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
+from paratope.files.blocks import gunzipped, is_ready, next_block
 from paratope.files.lines import Lines, LineSplitter, lines_of
 from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.progress import report
@@ -290,13 +288,7 @@ class Source:
             yield from chain([first], blocks)
             return
         self._is_whole = self._is_packed = True
-        try:
-            with gzip.GzipFile(fileobj=_BlockReader(chain([first], blocks))) as file:
-                yield from iter(lambda: file.read(_BLOCK), b"")
-        except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-            raise InputError(
-                f"{self.name}: the gzip data is damaged or cut short ({error})"
-            ) from None
+        yield from gunzipped(chain([first], blocks), _BLOCK, self.name)
 
     def _stdin(self) -> int:
         if sys.stdin is None:
@@ -309,39 +301,14 @@ class Source:
                 opened = self._stdin() if self.is_standard_input else self.path
                 file = stack.enter_context(io.FileIO(opened, closefd=not self.is_standard_input))
             status = os.fstat(file.fileno())
-            is_regular = stat.S_ISREG(status.st_mode)
             # A small first block shows how to read the large ones.
-            size, piece = min(_BLOCK, 2 * _SAMPLE_BYTES), b"\n"
-            while piece:
-                while self.on_idle and not _is_ready(file, PAUSE_SECONDS):
+            size, has_ended = min(_BLOCK, 2 * _SAMPLE_BYTES), False
+            while not has_ended:
+                while self.on_idle and not is_ready(file, PAUSE_SECONDS):
                     self.on_idle()
-                pieces, room = list[bytes](), size
-                while piece and room and (self._is_whole or not pieces or _is_ready(file, 0)):
-                    with naming(self.name):
-                        pieces.append(
-                            piece := file.read(room if is_regular else min(room, 1 << 16))
-                        )
-                    room -= len(piece)
-                if room < size:
-                    yield b"".join(filter(None, pieces))
-                if is_regular and status.st_size > _BLOCK:
+                with naming(self.name):
+                    block, has_ended = next_block(file, size, waits=self._is_whole)
+                yield from [block] if block else []
+                if stat.S_ISREG(status.st_mode) and status.st_size > _BLOCK:
                     report(self.name, file.tell() / status.st_size)
                 size = _BLOCK
-
-
-class _BlockReader(io.RawIOBase):
-    def __init__(self, blocks: Iterator[bytes]) -> None:
-        self._blocks, self._block = blocks, io.BytesIO()
-
-    def read(self, size: int = -1) -> bytes:
-        data = self._block.read(size)
-        while len(data) < size and (block := next(self._blocks, b"")):
-            self._block = io.BytesIO(block)
-            data += self._block.read(size - len(data))
-        return data
-
-
-def _is_ready(file: io.FileIO, seconds: float) -> bool:
-    if os.name == "nt":  # which cannot ask a pipe, so it waits in the read
-        return seconds > 0
-    return bool(select.select([file], [], [], seconds)[0])

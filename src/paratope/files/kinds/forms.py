@@ -8,15 +8,9 @@ from paratope.files.fasta import is_fasta, is_fastq
 from paratope.files.items import ItemFile
 from paratope.files.sequences import TIMESTAMP
 from paratope.files.strace import is_strace
+from paratope.files.tables.dialect import Split, has_measurements, split_sample
 from paratope.files.tables.formats import declared_format
-from paratope.files.tables.layout import (
-    TELLING_RECORDS,
-    Split,
-    expected_layout,
-    guessed_layout,
-    has_measurements,
-    split_sample,
-)
+from paratope.files.tables.layout import TELLING_RECORDS, expected_layout, guessed_layout
 from paratope.files.tables.options import TableOptions, TableRecipe
 from paratope.runtime.errors import InputError
 

@@ -17,7 +17,8 @@ import polars as pl
 
 from paratope.files.lines import Lines, count_of, lines_of
 from paratope.files.tables import numbers
-from paratope.files.tables.layout import MOST_NOTES, Layout, is_value, records_in
+from paratope.files.tables.dialect import is_value, records_in
+from paratope.files.tables.layout import MOST_NOTES, Layout
 from paratope.files.tables.rows import Rows
 from paratope.files.text import MAX_LINE_LENGTH, Source
 from paratope.runtime.arrays import Array

@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from paratope.files.tables.dialect import split_sample
 from paratope.files.tables.layout import (
     MOST_NOTES,
     TELLING_RECORDS,
     Layout,
     expected_layout,
     guessed_layout,
-    split_sample,
 )
 from paratope.files.tables.options import TableOptions, TableRecipe, line_range
 from paratope.files.text import SAMPLE_LINES, Source

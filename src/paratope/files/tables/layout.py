@@ -1,62 +1,30 @@
-"""What the first rows of a table say about it: its separator, its header, and notes around it."""
+"""What the first rows of a table say about it: its header, and the notes around it."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import takewhile
 from typing import NamedTuple
 
 from paratope.data.encoding import name_key, positional_name
 from paratope.data.frames import MISSING_NUMBER_MARKS, TEXT
+from paratope.files.tables.dialect import (
+    SEPARATORS,
+    Record,
+    Split,
+    has_measurements,
+    is_value,
+    splits_of,
+)
 from paratope.files.tables.options import TableOptions, TableRecipe
 
-#: In order of preference where several fit: commas also occur inside numbers and text.
-SEPARATORS = ("\t", ";", "|", ",")
 #: What a spreadsheet shows where a formula has failed, in English and German.
 ERROR_MARKS = ("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#wert!", "#nv")
 NO_VALUE_MARKS = (*MISSING_NUMBER_MARKS, *ERROR_MARKS)
 MOST_NOTES = 100
 
-_NUMBER_OR_DATE = re.compile(
-    r"[-+−($€£¥\s]*(\d|[.,]\d)[\d.,'’\s]*([eE][-+]?\d+)?[-%$€£¥)\s]*"  # noqa: RUF001
-    r"|\d+:\d\d:\d\d(\.\d+)?|-?\d+[.,]\d+ ?[a-z°µ/]{1,5}|[-+]?inf(inity)?|true|false"
-    r"|\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}\.?([T ].*)?"
-    r"|(\d{1,2} [a-z]{3,9}|[a-z]{3,9} \d{1,2},) \d{4}( .*)?",
-    re.IGNORECASE,
-)
 _UNIT = re.compile(r"[\[({°]|\W+$")
-_SAMPLE_RECORDS, TELLING_RECORDS = 250, 20
-
-
-class Record(NamedTuple):
-    #: Of the sample, counting from 0: its first line, and the line after its last.
-    line: int
-    stop: int
-    cells: list[str]
-
-    @property
-    def filled(self) -> int:
-        return len(self.cells) - self.cells.count("")
-
-
-class Split(NamedTuple):
-    """The records of the sample that are not blank, as one separator cuts them."""
-
-    separator: str
-    records: list[Record]
-    width: int
-    #: The share of the records, from the first with `width` cells on, that have as many.
-    evenness: float
-
-    @classmethod
-    def of(cls, separator: str, records: list[Record]) -> "Split":
-        widths = [len(record.cells) for record in records]
-        # The last, since a preamble may be long; and its lines are narrow, so they count for less.
-        counts = Counter(widths[-200:])
-        width = max(counts, key=lambda w: (counts[w] * min(w, 3), -widths.index(w)), default=1)
-        evenness = widths.count(width) / (len(widths) - widths.index(width)) if widths else 0.0
-        return cls(separator, records, width, evenness)
+TELLING_RECORDS = 20
 
 
 class Layout(NamedTuple):
@@ -99,71 +67,6 @@ class Layout(NamedTuple):
         if is_after_gap:
             return (is_prose or 0 in self.value_columns) and 2 * len(filled) <= width
         return cells[:1] == filled and is_prose and (width > 2 or 0 in self.value_columns)
-
-
-def is_value(cell: str) -> bool:
-    """Whether the cell is a number or a date, in any spelling."""
-    return _NUMBER_OR_DATE.fullmatch(cell) is not None
-
-
-def records_in(lines: Sequence[str], separator: str) -> Iterator[Record]:
-    lines = [" ".join(line.split()) for line in lines] if separator == " " else lines
-    reader = csv.reader(
-        (f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=separator != " "
-    )
-    csv.field_size_limit(max(csv.field_size_limit(), 1 << 30))
-    line = 0
-    for cells in reader:
-        yield Record(line, (line := reader.line_num), list(map(str.strip, cells)))
-
-
-def splits_of(lines: list[str], stated: str | None, separators: Sequence[str]) -> Iterator[Split]:
-    if declared := re.fullmatch(r'"?sep=(.)"?[,;\t]*', lines[0] if lines else "", re.IGNORECASE):
-        lines, stated = ["", *lines[1:]], stated or declared[1]
-    for separator in [stated] if stated else separators:
-        records, wide = [], 0
-        for record in records_in(lines, separator):
-            records += [record] if any(record.cells) else []
-            if (wide := wide + (record.filled > 1)) == _SAMPLE_RECORDS:
-                break
-        yield Split.of(separator, records)
-
-
-def split_sample(lines: list[str], options: TableOptions) -> Split:
-    """Cut by the separator that is stated, or else by the one that gives the most even rows."""
-    text = "".join(lines)
-    splits = list(splits_of(lines, options.separator, [s for s in SEPARATORS if s in text]))
-    if options.separator or text.lstrip('"')[:4].lower() == "sep=":
-        splits = splits or list(splits_of(lines, None, "\t"))
-        return splits[0]
-    best = max((split for split in splits if split.width > 1), key=_fit, default=None)
-    if best and not _is_one_column_of_decimals(best, options.decimal == "comma"):
-        return best
-    if not best and "." in text:
-        (by_spaces,) = splits_of(lines, None, " ")
-        if by_spaces.evenness > 0.9 and has_measurements(by_spaces.records):
-            return by_spaces
-    return next(splits_of(lines, None, "\t"))
-
-
-def _fit(split: Split) -> float:
-    """A wrong separator cuts through quoted cells, and so leaves quotes in its own."""
-    even = [record.cells for record in split.records if len(record.cells) == split.width]
-    return (len(even) - sum('"' in "".join(cells) for cells in even) / 2) / len(split.records)
-
-
-def _is_one_column_of_decimals(split: Split, is_stated: bool) -> bool:
-    first, *rest = split.records
-    is_titled = len(first.cells) == 1 and not is_value(first.cells[0])
-    are_numbers = all(re.fullmatch(r"-?\d+(,\d+)?", ",".join(record.cells)) for record in rest)
-    return split.separator == "," and (is_titled or is_stated) and are_numbers
-
-
-def has_measurements(records: list[Record]) -> bool:
-    """Whether most records have a fraction. Tokens may be numbers too, but whole ones."""
-    fraction = re.compile(r"[-+]?\d*[.,]\d+([eE][-+]?\d+)?").fullmatch
-    with_fraction = sum(any(map(fraction, record.cells)) for record in records[-200:])
-    return 2 * with_fraction >= len(records[-200:]) > 0
 
 
 def expected_layout(
