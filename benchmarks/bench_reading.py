@@ -1,6 +1,7 @@
 """`read_table` on clean files of a million rows, beside pandas."""
 
 import resource
+from itertools import islice
 
 from harness import best_time, figure, isolated, ratio, table
 
@@ -37,27 +38,31 @@ def write_files(folder):
 
 
 def timed(path, is_ours):
-    """Seconds, and megabytes: of the frame, and of the peak above what the imports take."""
+    """Seconds, and megabytes: of the frame, and of the peak above what reading a small file takes."""
     import pandas as pd
 
     from paratope import read_table
 
-    def with_pandas():
+    def with_pandas(path):
         if path.suffix == ".jsonl":
             return pd.read_json(path, lines=True, convert_dates=["when"])
         return pd.read_csv(path, parse_dates=["when"] * (path.stem in ("mixed", "quoted")))
 
-    read = (lambda: read_table(path)) if is_ours else with_pandas
+    read = read_table if is_ours else with_pandas
+    with path.open() as file:  # so that the code that reads is loaded
+        (small := path.parent / "small" / path.name).write_text("".join(islice(file, 100)))
+    read(small)
     before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    frame = read()
+    frame = read(path)
     peak = (resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before) / 1e3
     size = frame.estimated_size("mb") if is_ours else 0
     del frame
-    return best_time(read), size, peak
+    return best_time(lambda: read(path), 5), size, peak
 
 
 def tables(setting):
     isolated(write_files, setting.scratch)
+    (setting.scratch / "small").mkdir()
     rows = []
     for title, name in FILES.items():
         path = setting.scratch / name

@@ -111,6 +111,10 @@ class Source:
         return bool(is_plain) and self._is_file and not self.name.startswith("/dev/")
 
     @property
+    def is_large(self) -> bool:
+        return self._is_file and self.path.stat().st_size > _BLOCK
+
+    @property
     def is_live(self) -> bool:
         """Whether someone may be waiting for an answer to what they sent so far."""
         return self.is_standard_input and not stat.S_ISREG(os.fstat(self._stdin()).st_mode)

@@ -1,9 +1,9 @@
 """Gives columns their types: as the normal table had them, or as their cells suggest."""
 
 from collections.abc import Callable, Collection, Mapping
-from functools import cache
+from functools import cache, partial
 from itertools import chain, product
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import numpy as np
 import polars as pl
@@ -15,9 +15,12 @@ from paratope.files.tables.layout import ERROR_MARKS, NO_VALUE_MARKS
 from paratope.files.tables.rows import Rows, as_seconds, as_text, parts_of
 from paratope.files.tables.spellings import Spellings
 from paratope.runtime.errors import remarks
+from paratope.runtime.parallel import thread_pool
 
 #: The kind of a column of text in which no cell but an empty one is missing.
 VERBATIM = "verbatim"
+#: So many repay a thread, or a look before a copy.
+_MANY_ROWS = 100_000
 
 
 class Fault(NamedTuple):
@@ -51,7 +54,9 @@ class ColumnTyper:
         self, rows: Rows, kinds: Mapping[str, str | None]
     ) -> tuple[dict[str, pl.Series], list[Fault]]:
         """`kinds` names the columns to type; None leaves the kind to the cells."""
-        found = {name: self._sorted(rows, name, kind) for name, kind in kinds.items()}
+        with thread_pool(-1 if len(rows.places) >= _MANY_ROWS else 1) as each:
+            columns = each(partial(self._sorted, rows), kinds, kinds.values())
+            found = dict(zip(kinds, columns, strict=True))
         typed, faults = {}, list[Fault]()
         for name, column in found.items():
             if isinstance(column, _Spelled):
@@ -73,7 +78,7 @@ class ColumnTyper:
         if own and (own == TEXT or kind not in (None, own)):
             values, text, own = None, as_text(cells), None
         assert text is not None
-        text = text.str.strip_chars()
+        text = _stripped(text)
         if kind == VERBATIM:
             return _without(text, ("",)).cast(pl.Categorical)
         words, text = text, _without(text, NO_VALUE_MARKS)
@@ -177,13 +182,28 @@ def _are_booleans(text: pl.Series) -> bool:
 
 
 def _finite(name: str, cells: pl.Series, faults: list[Fault]) -> pl.Series:
-    if not cells.dtype.is_float() or cells.abs().sum() < LARGEST:  # which NaN is not
+    if not cells.dtype.is_float():
+        return cells
+    low, high = cast(float, cells.nan_min() or 0), cast(float, cells.max() or 0)
+    if -LARGEST < low <= high < LARGEST:  # which NaN is not
         return cells
     cells = cells.fill_nan(None)
     is_too_large = (cells.cast(pl.Float64).abs() > LARGEST).fill_null(False)
     problem = f"column {name!r} has an infinity, or a number past {LARGEST}"
     faults.append(Fault(is_too_large, lambda _: problem))
     return cells
+
+
+def _stripped(text: pl.Series) -> pl.Series:
+    """Most columns have no blanks to lose, and need no copy then."""
+    cells = pl.first()
+    has_blanks = cells.str.strip_chars().str.len_bytes() < cells.str.len_bytes()
+    if (
+        len(text) < _MANY_ROWS
+        or text.to_frame().lazy().select(has_blanks.any()).collect(engine="streaming").item()
+    ):
+        return text.str.strip_chars()
+    return text
 
 
 def _without(text: pl.Series, marks: tuple[str, ...]) -> pl.Series:

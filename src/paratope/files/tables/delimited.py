@@ -23,6 +23,7 @@ from paratope.files.tables.rows import Rows
 from paratope.files.text import MAX_LINE_LENGTH, Source
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, remarks
+from paratope.runtime.parallel import read_ahead
 
 _QUOTE, _LINE_FEED, _ZERO = b'"\n0'
 #: Where bad lines are skipped, a quote that is open for longer is taken for a mistake.
@@ -47,7 +48,7 @@ class DelimitedReader:
     def rows(self, whole: bool) -> Iterator[Rows]:
         if whole:
             lines, again = self._source.lines_twice()
-            batches = list(self._batches(lines))
+            batches = list(self._batches(read_ahead(lines) if self._source.is_large else lines))
             # A column may turn out not to be of plain numbers after its first rows were read so.
             if self._has_retracted:
                 self._blank, batches = 0, []
