@@ -57,4 +57,4 @@ def test_the_main_job_runs_from_a_wheel_from_git_and_read_only(tmp_path):
         folder.chmod(0o555)
     homeless = detect("rows.csv", "rows.csv", environment=clean | {"HOME": "/dev/null/nobody"})
     assert homeless.stdout == first.stdout
-    assert not list(tmp_path.rglob("*.nbi"))
+    assert not list(tmp_path.rglob("*.kernel"))

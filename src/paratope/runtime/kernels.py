@@ -9,10 +9,9 @@ a value read from a narrow array in `int()` before doing arithmetic with it.
 
 import threading
 import time
-import zlib
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
 from pkgutil import resolve_name
 from types import FunctionType
 from typing import Any, Generic, ParamSpec, TypeVar
@@ -154,11 +153,6 @@ def _callees_of(function: Any) -> dict[str, Any]:
     }
 
 
-def _files_of(function: Any) -> set[str]:
-    callees = (getattr(callee, "_function", callee) for callee in _callees_of(function).values())
-    return {function.__code__.co_filename}.union(*map(_files_of, callees))
-
-
 @cache
 def _remark_on_compiling() -> None:
     from numba.core import event
@@ -180,6 +174,8 @@ def _remark_on_compiling() -> None:
 def _twin(function: Any) -> Any:
     import numba
 
+    from paratope.runtime.kernel_cache import KernelCache
+
     _remark_on_compiling()
     namespace = function.__globals__ | {"lanes": range}
     for name, callee in _callees_of(function).items():
@@ -191,10 +187,7 @@ def _twin(function: Any) -> Any:
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     if function in _callees:
         return numba.njit(twin, no_cpython_wrapper=True, **options, **_callees[function])
-    # Numba's cache watches only the kernel's own file, so its name stands for those of its callees.
-    sources = b"".join(Path(name).read_bytes() for name in sorted(_files_of(function)))
-    twin.__qualname__ = f"{function.__name__}_{zlib.crc32(sources):x}"
-    try:
-        return numba.njit(twin, cache=True, **options)
-    except RuntimeError:  # neither the package nor the home folder is writable
-        return numba.njit(twin, **options)
+    compiled = numba.njit(twin, **options)
+    with suppress(RuntimeError):  # neither the package nor the home folder is writable
+        compiled._cache = KernelCache(twin)
+    return compiled
