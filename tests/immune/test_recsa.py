@@ -3,7 +3,7 @@ from itertools import islice
 import numpy as np
 import pytest
 
-from paratope.immune.recsa import Rules, generations
+from paratope.immune.recsa import PoolRules, generations
 
 
 class Line:
@@ -27,7 +27,7 @@ class Line:
 
 
 def evolve(problem, count, **changes):
-    rules = Rules(12, 5, 10, 25, 0, 0, 4)._replace(**changes)
+    rules = PoolRules(12, 5, 10, 25, 0, 0, 4)._replace(**changes)
     return [d for _, d in islice(generations(problem, rules, np.random.default_rng(1)), count)]
 
 

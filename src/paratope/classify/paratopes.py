@@ -118,7 +118,7 @@ def _vary(
 
 def evolve_antibody(
     samples: Samples,
-    rules: recsa.Rules,
+    rules: recsa.PoolRules,
     generations: int,
     step: float,
     is_slab: bool,

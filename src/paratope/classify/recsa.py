@@ -8,7 +8,7 @@ import numpy as np
 from paratope.classify.base import Classifier, Samples
 from paratope.classify.memory import Memory, class_scores
 from paratope.classify.paratopes import evolve_antibody
-from paratope.immune.recsa import Rules
+from paratope.immune.recsa import PoolRules
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parameters import Seed, choice, distance, whole_number
@@ -143,7 +143,7 @@ class RECSAModel(Classifier):
             raise InputError("clone_factor must be at least 1, and replaced_share at most 1")
         population = whole_number("population_size", self.population_size, pools)
         period = whole_number("replacement_period", self.replacement_period, 1)
-        rules = Rules(population, pools, factor, balance, tolerance, share, period)
+        rules = PoolRules(population, pools, factor, balance, tolerance, share, period)
         generations = whole_number("max_generations", self.max_generations, 1)
         antibody = evolve_antibody(samples, rules, generations, step, is_slab, counts, generator)
         radii, bends = np.empty(0, np.float32), np.empty((0, len(antibody)), np.float32)

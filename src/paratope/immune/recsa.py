@@ -25,7 +25,7 @@ class Problem(Variation, Protocol):
     def affinity(self, antibodies: Array) -> Array: ...
 
 
-class Rules(NamedTuple):
+class PoolRules(NamedTuple):
     """The paper's m, n, Q, a, alpha, beta and t. `balance` and `tolerance` are in units of D."""
 
     population: int
@@ -42,7 +42,9 @@ class Rules(NamedTuple):
 class Pools:
     """The loop, a step at a time: `ask` for antibodies, then `tell` their affinities."""
 
-    def __init__(self, problem: Variation, rules: Rules, generator: "np.random.Generator") -> None:
+    def __init__(
+        self, problem: Variation, rules: PoolRules, generator: "np.random.Generator"
+    ) -> None:
         self.rules, self._problem, self._generator = rules, problem, generator
         self._sign, pools = 1 if problem.maximises else -1, rules.pools
         # Equation 1. Pool 1 is the best, though the paper says ascending; the last gets no clones.
@@ -94,7 +96,7 @@ class Pools:
 
 
 def generations(
-    problem: Problem, rules: Rules, generator: "np.random.Generator"
+    problem: Problem, rules: PoolRules, generator: "np.random.Generator"
 ) -> Iterator[tuple[Array, float]]:
     """The best antibody and its affinity after each generation, for as long as the caller asks."""
     pools = Pools(problem, rules, generator)

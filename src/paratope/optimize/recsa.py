@@ -5,7 +5,7 @@ The paper has no operators for real variables, so these are ours.
 
 import numpy as np
 
-from paratope.immune.recsa import Pools, Rules
+from paratope.immune.recsa import PoolRules, Pools
 from paratope.optimize.strategy import WORST, Setting, Strategy, reflected
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, array_in
@@ -22,7 +22,9 @@ class TextbookRECSA(Strategy):
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         pools = max(setting.population_size or 20, 2)
-        rules = Rules(2 * pools, pools, setting.n_clones or 5, 0, 0, 0.1, self._REPLACEMENT_PERIOD)
+        rules = PoolRules(
+            2 * pools, pools, setting.n_clones or 5, 0, 0, 0.1, self._REPLACEMENT_PERIOD
+        )
         self._pools = Pools(self, rules, setting.generator)
         self.asked = np.empty((0, 0))
 

@@ -116,7 +116,7 @@ def walk(trie: Trie, strings: Array) -> Walk:
     return result
 
 
-class Follower:
+class Matcher:
     """Reads sequences through a trie with one root, each between two `boundary` symbols."""
 
     def __init__(self, trie: Trie, boundary: int) -> None:

@@ -51,7 +51,7 @@ class Stretches(NamedTuple):
 @dataclass(frozen=True, eq=False)
 class Order:
     #: Its boundary code is one past the unknown code.
-    follower: tries.Follower
+    follower: tries.Matcher
     facts: Array
     #: The surprise that a symbol must pass to add to a foreign stretch.
     drift: float
@@ -129,7 +129,7 @@ class Order:
         facts = array_in(state, "facts", np.float32, (size, 4))
         require((facts[:, _NOVELTY:] >= 0).all() and state["drift"] >= 1, "the surprises")
         trie = tries.indexed_trie(parent, link, symbol, depth, max_depth, 0)
-        return cls(tries.Follower(trie, alphabet_size + 1), facts, float(state["drift"]))
+        return cls(tries.Matcher(trie, alphabet_size + 1), facts, float(state["drift"]))
 
 
 class Paths:
@@ -137,7 +137,7 @@ class Paths:
 
     def __init__(self, normal: Coded, alphabet_size: int) -> None:
         boundary = alphabet_size + 1
-        self.follower = tries.Follower(_grow(normal, alphabet_size, boundary), boundary)
+        self.follower = tries.Matcher(_grow(normal, alphabet_size, boundary), boundary)
         self._nodes, self._offsets = self.follower.nodes(*normal), normal.offsets
 
     def order(self, copies: Array, drift: float, exposure: float) -> Order:

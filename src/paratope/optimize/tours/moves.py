@@ -28,7 +28,7 @@ _HEAD, _LENGTH, _WORK, _CHANGED_FROM, _CHANGED_TO = -1, -2, -3, -4, -5
 
 
 class Roads(NamedTuple):
-    """The `space` of the cities, and the cities and costs of their `Neighbours`."""
+    """The `space` of the cities, and the cities and costs of their `NeighbourLists`."""
 
     rows: Array
     metric: int

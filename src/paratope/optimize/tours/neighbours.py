@@ -25,7 +25,7 @@ _LONG, _MOST_LONG_EDGES, _FAR_NEIGHBOURS = 8, 150, 8
 _LONGEST_WALK = 1000
 
 
-class Neighbours(NamedTuple):
+class NeighbourLists(NamedTuple):
     #: For each city a few others, cheapest first and -1 past the last.
     cities: Array
     #: The costs of those edges, tolls included; the last column has the city's own toll.
@@ -65,7 +65,7 @@ class _Graph(NamedTuple):
     lengths: Array
 
 
-def neighbours_of(cities: Cities) -> Neighbours:
+def neighbours_of(cities: Cities) -> NeighbourLists:
     count = len(cities)
     owners, others, lengths = _edges(cities)
     graph = _Graph(offsets_of(np.bincount(owners, minlength=count)), others, lengths)
@@ -83,7 +83,7 @@ def neighbours_of(cities: Cities) -> Neighbours:
     near_costs = np.zeros((count, moves.NEIGHBOURS + 1))
     _choose(graph, tolls, parents, depths, costs, near, near_costs)
     near_costs[:, -1] = tolls
-    return Neighbours(near, near_costs, usual_edge)
+    return NeighbourLists(near, near_costs, usual_edge)
 
 
 def _edges(cities: Cities) -> tuple[Array, Array, Array]:

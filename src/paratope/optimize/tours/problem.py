@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from paratope.immune.recsa import Rules
+from paratope.immune.recsa import PoolRules
 from paratope.optimize.tours import moves
 from paratope.optimize.tours.borrowing import borrow
 from paratope.optimize.tours.cities import Cities
@@ -46,11 +46,11 @@ class Tours:
         self._is_diverse = count <= _MOST_FOR_DIVERSITY
         self._newcomers = np.empty(0, self._dtype)
 
-    def rules(self) -> Rules:
+    def rules(self) -> PoolRules:
         balance = HYPERMUTATION_SHARES[self._allowed] * max(0.8 * self._rough_length, 1e-300)
         if self._is_diverse:  # a clone in each of the best four pools, and two new tours
-            return Rules(8, 8, 1.2, balance, self._neighbours.usual_edge, 0.25, 1)
-        return Rules(2, 2, 4, balance, 0, 0, 1)  # two clones of the best
+            return PoolRules(8, 8, 1.2, balance, self._neighbours.usual_edge, 0.25, 1)
+        return PoolRules(2, 2, 4, balance, 0, 0, 1)  # two clones of the best
 
     def random(self, count: int) -> Array:
         starts = self._generator.integers(len(self._cities), size=count).tolist()
