@@ -5,6 +5,7 @@ import warnings
 from statistics import mean
 
 from harness import DATA, isolated, table
+from invented_processes import FAULTS, Process, as_csv, log
 
 FOLDER = DATA / "sequences"
 HDFS_WEIGHT = 79  # normal.txt samples one in so many of the normal sequences
@@ -241,4 +242,94 @@ def tables(_):
             [".1%"] * 3,
             {name: isolated(false_alarms, name).value for name in AWKWARD},
         ),
+    ]
+
+
+#: Each with the number of its normal cases.
+PROCESSES = {
+    "log-normal waits": (Process(), 1000),
+    "the same, 200 cases": (Process(), 200),
+    "exponential waits": (Process(spread=None), 1000),
+    "office hours": (Process(has_office_hours=True), 1000),
+    "waits that vary widely": (Process(spread=1.2), 1000),
+    "many variants, casual staff": (Process(has_casual_staff=True, detours=0.6), 1000),
+    "1 wait in 200 stalls, for no fault": (Process(stalls=0.005), 1000),
+}
+#: The words by which a reason names each fault, after the activity.
+NAMING = {"slow": "came", "quick": "came", "resource": "was done by", "skipped": "is missing"}
+
+
+def verdicts_on(folder, *logs):
+    """By case, whether `paratope detect` flags it, and why."""
+    import subprocess
+    import sys
+
+    paths = [folder / f"{number}.csv" for number in range(len(logs))]
+    for path, events in zip(paths, logs, strict=True):
+        path.write_text(as_csv(events))
+    command = [sys.executable, "-m", "paratope", "detect", *paths, "--jobs", "1"]
+    output = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    rows = csv.DictReader(output.splitlines())
+    return {row["item"]: (row["anomalous"] == "true", row["reason"]) for row in rows}
+
+
+def z_score_alarms(normal, new):
+    """The cases with a wait whose logarithm is further from its step's mean than 99% are."""
+    import polars as pl
+
+    def waits(events):
+        frame = pl.DataFrame(events, schema=["case", "step", "time", "_"], orient="row")
+        wait = pl.col("time").diff().over("case").dt.total_seconds().log1p()
+        return frame.with_columns(wait=wait, before=pl.col("step").shift().over("case"))
+
+    wait = pl.col("wait")
+    norms = waits(normal).group_by("before", "step").agg(mean=wait.mean(), spread=wait.std())
+    score = ((wait - pl.col("mean")) / pl.col("spread")).abs().fill_nan(0).max()
+    own, scores = (
+        waits(events).join(norms, ["before", "step"]).group_by("case").agg(score=score)
+        for events in (normal, new)
+    )
+    return set(scores.filter(pl.col("score") > own["score"].quantile(0.99))["case"])
+
+
+def planted(folder, process, size, is_one_file):
+    """The false alarms, the share found of each fault, and the share of those that is named."""
+    import numpy as np
+
+    results = []
+    for rng in map(np.random.default_rng, range(SEEDS if is_one_file else 2 * SEEDS)):
+        faults = [None] * size + list(FAULTS) * (size * 3 // 400)
+        faults = faults if is_one_file else [None] * 2000 + list(FAULTS) * 50
+        new, odd = log(rng, process, faults)
+        normal = [] if is_one_file else [log(rng, process, [None] * size)[0]]
+        verdicts = verdicts_on(folder, *normal, new)
+        hits = {fault: [] for fault in (None, *FAULTS)}
+        for number, (fault, activity) in enumerate(zip(faults, odd, strict=True)):
+            is_flagged, reason = verdicts[f"c{number}"]
+            is_named = not fault or reason.startswith(f"'{activity}' {NAMING[fault]}")
+            hits[fault].append((is_flagged, is_flagged and is_named))
+        shares = np.array([np.mean(each, axis=0) for each in hits.values()])
+        alarms = z_score_alarms(*(normal or [new]), new)
+        peers = [
+            mean(f"c{n}" in alarms for n, each in enumerate(faults) if each == fault)
+            for fault in (None, "slow", "quick")
+        ]
+        results.append([*shares[:, 0], *peers, *shares[1:4].sum(axis=0)])
+    *means, found, named = np.mean(results, axis=0).tolist()
+    return [*means[:5], named / found, *means[5:]]
+
+
+def event_tables(setting):
+    header = ["false alarms", "slow", "quick", "odd resource", "skipped step", "named"]
+    header += ["z-score: false alarms", "slow", "quick"]
+    return [
+        figures(
+            [title, *header],
+            [".1%", *[".0%"] * 5, ".1%", ".0%", ".0%"],
+            {
+                name: planted(setting.scratch, *process, is_one_file)
+                for name, process in PROCESSES.items()
+            },
+        )
+        for title, is_one_file in (("learnt from a clean log", False), ("one file", True))
     ]

@@ -14,6 +14,7 @@ SECTIONS = (
     "repertoire",
     "sequences",
     "sequence_speed",
+    "events",
     "tables",
     "check",
     "check_speed",

@@ -143,6 +143,16 @@ class ItemFile:
         columns = {name: table.column(rows, name) for name in table.shown}
         return plain_cells(columns) if columns else None
 
+    def without_empty(self, rows: "Rows", name: str, problem: str) -> "Rows":
+        """Rows with nothing in this column are rejected."""
+        from paratope.files.tables.rows import as_text
+
+        cells = as_text(self.table().column(rows, name))
+        is_filled = (cells.str.strip_chars() != "").fill_null(False).to_numpy()
+        for place in rows.places[~is_filled]:
+            self.source.reject(place, problem, rows.unit)
+        return rows._replace(frame=rows.frame.filter(is_filled), places=rows.places[is_filled])
+
     def lacking(self, names: Collection[str]) -> list[str]:
         return [name for name in names if not (self.opened and self.opened.present([name]))]
 

@@ -16,6 +16,9 @@ def excerpt_of(item: Item, stretches: Sequence[Stretch], context: int) -> Excerp
     start, stop = (stretches[0].start, stretches[0].stop) if stretches else (0, context)
     low, high = max(start - context, 0), min(min(stop, start + 2 * context) + context, len(item))
 
+    if gap and any(" " in str(token) for token in item[low:high]):
+        gap = ", "
+
     def text_of(start: int, stop: int) -> str:
         return gap.join(str(symbol)[:LONGEST_PIECE] for symbol in item[start:stop])
 

@@ -30,7 +30,8 @@ class Stretch:
     """``item[start:stop]`` is `found`. Normal data most often has `expected` at that point.
 
     `found` is empty where the item ends and normal data goes on, and `expected` the reverse.
-    `strength` is the stretch's surprise beyond the usual, in nats.
+    `strength` is the stretch's surprise beyond the usual, in nats. A step of an event log that
+    is odd only in its duration or resource is as `expected`, and has a strength of 0.
     """
 
     start: int

@@ -4,9 +4,15 @@ from collections.abc import Hashable
 from itertools import compress
 from typing import Self
 
+import numpy as np
+
+from paratope.data.cases import Cases
 from paratope.data.sequences import Sequences
 from paratope.detect.check.sequences import SequenceChecker
 from paratope.detect.scorer import ExplainingDetector
+from paratope.detect.sequences.events.check import DurationChecker
+from paratope.detect.sequences.events.durations import Durations
+from paratope.detect.sequences.events.habits import Habits, Judgement
 from paratope.detect.sequences.explain import SequenceExplanation
 from paratope.detect.sequences.folds import NO_NEIGHBOURS, Folds, neighbours_of
 from paratope.detect.sequences.learning import Learner
@@ -21,7 +27,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import check_jobs
 from paratope.runtime.parameters import Seed, generator, share
-from paratope.runtime.state import State
+from paratope.runtime.state import State, part_of, prefixed
 
 _WINDOW_FOLDS = 5
 
@@ -108,26 +114,31 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
     def fit_scored(self, X: object) -> HeldOutSequences:
         """As `fit_score`, but the result also says which items are anomalous, and why."""
         batch = Sequences.of(X)
-        scores, learner = self._learn(NormalSequences.of(batch), letters=batch.tokens is None)
-        return HeldOutSequences(self.scorer(), batch, scores, learner)
+        normal, cases = NormalSequences.of(batch), batch if isinstance(batch, Cases) else None
+        scores, learner, judgement = self._learn(normal, letters=batch.tokens is None, cases=cases)
+        return HeldOutSequences(self.scorer(), batch, scores, judgement, learner)
 
     def partial_fit(self, X: object, y: object = None) -> Self:
         """Add `X` to self. The result, and the time it takes, are those of `fit` on all of self."""
         if not hasattr(self, "threshold_"):
             return self.fit(X)
-        normal = self._profile.normal.followed_by(self.scorer().checked(X))
-        self._learn(normal, letters=self.letters_)
+        batch = self.scorer().checked(X)
+        habits = self._habits and self._habits.followed_by(batch)
+        self._learn(self._profile.normal.followed_by(batch), letters=self.letters_, habits=habits)
         return self
 
     def scorer(self) -> SequenceScorer:
         self._check_fitted()
         return SequenceScorer(
-            self._profile, self._windows, self.threshold_, self.letters_, self.n_jobs
+            self._profile, self._windows, self.threshold_, self.letters_, self.n_jobs, self._habits
         )
 
     def checker(self) -> SequenceChecker:
         self._check_fitted()
-        return SequenceChecker(self, self._profile.normal.baseline)
+        baseline, habits = self._profile.normal.baseline, self._habits
+        if habits and isinstance(durations := habits.views.get("times"), Durations):
+            return DurationChecker(self, baseline, durations, habits.activities)
+        return SequenceChecker(self, baseline)
 
     def stream_scorer(self) -> SequenceStreamScorer:
         return SequenceStreamScorer(self.scorer(), self._scorer_learnt_from)
@@ -149,9 +160,18 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
         return dict(zip(VIEWS, self._profile.evidence.weight.tolist(), strict=True))
 
     def _learn(
-        self, normal: NormalSequences, *, letters: bool, trusting: bool = False
-    ) -> tuple[Array, Learner]:
-        """Returns the held-out score of each item, and what it takes to explain those."""
+        self,
+        normal: NormalSequences,
+        *,
+        letters: bool,
+        trusting: bool = False,
+        cases: Cases | None = None,
+        habits: Habits | None = None,
+    ) -> tuple[Array, Learner, Judgement | None]:
+        """Returns the held-out score of each item's order, and what it takes to explain the items.
+
+        If the items are `cases`, their habits are learnt too; or these `habits` are kept.
+        """
         rate = share("false_alarm_rate", self.false_alarm_rate)
         check_jobs(self.n_jobs)
         draws = generator(self.random_state)
@@ -165,11 +185,21 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
             folds = Folds(len(normal.variants), neighbours, _WINDOW_FOLDS, draws)
             by_variant = windows.held_out_scores(folds, normal.copies, self.n_jobs)
         scores, is_suspect = by_variant[normal.variant_of], learner.copies[normal.variant_of] == 0
-        self._calibrate(scores, rate, is_suspect, normal.is_genuine, neighbours.reach)
+        whole, judgement = scores, None
+        if cases and not windows:
+            learnt = Habits.learn(cases, normal.alphabet, scores, ~is_suspect, normal.recurring)
+            habits, judgement = learnt or (None, None)
+        elif habits:
+            habits = None if windows else habits.beside(scores[~is_suspect])
+        if habits:
+            whole = np.maximum(scores, habits.held_out_scores)
+            is_suspect = is_suspect | habits.is_suspect
+        self._calibrate(whole, rate, is_suspect, normal.is_genuine, neighbours.reach)
         surely_self = by_variant[learner.copies >= SURELY_SELF]
         self.threshold_ = float(surely_self.max(initial=self.threshold_))
         self._profile, self._windows, self.letters_ = profile, windows, letters
-        return scores, learner
+        self._habits = habits
+        return scores, learner, judgement
 
     def _window_scorer(self, normal: Sequences) -> WindowScorer | None:
         if self.n is None and self.r is None and self.rule == "contiguous":
@@ -183,6 +213,7 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
         windows = self._windows
         matching = [windows.n, windows.r, windows.rule] if windows else None
         own = {"letters": self.letters_, "windows": matching}
+        own |= prefixed("habits", self._habits.state()) if self._habits else {}
         return self._profile.state() | self._calibration() | own
 
     def _restore(self, state: State) -> None:
@@ -190,6 +221,8 @@ class SequenceModel(ExplainingDetector[SequenceExplanation]):
         variants = self._profile.normal.variants
         self._windows = WindowScorer(variants, *check_matching(*matching)) if matching else None
         self.letters_ = bool(state["letters"])
+        habits, items = part_of(state, "habits"), len(self._profile.normal.variant_of)
+        self._habits = Habits.restored(habits, items) if habits else None
         self._restore_calibration(state)
 
 

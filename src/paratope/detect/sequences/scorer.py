@@ -6,10 +6,18 @@ from dataclasses import dataclass
 import numpy as np
 
 from paratope.data.sequences import Sequences
-from paratope.detect.findings import Finding
+from paratope.detect.findings import Finding, Likeness
 from paratope.detect.scorer import ScoredBatch, Scorer
+from paratope.detect.sequences.events.habits import Habits, Judgement
+from paratope.detect.sequences.events.oddities import Oddity
 from paratope.detect.sequences.excerpts import excerpt_of
-from paratope.detect.sequences.explain import MAX_STRETCHES, Blame, Explainer, SequenceExplanation
+from paratope.detect.sequences.explain import (
+    MAX_STRETCHES,
+    Blame,
+    Explainer,
+    SequenceExplanation,
+    Stretch,
+)
 from paratope.detect.sequences.learning import Learner
 from paratope.detect.sequences.profile import Profile
 from paratope.detect.sequences.windows import WindowScorer
@@ -18,8 +26,16 @@ from paratope.runtime.errors import InputError
 
 
 class ScoredSequences(ScoredBatch[SequenceExplanation]):
-    def __init__(self, scorer: "SequenceScorer", sequences: Sequences, scores: Array) -> None:
-        self.scores, self.threshold = scores, scorer.threshold
+    def __init__(
+        self,
+        scorer: "SequenceScorer",
+        sequences: Sequences,
+        scores: Array,
+        judgement: Judgement | None = None,
+    ) -> None:
+        """`scores` are those of the symbols, and the `judgement` is of times and resources."""
+        self._own_scores, self._judgement, self.threshold = scores, judgement, scorer.threshold
+        self.scores = scores if judgement is None else np.maximum(scores, judgement.scores)
         self._profile, self._sequences = scorer.profile, sequences
 
     def explanations(self, indices: Array) -> list[SequenceExplanation]:
@@ -32,11 +48,48 @@ class ScoredSequences(ScoredBatch[SequenceExplanation]):
     def reasons(self, indices: Array) -> list[str]:
         return [reason for reason, _ in self._found(indices, 1)]
 
+    def likenesses(self, indices: Array) -> list[Likeness]:
+        found = super().likenesses(indices)
+        for place, index in enumerate(indices.tolist() if self._judgement else ()):
+            if self._is_led_by_oddity(index) and (oddities := self._oddities(index)):
+                found[place] = Likeness(oddities[0].title, oddities[0].title, oddities[0].value)
+        return found
+
     def _found(self, indices: Array, most: int) -> list[Blame]:
+        found = self._found_in_order(indices, most)
+        if self._judgement is None:
+            return found
+        return list(map(self._with_oddities, indices.tolist(), found))
+
+    def _oddities(self, index: int) -> list[Oddity]:
+        return self._judgement.of_case(index, self.threshold) if self._judgement else []
+
+    def _is_led_by_oddity(self, index: int) -> bool:
+        return bool(self.scores[index] > self._own_scores[index])
+
+    def _with_oddities(self, index: int, blame: Blame) -> Blame:
+        if not (oddities := self._oddities(index)):
+            return blame
+        item, (reason, stretches) = self._sequences.item(index), blame
+        reasons = [oddity.reason for oddity in oddities]
+        events = dict.fromkeys(
+            each.event - int(self._sequences.offsets[index]) for each in oddities
+        )
+        steps = [Stretch(at, at + 1, item[at : at + 1], item[at : at + 1], 0.0) for at in events]
+        if not self._is_led_by_oddity(index):
+            reasons, steps = [reason, *reasons], [*stretches, *steps]
+        elif self._own_scores[index] > self.threshold:
+            reasons, steps = [*reasons, reason], [*steps, *stretches]
+        return "; ".join(filter(None, reasons)), tuple(steps[:MAX_STRETCHES])
+
+    def _found_in_order(self, indices: Array, most: int) -> list[Blame]:
         return self._found_by(self._profile, indices, most)
 
     def _found_by(self, profile: Profile, indices: Array, most: int) -> list[Blame]:
-        chosen, is_anomalous = self._sequences.take(indices), self.scores[indices] > self.threshold
+        chosen, is_anomalous = (
+            self._sequences.take(indices),
+            self._own_scores[indices] > self.threshold,
+        )
         return list(Explainer(profile).findings(chosen, is_anomalous, most))
 
     def _illustrated(
@@ -56,12 +109,17 @@ class HeldOutSequences(ScoredSequences):
     """The normal items themselves. Each is explained by the profile that lacked it."""
 
     def __init__(
-        self, scorer: "SequenceScorer", sequences: Sequences, scores: Array, learner: Learner
+        self,
+        scorer: "SequenceScorer",
+        sequences: Sequences,
+        scores: Array,
+        judgement: Judgement | None,
+        learner: Learner,
     ) -> None:
-        super().__init__(scorer, sequences, scores)
+        super().__init__(scorer, sequences, scores, judgement)
         self._learner = learner
 
-    def _found(self, indices: Array, most: int) -> list[Blame]:
+    def _found_in_order(self, indices: Array, most: int) -> list[Blame]:
         learner, found = self._learner, dict[int, Blame]()
         fold_of = learner.folds.of_variant[learner.normal.variant_of[indices]]
         for fold in np.unique(fold_of).tolist():
@@ -80,11 +138,14 @@ class SequenceScorer(Scorer[SequenceExplanation]):
     #: Whether the normal items were strings.
     letters: bool
     n_jobs: int | None
+    #: Of the normal cases, if they came with times or resources.
+    habits: Habits | None = None
 
     def score(self, items: object) -> ScoredSequences:
         sequences = self.checked(items)
         scores = (self.windows or self.profile).score(sequences, self.n_jobs)
-        return ScoredSequences(self, sequences, scores)
+        judgement = self.habits.judge(sequences) if self.habits else None
+        return ScoredSequences(self, sequences, scores, judgement)
 
     def checked(self, items: object) -> Sequences:
         """Refuses strings where tokens were learnt, and the reverse."""

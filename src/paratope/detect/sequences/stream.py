@@ -13,7 +13,7 @@ from paratope.detect.sequences.explain import SequenceExplanation
 from paratope.detect.sequences.scorer import ScoredSequences, SequenceScorer
 from paratope.detect.sequences.scoring import SCORE, room_for, score_sequences
 from paratope.runtime.arrays import Array, scrambled
-from paratope.runtime.errors import InputError
+from paratope.runtime.errors import InputError, remarks
 from paratope.runtime.kernels import kernel
 
 _EPITOPE_SIZE = 512
@@ -41,6 +41,8 @@ class SequenceStreamScorer(StreamScorer[SequenceExplanation]):
     def __init__(self, scorer: SequenceScorer, learn: Callable[[Sequences], SequenceScorer]):
         if scorer.windows:
             raise InputError("a monitor takes the default SequenceDetector, without n and r")
+        if scorer.habits:
+            remarks.info("a monitor judges the order of events, but not their times or resources")
         self._scorer, self._learn, self.threshold = scorer, learn, scorer.threshold
         nothing = room_for(Coded(np.empty(0, np.int32), np.zeros(1, np.int64)))
         self._score = score_sequences.for_types_of(scorer.profile.views, *nothing)

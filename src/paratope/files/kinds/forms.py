@@ -6,6 +6,7 @@ from typing import NamedTuple
 from paratope.data.encoding import name_key, name_words
 from paratope.files.fasta import is_fasta, is_fastq
 from paratope.files.items import ItemFile
+from paratope.files.kinds.event_columns import case_and_activity, likeliest_pair
 from paratope.files.sequences import TIMESTAMP
 from paratope.files.strace import is_strace
 from paratope.files.tables.dialect import Split, has_measurements, split_sample
@@ -142,7 +143,7 @@ def _stated_form(file: ItemFile) -> Form:
         return Form("column", [table.find(reading.sequence)])
     unused = table.present([reading.labels, *reading.ignore])
     names = [name for name in table.names if name not in unused]
-    likely = _event_columns(names) or (names if len(names) == 2 else (None, None))
+    likely = _event_columns(names) or (names if len(names) == 2 else likeliest_pair(names))
     trace, event = reading.id or likely[0], reading.event or likely[1]
     if not (trace and event):
         listed = ", ".join(names)
@@ -174,6 +175,8 @@ def _form_by_names(file: ItemFile, names: list[str], lists: list[str]) -> Form |
 
 
 def _event_columns(names: list[str]) -> list[str]:
+    if found := case_and_activity(names):
+        return found
     words = {name: set(name_words(name)) for name in names}
     names = [name for name in names if not words[name] & (_ORDER_WORDS | {"unnamed", "label"})]
     events = [name for name in names if words[name] & _EVENT_WORDS or name == "concept:name"]

@@ -9,16 +9,14 @@ import numpy as np
 from paratope.data.sequences import Sequences
 from paratope.files import fasta, strace
 from paratope.files.items import Batch, ItemFile
+from paratope.files.kinds.events import EventRecipe, read_cases
 from paratope.files.kinds.forms import Form, new_form, text_form
 from paratope.files.sequences import Spelling
 from paratope.files.text import MAX_BYTES, Source, files_below
-from paratope.runtime.arrays import offsets_of
 from paratope.runtime.errors import InputError, remarks
 
 if TYPE_CHECKING:
     import polars as pl
-
-    from paratope.files.tables.rows import Rows
 
 Batches = Iterator[Batch[Sequences]]
 
@@ -32,14 +30,17 @@ class Learnt:
     symbols: frozenset[str]
     #: Of its sequences; 0 if it is not known.
     usual_length: int = 0
+    events: EventRecipe | None = None
 
 
 class SequenceReader:
-    """Normal data, for which nothing is `learnt`, comes in one batch, and sets the `spelling`."""
+    """Normal data, for which nothing is `learnt`, comes in one batch, and sets the `spelling`,
+    and for a table of events the recipe `events`."""
 
     def __init__(self, file: ItemFile, learnt: Learnt | None) -> None:
         self._file, self._source, self._learnt = file, file.source, learnt
         self.spelling = learnt.spelling if learnt else Spelling(None)
+        self.events: EventRecipe | None = None
 
     def batches(self, form: Form) -> Batches:
         if form.name in ("fasta", "fastq"):
@@ -98,7 +99,7 @@ class SequenceReader:
         remarks.info("%s: took the sequences from column %r", self._file.name, name)
         for rows in table.reader.rows() if self._learnt else [table.joined()]:
             if self._source.skips_bad_lines:
-                rows = self._without_empty(rows, name, "has no sequence")
+                rows = self._file.without_empty(rows, name, "has no sequence")
             values, text = parts_of(cells := table.column(rows, name))
             if values is None or values.dtype.base_type().__name__ != "List":
                 self._spell_as((lines := cell_texts(cells))[:2000])
@@ -117,57 +118,11 @@ class SequenceReader:
             return Sequences.of(["".join(filter(None, item)) for item in items])
         return Sequences.of_tokens(items)
 
-    def _events(self, trace: str, event: str) -> Batches:
-        """The events of each trace, in the order of the file."""
-        import polars as pl
-
-        from paratope.files.tables.rows import as_text
-
-        table, file = self._file.table(), self._file
-        trace, event = table.find(trace), table.find(event)
-        label = next(iter(table.present([file.reading.labels])), None)
-        remarks.info("%s: took the events in %r, grouped by %r", file.name, event, trace)
+    def _events(self, case: str, activity: str) -> Batches:
         self._spell_as([], "tokens")
-        parts = [
-            pl.DataFrame(
-                schema=[*((n, pl.String) for n in ("trace", "event", "label")), ("line", pl.Int64)]
-            )
-        ]
-        for rows in table.reader.rows():
-            for name in (trace, event):
-                rows = self._without_empty(rows, name, f"column {name!r} is empty")
-            cells = [
-                as_text(table.column(rows, n)).str.strip_chars()
-                for n in (trace, event, label or trace)
-            ]
-            parts.append(
-                pl.DataFrame(dict(zip(parts[0].columns, [*cells, rows.places], strict=True)))
-            )
-        frame = pl.concat(parts)
-        tokens = frame["event"].unique(maintain_order=True)
-        traces = frame.group_by("trace", maintain_order=True).agg(
-            pl.col("event").cast(pl.Enum(tokens)).to_physical(),
-            pl.col("label").unique(maintain_order=True),
-            pl.col("line").last(),
-        )
-        if (is_mixed := traces["label"].list.len() > 1).any():
-            mixed = traces["trace"][is_mixed.arg_true()[0]]
-            raise InputError(f"{file.name}: the rows of {mixed!r} have different labels")
-        codes = traces["event"].explode().to_numpy().astype(np.int32)
-        items = Sequences(
-            codes, offsets_of(traces["event"].list.len().to_numpy()), tokens.to_list()
-        )
-        labels = traces["label"].list.first().fill_null("").to_list() if label else None
-        yield Batch(items, traces["line"].to_numpy(), traces["trace"].to_list(), labels)
-
-    def _without_empty(self, rows: "Rows", name: str, problem: str) -> "Rows":
-        from paratope.files.tables.rows import as_text
-
-        cells = as_text(self._file.table().column(rows, name))
-        is_filled = (cells.str.strip_chars() != "").fill_null(False).to_numpy()
-        for place in rows.places[~is_filled]:
-            self._source.reject(place, problem, rows.unit)
-        return rows._replace(frame=rows.frame.filter(is_filled), places=rows.places[is_filled])
+        learnt = (self._learnt.events or EventRecipe()) if self._learnt else None
+        batch, self.events = read_cases(self._file, case, activity, learnt)
+        yield batch
 
     def _folder(self) -> Batches:
         """Each file is one sequence, unless the normal ones came many to a file."""

@@ -1,14 +1,16 @@
 """Sequences of letters or tokens as items."""
 
 from collections.abc import Collection, Hashable, Iterator
-from dataclasses import replace
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from paratope.data.cases import Cases
 from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.files.items import Batch, ItemFile, Items
 from paratope.files.kinds.base import Detector, Kind, Learning, Normal
+from paratope.files.kinds.events import EventRecipe
 from paratope.files.kinds.forms import Form, new_form, normal_form
 from paratope.files.kinds.sequence_reader import Batches, Learnt, SequenceReader
 from paratope.files.sequences import Spelling
@@ -34,10 +36,23 @@ class SequenceKind(Kind):
 
     def batches(self, detector: Detector, file: ItemFile) -> Iterator[Batch[Items]]:
         model = cast("SequenceModel", detector)
-        return sequence_batches(file, model.alphabet_, model.letters_, model.recipe_)
+        batches = sequence_batches(file, model.alphabet_, model.letters_, model.recipe_)
+        habits = model.scorer().habits
+        for batch in batches:
+            if habits and (lacking := habits.lacking(batch.items)):
+                remarks.warning(
+                    "%s: lacks %s like those of the normal log, so it is judged without them",
+                    *(file.name, " and ".join(lacking)),
+                )
+                habits = None
+            yield batch
 
     def keys(self, items: Items) -> list[Hashable]:
-        return [tuple(cast(Sequences, items).item(index)) for index in range(len(items))]
+        sequences = cast(Sequences, items)
+        keys = [tuple(sequences.item(index)) for index in range(len(items))]
+        if isinstance(items, Cases) and any(details := items.details()):
+            return list(zip(keys, details, strict=True))
+        return list(keys)
 
 
 def all_sequences(file: ItemFile) -> tuple[Batch[Sequences], dict[str, object]]:
@@ -58,6 +73,7 @@ def all_sequences(file: ItemFile) -> tuple[Batch[Sequences], dict[str, object]]:
         "columns": form.columns,
         "is_upper_case": reader.spelling.is_upper_case,
         "usual_length": max(int(np.median(items.lengths)), 1),
+        "events": reader.events and asdict(reader.events),
     }
 
 
@@ -93,10 +109,12 @@ def _learnt(symbols: Collection[object], letters: bool, recipe: dict[str, object
             "columns": [*columns],
             "is_upper_case": is_upper,
             "usual_length": int(length),
+            **rest,
         } if len(columns) == {"column": 1, "events": 2}.get(name, 0):
             is_upper = bool(is_upper) and not any(map(str.islower, spelled))
             spelling = Spelling(spelling.separators, is_upper)
-            return Learnt(Form(name, list(map(str, columns))), spelling, spelled, length)
+            events = EventRecipe.restored(rest.get("events"))
+            return Learnt(Form(name, list(map(str, columns))), spelling, spelled, length, events)
     return Learnt(Form("lines"), spelling, spelled)
 
 
