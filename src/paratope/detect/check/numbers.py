@@ -161,7 +161,7 @@ class Comparison:
         if 1 / _LEAST_FACTOR < factor < _LEAST_FACTOR or before < _LEAST_MOVED:
             return []
         noise = 1.5 * math.sqrt(1 / counts.sum() + 1 / len(values))
-        if after > min(max(before / 3, noise), 0.75 * before):
+        if after > min(max(before / 3, noise), 0.6 * before):
             return []
         order, middle = np.argsort(normal._sizes), np.linspace(0.25, 0.75, 21)
         sizes = normal._sizes[order[np.cumsum(counts[order]).searchsorted(middle * counts.sum())]]
