@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from reference.isis import SHAPESPACES, printed_isis
 from sklearn.metrics import adjusted_rand_score
 
-from paratope import ClonalgRecognizer, InputError, Isis, ParatopeWarning, RaIsis
+from paratope import ClonalgRecognizer, InputError, Isis, ParatopeWarning, RaIsis, ra_graph
 from paratope.geometry.metrics import DISTANCES
 
 
@@ -171,3 +171,13 @@ def test_characters_are_grouped_across_fonts(data, characters, least):
     bitmaps = np.load(data / "glyphs" / "gb2312.npz")["bitmaps"][:, :characters]
     labels = RaIsis().fit(bitmaps.reshape(-1, 16, 16)).labels_
     assert adjusted_rand_score(np.tile(np.arange(characters), 3), labels) >= least
+
+
+def test_a_hierarchy_names_its_unmatched_items_and_takes_names_in_an_array():
+    bitmaps, _ = glyphs(6, 3)
+    with pytest.warns(UserWarning, match="unmatched_"):
+        model = RaIsis().fit(bitmaps, self_patterns=bitmaps[:1])
+    assert 0 in model.unmatched_
+    assert model.unmatched_.tolist() == np.flatnonzero(model.labels_ < 0).tolist()
+    names = list("abcdefghijklmnopqr")
+    assert ra_graph(model, np.array(names)) == ra_graph(model, names)

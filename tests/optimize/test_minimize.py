@@ -63,7 +63,7 @@ def test_the_budget_and_the_bounds_hold(form, axes, budget):
 def test_every_form_beats_random_search_tenfold(form):
     result = minimize(bowl, CUBE, max_evaluations=20_000, vectorized=True, random_state=0, **form)
     assert isinstance(result, OptimizeResult)
-    assert result.success
+    assert result.success == (result.message == "the search converged")
     assert result.fun < bowl(np.random.default_rng(0).uniform(-5, 5, (20_000, 3))).min() / 10
     assert form["steps"] == "textbook" or result.fun < 1e-16
 
@@ -230,3 +230,39 @@ def test_tell_takes_just_what_was_asked():
     with pytest.raises(InputError, match="one value for each"):
         optimizer.tell([1])
     assert (optimizer.ask() == first).all()
+
+
+@pytest.mark.parametrize("method", ["clonalg", "opt-ainet", "recsa"])
+@pytest.mark.parametrize("widths", [(1e15, 1e15), (1e15, 5), (1e30, 1e30)])
+def test_bounds_that_are_far_too_wide_cost_no_precision(method, widths):
+    bounds, options = [(-width, width) for width in widths], {"vectorized": True, "random_state": 0}
+    result = minimize(lambda x: ((x - 1.3) ** 2).sum(axis=1), bounds, method=method, **options)
+    assert result.x == pytest.approx([1.3, 1.3], abs=1e-8)
+
+
+def test_a_search_that_is_saved_while_it_looks_closer_goes_on_as_it_would(tmp_path):
+    optimizer = Optimizer([(-1e15, 1e15)] * 3, random_state=0)
+    while not (optimizer._closer and optimizer._closer.evaluations > 20):
+        optimizer.tell(bowl(optimizer.ask(2)))
+    save(optimizer, tmp_path / "search")
+    fresh = Optimizer([(-1e15, 1e15)] * 3, random_state=0)
+    resumed, unbroken = (
+        o.run(bowl, max_evaluations=3000) for o in (load(tmp_path / "search"), fresh)
+    )
+    assert (resumed.fun, resumed.nit) == (unbroken.fun, unbroken.nit)
+
+
+def test_success_means_that_the_search_converged():
+    short, long = (minimize(bowl, CUBE, max_evaluations=n, random_state=0) for n in (50, 20_000))
+    assert (short.success, short.status, long.success, long.status) == (False, 1, True, 0)
+
+
+def test_scipys_older_callback_and_bounds_for_all_variables():
+    seen = []
+    for callback in (
+        lambda x, c: seen.append(c),
+        lambda x, convergence=None: seen.append(convergence),
+    ):
+        result = minimize(bowl, Bounds(-5, 5), x0=[1, 1, 1], callback=callback, random_state=0)
+        assert (len(result.x), seen[0], seen[-1]) == (3, 0, 1)
+        seen.clear()

@@ -40,6 +40,8 @@ class RaIsisModel(Model):
         The fitted `Isis` of each level, and their number.
     level_, labels_
         The level with the best silhouette, counted from 1, and each item's cluster there.
+    unmatched_
+        The items that are in no cluster of `labels_`.
 
     Examples
     --------
@@ -113,6 +115,10 @@ class RaIsisModel(Model):
     @property
     def labels_(self) -> Array:
         return self.labels_at(self.level_)
+
+    @property
+    def unmatched_(self) -> Array:
+        return np.flatnonzero(self.labels_ < 0)
 
     @property
     def n_features_in_(self) -> int:

@@ -11,10 +11,15 @@ from paratope.runtime.parameters import number_array
 
 MAX_DIMENSIONS = 100_000
 
+#: The cube resolves about 1e-16 of a range, which is too little for a value this much smaller.
+_WIDE = 1e5
+#: As shares of a range: steps that are near that limit, and how far a closer search reaches.
+_FINE_STEP, _CLOSER_REACH = 1e-11, 1e-8
+
 
 class Box:
-    def __init__(self, bounds: Any, integrality: Any) -> None:
-        self.limits = _limits(bounds)
+    def __init__(self, bounds: Any, integrality: Any, x0: Any = None) -> None:
+        self.limits = _limits(bounds, 1 if x0 is None else number_array("x0", x0).size)
         self.is_whole = _flags(integrality, len(self.limits))
         low, high = self.limits.T
         self._low = low = np.where(self.is_whole, np.ceil(low), low)
@@ -38,6 +43,17 @@ class Box:
     def unit(self, points: Array) -> Array:
         return np.ascontiguousarray((points[..., self._free] - self._origin) / self._span)
 
+    def closer_bounds(self, point: Array, neighbour: Array) -> Array | None:
+        """Bounds around `point`, if the step to `neighbour` is nearly too fine for these."""
+        low, high = self.limits.T
+        spans, steps = high - low, np.abs(point - neighbour)
+        is_coarse = spans / _WIDE > np.maximum(np.abs(point), 1)
+        is_coarse &= (steps > 0) & (steps < _FINE_STEP * spans)
+        if not is_coarse.any():
+            return None
+        reach = np.where(is_coarse, _CLOSER_REACH * spans, np.inf)
+        return np.column_stack([np.maximum(point - reach, low), np.minimum(point + reach, high)])
+
     def checked(self, x0: Any) -> Array:
         start = number_array("x0", x0).ravel()
         if len(start) != len(self.limits):
@@ -47,9 +63,10 @@ class Box:
         return np.clip(np.where(self.is_whole, np.rint(start), start), self._low, self._high)
 
 
-def _limits(bounds: Any) -> Array:
-    if hasattr(bounds, "lb"):  # scipy.optimize.Bounds
+def _limits(bounds: Any, variables: int) -> Array:
+    if hasattr(bounds, "lb"):  # scipy.optimize.Bounds, in which one pair holds for all variables
         bounds = np.column_stack(np.broadcast_arrays(bounds.lb, bounds.ub))
+        bounds = bounds.repeat(variables if len(bounds) == 1 else 1, axis=0)
     limits = number_array("bounds", bounds).copy()
     if limits.ndim != 2 or limits.shape[1] != 2 or not len(limits):
         raise InputError("bounds must be a list of (low, high), with one pair for each variable")

@@ -68,6 +68,10 @@ class AdaptiveClonalg(AdaptiveStrategy):
             if self._lineages.numbers[0, WIDTH] < _PRECISION:
                 self._mature(float(self._lineages.numbers[0, VALUE]))
 
+    @property
+    def convergence(self) -> float:
+        return 1.0 if self.has_converged else min(self.agreeing / _AGREEING_LINEAGES, 0.9)
+
     def restore(self, state: State) -> None:
         super().restore(state)
         require(len(self._lineages.numbers) == 1 and self.clones >= 4, "the lineage")

@@ -52,7 +52,8 @@ def minimize(
         Whether `fun` takes an array of shape (candidates, variables), and gives a value for each.
     callback
         Called after each generation, as ``callback(intermediate_result)`` if its parameter has that
-        name, and else as ``callback(x)``. It stops the search by returning True or by raising
+        name, and else as ``callback(x)`` or ``callback(x, convergence)``, where `convergence` is 1
+        once the search has converged. It stops the search by returning True or by raising
         `StopIteration`.
     population_size
         N: the antibodies, first cells or elite pools. With adaptive clonalg, the random antibodies
@@ -71,7 +72,8 @@ def minimize(
     Returns
     -------
     scipy.optimize.OptimizeResult
-        With `x`, `fun`, `nfev`, `nit`, `success` and `message`. opt-ainet adds `xl` and `funl`, the
+        With `x`, `fun`, `nfev`, `nit`, `success` and `message`. `success` is false if the
+        evaluations ran out before the search converged. opt-ainet adds `xl` and `funl`, the
         distinct optima and their values, best first.
 
     Examples

@@ -64,18 +64,27 @@ def checked_values(values: Any, count: int, demand: str) -> Array:
 
 
 def stopper(callback: Callable[..., Any] | None) -> Callable[[Callable[[], Any]], bool] | None:
-    """Calls `callback` in either of SciPy's forms, and tells whether it wants to stop."""
+    """Calls `callback` in any of SciPy's forms, and tells whether it wants to stop."""
     if callback is None:
         return None
     if not callable(callback):
         raise InputError(f"callback must be a function, not {callback!r}")
-    takes_result = set(inspect.signature(callback).parameters) == {"intermediate_result"}
+    parameters = inspect.signature(callback).parameters
+    required = [
+        p for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
+    ]
+
+    def call(result: Any) -> Any:
+        convergence = result.get("convergence", 0.0)
+        if set(parameters) == {"intermediate_result"}:
+            return callback(intermediate_result=result)
+        if "convergence" in parameters:
+            return callback(result.x, convergence=convergence)
+        return callback(result.x, convergence) if len(required) == 2 else callback(result.x)
 
     def wants_to_stop(result: Callable[[], Any]) -> bool:
         try:
-            answer = (
-                callback(intermediate_result=result()) if takes_result else callback(result().x)
-            )
+            answer = call(result())
         except StopIteration:
             return True
         return isinstance(answer, bool | np.bool_) and bool(answer)

@@ -68,7 +68,7 @@ class Optimizer(Model):
     ) -> None:
         forms = _STRATEGIES[choice("method", method, _STRATEGIES)]
         form = forms[choice("steps", steps, forms)]
-        self._box = box = Box(bounds, integrality)
+        self._box = box = Box(bounds, integrality, x0)
         self.bounds, self.integrality = box.limits, box.is_whole
         self.method, self.steps, self.random_state = method, steps, random_state
         self.x0 = None if x0 is None else box.checked(x0)
@@ -85,11 +85,13 @@ class Optimizer(Model):
         self.evaluations = self._generation = 0
         self._best, self._best_value = np.full(len(box.limits), np.nan), np.nan
         self._wants_x0, self._asked = x0 is not None, 0
+        #: A search within narrower bounds, which runs for one lineage while this one waits.
+        self._closer: Optimizer | None = None
         self._next_batch()
 
     @property
     def has_converged(self) -> bool:
-        return bool(self._strategy.has_converged)
+        return bool(self._strategy.has_converged) and not self._closer
 
     def ask(self, limit: int | None = None) -> Array:
         """Candidates to evaluate, one in each row: the rest of this generation, or up to `limit`.
@@ -100,9 +102,9 @@ class Optimizer(Model):
 
     def tell(self, values: Any) -> None:
         """The value of each candidate that `ask` last gave. NaN counts as the worst."""
-        if not self._asked:
+        if not (asked := self._innermost()._asked):
             raise InputError("tell needs the candidates of an ask before it")
-        self._take(checked_values(values, self._asked, "tell must get"))
+        self._take(checked_values(values, asked, "tell must get"))
 
     def run(
         self,
@@ -119,29 +121,39 @@ class Optimizer(Model):
             budget = _USUAL_BUDGET[self.method] * self._box.dimensions
         else:
             budget = whole_number("max_evaluations", max_evaluations, 1)
-        wants_to_stop, strategy = stopper(callback), self._strategy
+        wants_to_stop = stopper(callback)
         choose_engine((budget - self.evaluations) * (self._box.dimensions + 5) ** 2)
         with evaluating(fun, args, vectorized, n_jobs) as evaluate:
             while self.evaluations < budget:
-                if max_evaluations is None and strategy.has_converged:
-                    return self._result("the search converged")
+                if max_evaluations is None and self.has_converged:
+                    break
                 generation = self._generation
                 self._take(evaluate(self._candidates(budget - self.evaluations)))
                 report("minimising", self.evaluations / budget)
                 if wants_to_stop and generation < self._generation and wants_to_stop(self.result):
                     return self._result("the search was stopped", success=False)
-        return self._result("all evaluations were spent")
+        if self.has_converged:
+            return self._result("the search converged", success=True)
+        return self._result("all evaluations were spent before the search converged", success=False)
 
     def result(self) -> Any:
         """The best point so far, as `minimize` would return it."""
-        return self._result("the search can go on")
+        return self._result("the search can go on", success=self.has_converged)
+
+    def _innermost(self) -> "Optimizer":
+        return self._closer._innermost() if self._closer else self
 
     def _candidates(self, limit: int | None) -> Array:
+        if self._closer:
+            return self._closer._candidates(limit)
         rest = np.array([self.x0]) if self._wants_x0 else self._points[self._told :]
         self._asked = len(candidates := rest[:limit].copy())
         return candidates
 
     def _take(self, values: Array) -> None:
+        if self._closer:
+            self._take_closer(self._closer, values)
+            return
         is_first, self._asked = not self.evaluations, 0
         self.evaluations += len(values)
         ranked, best = np.fmax(np.fmin(values, WORST), -WORST), values.argsort()[0]  # NaN is last
@@ -161,14 +173,39 @@ class Optimizer(Model):
         if self._told == len(self._values):
             self._strategy.tell(self._unit, self._values)
             self._generation += 1
+            self._look_closer()
             self._next_batch()
+
+    def _look_closer(self) -> None:
+        """Within very wide bounds, a new best point may need finer steps than they allow."""
+        values, best = self._values, self._values.argmin()
+        if values[best] != self._best_value:
+            return
+        second = np.where(values > values[best], values, np.inf).argmin()
+        bounds = self._box.closer_bounds(self._points[best], self._points[second])
+        if bounds is not None and np.array_equal(self._points[best], self._best):
+            self._closer = self._within(bounds, self._best)
+
+    def _within(self, bounds: Array, start: Array) -> "Optimizer":
+        seed = int(self._generator.integers(2**63))
+        return Optimizer(bounds, x0=start, integrality=self.integrality, random_state=seed)
+
+    def _take_closer(self, closer: "Optimizer", values: Array) -> None:
+        generation = closer._generation
+        closer._take(values)
+        self.evaluations += len(values)
+        self._generation += closer._generation - generation
+        if closer._best_value < self._best_value:
+            self._best, self._best_value = closer._best, closer._best_value
+        if closer._strategy.convergence > 0 and not closer._closer:  # its lineage has matured
+            self._closer = None
 
     def _next_batch(self) -> None:
         self._unit = self._strategy.ask()
         self._points = self._box.points(self._unit)
         self._values, self._told = np.zeros(len(self._unit)), 0
 
-    def _result(self, message: str, *, success: bool = True) -> Any:
+    def _result(self, message: str, *, success: bool) -> Any:
         from scipy.optimize import OptimizeResult
 
         if not self._best_value < np.inf:
@@ -176,6 +213,7 @@ class Optimizer(Model):
         x, fun = self._best.copy(), self._best_value
         result = OptimizeResult(x=x, fun=fun, nfev=self.evaluations, nit=self._generation)
         result.update(success=success, status=int(not success), message=message)
+        result.convergence = self._strategy.convergence
         if optima := self._strategy.other_optima(np.nan_to_num(self._box.unit(x))):
             count = int(fun < np.inf)
             result.xl = np.concatenate([x[None][:count], self._box.points(optima[0])])
@@ -195,7 +233,12 @@ class Optimizer(Model):
                 raise InputError("suppression_threshold applies to the method opt-ainet")
 
     def _state(self) -> State:
-        return prefixed("search", self._strategy.state()) | {
+        state = prefixed("search", self._strategy.state())
+        if closer := self._closer:
+            state |= prefixed(
+                "closer", closer._state() | {"bounds": closer.bounds, "x0": closer.x0}
+            )
+        return state | {
             "generator": self._generator.bit_generator.state,
             "counts": [self.evaluations, self._generation, self._told, self._asked],
             "wants_x0": self._wants_x0,
@@ -206,6 +249,10 @@ class Optimizer(Model):
 
     def _restore(self, state: State) -> None:
         self._strategy.restore(part_of(state, "search"))
+        if closer := part_of(state, "closer"):
+            bounds = array_in(closer, "bounds", np.float64, self.bounds.shape)
+            self._closer = self._within(bounds, closer["x0"])
+            self._closer._restore(closer)
         self._generator.bit_generator.state = state["generator"]
         self.evaluations, self._generation, self._told, self._asked = map(int, state["counts"])
         self._wants_x0 = bool(state["wants_x0"]) and self.x0 is not None

@@ -39,6 +39,11 @@ class Strategy:
     def tell(self, points: Array, values: Array) -> None:
         raise NotImplementedError
 
+    @property
+    def convergence(self) -> float:
+        """How near the method is to its own rule for stopping, which holds at 1."""
+        return float(self.has_converged)
+
     def other_optima(self, best: Array) -> tuple[Array, Array] | None:
         """The points and values of the optima apart from `best`, in order, if it keeps them."""
         return None

@@ -24,9 +24,8 @@ def ra_graph(model: RaIsisModel, names: Sequence[str] | None = None) -> str:
     if names is not None and len(names) != items:
         raise InputError(f"there are {counted(len(names), 'name')} for {counted(items, 'item')}")
     lines = ["digraph hierarchy {", "  rankdir=LR;", "  node [shape=box];"]
-    lines += [
-        f'  n0_{i} [label="{_dot_text(names[i] if names else i + 1)}"];' for i in range(items)
-    ]
+    shown = range(1, items + 1) if names is None else names
+    lines += [f'  n0_{i} [label="{_dot_text(name)}"];' for i, name in enumerate(shown)]
     for level, system in enumerate(model.levels_, 1):
         for antibody, members in enumerate(system.clusters_):
             node = f"n{level}_{antibody}"
