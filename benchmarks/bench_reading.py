@@ -38,7 +38,7 @@ def write_files(folder):
 
 
 def timed(path, is_ours):
-    """Seconds, and megabytes: of the frame, and of the peak above what reading a small file takes."""
+    """Seconds, and megabytes: of the frame, and of the peak above that for a small file."""
     import pandas as pd
 
     from paratope import read_table
