@@ -282,3 +282,10 @@ def test_a_last_line_without_its_end_is_read(run, write):
     assert (
         "3 items" in run("paratope", "watch", write("normal.csv", NORMAL), live, "--no-follow").err
     )
+
+
+def test_true_and_false_stand_for_1_and_0(run, write):
+    train = write("train.csv", ["ok,class", *(f"{n % 2},{'ab'[n % 2]}" for n in range(40))])
+    new = write("new.csv", ["ok", "TRUE", "false"])
+    rows = run("paratope", "classify", train, new, "--target", "class").rows
+    assert [row["class"] for row in rows] == ["b", "a"]

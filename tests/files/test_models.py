@@ -171,7 +171,7 @@ def test_a_resealed_file_is_refused_or_safe_to_score_with(tmp_path, monkeypatch,
             assert len(answers(load(path), items[:3])) == 3
         except InputError:
             refused += 1
-    assert refused or case == "strings"
+    assert refused
 
 
 def test_a_failed_save_leaves_the_old_file(saved, monkeypatch):

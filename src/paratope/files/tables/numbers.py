@@ -82,7 +82,7 @@ def readings(cells: pl.Series, unit: str) -> dict[str, pl.Series]:
 
 def _bare(cells: pl.Series, unit: str) -> pl.Series:
     """Without unit, currency, percent sign and spaces between thousands, with a plain minus in
-    front, and with h:mm:ss as seconds."""
+    front, with true as 1, and with h:mm:ss as seconds."""
     if not cells.str.contains("[^0-9.,+-]|-$").any():
         return cells
     cells = cells.str.replace_many(_FULL_WIDTH)
@@ -94,6 +94,8 @@ def _bare(cells: pl.Series, unit: str) -> pl.Series:
     return (
         cells.str.strip_suffix(unit)
         .str.strip_chars_end()
+        .str.replace("(?i)^true$", "1")
+        .str.replace("(?i)^false$", "0")
         .str.replace("\N{MINUS SIGN}", "-")
         .str.replace(r"^\((.*\d.*)\)$", "-$1")
         .str.replace_all(r"[$€£¥₹]\s*|\s*[$€£¥₹%]$", "")
