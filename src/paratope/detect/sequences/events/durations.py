@@ -26,7 +26,7 @@ _FOLDS = 5
 #: With fewer events, a step has the working hours of the whole log.
 _LEAST_FOR_CALENDAR = 100
 #: Durations are compared as ratios after adding this share of the median, so that 0 is not far off.
-_SLACK = 0.05
+_SLACK = 0.01
 #: In logarithms. However regular a step is, half as long again is two standard deviations at most.
 _LEAST_SPREAD = 0.2
 #: The columns of a norm. It is slow by working time, and quick by the clock.
