@@ -23,6 +23,8 @@ SECTIONS = (
     "classifiers",
     "functions",
     "tours",
+    "logs",
+    "log_speed",
     "streams",
     "reading",
     "commands",

@@ -64,6 +64,7 @@ def test_commands_run(page, tmp_path, write):
     ):
         write(f"{name}.csv", ["x,y,name,diagnosis,errors", *rows])
     shutil.copytree(ROOT / "examples/system-calls", tmp_path, dirs_exist_ok=True)
+    shutil.copytree(ROOT / "examples/test-runs", tmp_path, dirs_exist_ok=True)
     shutil.copy(tmp_path / "new.txt", tmp_path / "traces.log")
     for name in ("english.train", "english.test"):
         write(name, ["".join(word) for word in draw.choice(list("abcd"), (30, 10))])

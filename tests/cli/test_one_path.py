@@ -14,6 +14,7 @@ import polars as pl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from reference.logs import service_log
 
 from paratope import load
 from paratope.files.text import Source
@@ -105,12 +106,23 @@ TOKENS = {
     "lists.parquet": lambda items: parquet(pl.DataFrame({"calls": items})),
     "a.strace": lambda items: lines(f"{9 + n} {e}(1) = 0" for n, x in enumerate(items) for e in x),
 }
-FORMATS = TABLES | LETTERS | TOKENS
+LOGS = {
+    "app.log": lines,
+    "windows.txt": lambda items: lines(f"\x1b[32m{x}\x1b[0m\r" for x in items).replace(
+        "é".encode(), b"\xe9\0\0", 1
+    ),
+    "app.log.gz": lambda items: gzip.compress(lines(items)),
+}
+FORMATS = TABLES | LETTERS | TOKENS | LOGS
 
 
 def items_for(name, seed, count):
     if name in TABLES:
         return table(seed, count)
+    if name in LOGS:
+        trace = ["Traceback (most recent call last):", '  File "a.py", line 3', "KeyError: café"]
+        odd = ["", *trace, "2024-03-01 10:00:00,000 INFO [w-1] main: the café is open"]
+        return [*[""] * (seed % 2), *service_log(seed, count), *odd * bool(seed)]
     return traces(seed, count, "ACGT" if name in LETTERS else ["open", "read", "write", "close"])
 
 

@@ -62,6 +62,7 @@ class _Watch:
         self._monitor, self._state, self._has_read = monitor, options.state, False
         self._seconds = _CHECKPOINT_SECONDS if options.checkpoint is None else options.checkpoint
         self._follower = Follower(options.new, options.encoding, options.follow, self._pause)
+        self._follower.mends_text = kind_of(monitor.detector_).mends_text
         bookmark = monitor.bookmark if isinstance(monitor.bookmark, dict) else {}
         if options.new != "-" and bookmark.get("place"):
             self._follower.place, self._follower.header = bookmark["place"], bookmark.get("header")

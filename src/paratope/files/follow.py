@@ -27,6 +27,8 @@ class _Part(Source):
 
     def __init__(self, follower: "Follower", path: Path) -> None:
         super().__init__(follower.path, follower.encoding, skips_bad_lines=True)
+        if follower.mends_text:
+            self.mend_text()
         self._follower, self.file, self.name = follower, FileIO(path), str(path)
         self.offset = self.checksum = self.largest = 0
         self.next_line, self.is_cut_off = 1, False
@@ -92,6 +94,8 @@ class Follower:
         self.path, self.encoding, self.follows, self._on_idle = path, encoding, follows, on_idle
         self.place: Place | None = None
         self.header: str | None = None
+        #: As for `Source.mend_text`.
+        self.mends_text = False
         self.parts, self.lock = list[_Part](), threading.Lock()
         self._others, self._seen = list[Source](), set[tuple[int, int, int]]()
 
@@ -121,6 +125,8 @@ class Follower:
     def _pipe(self) -> Iterator[Source]:
         self.place, self._others = None, [Source(self.path, self.encoding, skips_bad_lines=True)]
         self._others[0].on_idle = self._on_idle
+        if self.mends_text:
+            self._others[0].mend_text()
         return iter(self._others)
 
     def _parts(self) -> Iterator[Source]:

@@ -6,10 +6,11 @@ from paratope.data.templates.lexicon import (
     DATE,
     FAILURE,
     GRAVE,
-    HASH_BASE,
-    HASH_MASK,
     LEVEL,
+    TROUBLE,
     Lexicon,
+    hash_of_letters,
+    names_error,
     slot_of,
 )
 from paratope.data.templates.lines import LogLines
@@ -21,14 +22,14 @@ ANY, NUMBER, DIGITS, TIME, SEVERITY, BRACKETED, TAG = range(7)
 SHAPES, MOST_FIELDS = 7, 14
 #: The share of lines on which a shape must hold.
 _AGREEMENT = 0.9
-_WIDEST_GAP, _LONGEST_FIELD, _LONGEST_TAG = 3, 250, 3
+_WIDEST_GAP, _LONGEST_FIELD, _LONGEST_TAG, _LONGEST_LEVEL = 3, 250, 3, 14
 
-_LETTER, _DIGIT, _END, _PAIR, _OPEN, _COLON = (1 << bit for bit in range(6))
+_LETTER, _DIGIT, _END, _PAIR, _OPEN, _CLOSE, _COLON = (1 << bit for bit in range(7))
 _CLASSES = np.zeros(256, np.uint8)
-_CLASSES[65:91] = _CLASSES[97:123] = _LETTER
+_CLASSES[65:91] = _CLASSES[97:123] = _CLASSES[128:] = _LETTER
 _CLASSES[48:58] = _DIGIT
 _CLASSES[:33] = _CLASSES[ord("|")] = _END
-_CLASSES[list(b'="')], _CLASSES[ord("[")], _CLASSES[ord(":")] = _PAIR, _OPEN, _COLON
+_CLASSES[list(b'="')], _CLASSES[list(b"[]:")] = _PAIR, (_OPEN, _CLOSE, _COLON)
 
 
 def header_of(sample: LogLines, lexicon: Lexicon) -> Array:
@@ -36,7 +37,9 @@ def header_of(sample: LogLines, lexicon: Lexicon) -> Array:
     sample = sample[np.flatnonzero(sample.values[sample.starts] > 32)]
     shapes = np.zeros((len(sample), MOST_FIELDS), np.int8)
     _find_shapes(sample.values, sample.starts, sample.ends, lexicon, shapes)
-    is_time = (shapes == TIME) | (shapes == DIGITS)
+    # Where a line starts with a date that has no clock, that will do for its time.
+    is_time = shapes == TIME
+    is_time[:, 0] |= (shapes[:, 0] == DIGITS) & ~is_time[:, 1]
     timed = is_time[:, : 2 * _WIDEST_GAP].sum(axis=0)
     if 2 * timed.max() <= len(sample):
         has_times = 2 * (shapes == TIME).any(axis=1).sum() > len(sample)
@@ -64,7 +67,7 @@ def _gap_before(shape: int, header: list[int]) -> int:
     """How many fields of no fixed shape may come before this one. Any more are the message."""
     if shape == ANY or (shape == SEVERITY and SEVERITY in header):
         return -1
-    if SEVERITY in header or shape == NUMBER:
+    if SEVERITY in header or shape in (NUMBER, DIGITS):
         return int(shape == BRACKETED)
     return 1 if shape in (TAG, BRACKETED) else _WIDEST_GAP
 
@@ -83,7 +86,7 @@ def skip_header(
 ) -> tuple[int, bool]:
     """Where the message starts, and whether its level is grave. A line that lacks the header's
     time has no header; one that lacks a later field has a shorter one."""
-    at, message, is_grave = start, start, False
+    at, message, is_grave, is_telling = start, start, False, False
     for wanted in header:
         before = at
         at, shape, role = _field(data, at, end, lexicon)
@@ -94,19 +97,21 @@ def skip_header(
         if wanted == TIME and shape != TIME and shape != DIGITS and message == start:
             at = start  # the name of a build's step, before the time, has any number of words
             for _ in range(MOST_FIELDS if header[0] == ANY and header[-1] == TIME else 0):
+                before = at
                 at, shape, role = _field(data, at, end, lexicon)
-                if shape == TIME:
+                if shape == TIME and data[before] == 9:
                     return at, False
             break
         if NUMBER <= wanted <= DIGITS:
             fits = NUMBER <= shape <= TIME and (before == message or shape == wanted == DIGITS)
         else:
             fits = wanted != ANY and (shape == wanted or (wanted == TIME and shape == DIGITS))
-        if wanted == TAG and not fits and message > start:
+        if wanted == TAG and not fits and message > start and not is_telling:
             message = before  # the host is no part of the message, even if no tag follows it
         elif fits:
             message = at
             is_grave |= role & (GRAVE | FAILURE) != 0
+        is_telling = not fits and role != 0
     return message, is_grave
 
 
@@ -115,38 +120,46 @@ def _field(data: Array, at: int, end: int, lexicon: Lexicon) -> tuple[int, int, 
     """The end of the next field, its shape, and the role of its letters."""
     while at < end and _CLASSES[data[at]] == _END:
         at += 1
-    start, classes, word, digits, depth = at, 0, 0, 0, 0
+    start, classes, digits, depth = at, 0, 0, 0
     end = min(end, at + _LONGEST_FIELD)
     while at < end:
-        byte = int(data[np.uint64(at)])
-        kind = int(_CLASSES[byte])
-        if kind == _END and depth <= 0:
-            break
+        kind = int(_CLASSES[data[np.uint64(at)]])
+        if kind & (_END | _OPEN | _CLOSE):
+            if kind == _END and depth <= 0:
+                break
+            depth += int(kind == _OPEN) - int(kind == _CLOSE)
         classes |= kind
         digits += kind == _DIGIT
-        depth += int(kind == _OPEN) - int(byte == 93)
-        word = (word * HASH_BASE + (byte | 32)) & HASH_MASK if kind == _LETTER else word
         at += 1
     if at == start or depth > 0 or at - start == _LONGEST_FIELD:
         return at, ANY, 0
-    role = int(lexicon.roles[slot_of(lexicon.hashes, word)]) if word else 0
+    role = 0
+    if classes & _LETTER and at - start <= _LONGEST_LEVEL:
+        role = int(lexicon.roles[slot_of(lexicon.hashes, hash_of_letters(data, start, at, 0))])
     if role & LEVEL and not digits:
         return at, SEVERITY, role
     if classes & _PAIR and data[start] != 91:
         return at, ANY, 0
-    if digits >= 4 and classes & _COLON and 3 * digits > at - start and _has_clock(data, start, at):
+    if digits >= 4 and classes & _COLON and 3 * digits > at - start and has_clock(data, start, at):
         return at, TIME, 0
     if data[start] == 91:
         return at, BRACKETED, 0
     if data[at - 1] == 58 and classes & _LETTER:
-        return at, TAG, 0
+        is_alarm = role & (TROUBLE | FAILURE) or names_error(data, start, at - 1)
+        return at, ANY if is_alarm else TAG, 0
+    if classes == _DIGIT and data[start] == 49 and (digits == 10 or digits == 13):
+        return at, TIME, 0  # seconds or milliseconds since 1970
     if digits >= 6 and not classes & _LETTER:
         return at, DIGITS, 0
-    return at, NUMBER if digits or role & DATE or not word else ANY, 0
+    return (
+        at,
+        NUMBER if digits or role & DATE or not classes & _LETTER else ANY,
+        role & (TROUBLE | FAILURE),
+    )
 
 
 @helper
-def _has_clock(data: Array, start: int, end: int) -> bool:
+def has_clock(data: Array, start: int, end: int) -> bool:
     for at in range(start + 1, end - 1):
         if data[at] == 58 and _CLASSES[data[at - 1]] == _CLASSES[data[at + 1]] == _DIGIT:
             return True

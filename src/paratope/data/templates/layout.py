@@ -13,11 +13,12 @@ from paratope.data.templates.lexicon import MESSAGE_KEYS, lexicon_with
 from paratope.data.templates.lines import LogLines
 from paratope.data.templates.words import LINE, MOST_NUMBERS, MOST_WORDS, NUMBER, WORD, read_lines
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import choose_engine, kernel
+from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import parallel_imap
 from paratope.runtime.state import State, array_in, require
 
 _SAMPLE_LINES, _CHUNK_LINES = 1000, 1 << 15
+_GOLDEN_RATIO = (5**0.5 - 1) / 2
 #: The key and the quoted value of a field, in JSON or logfmt.
 _FIELD = re.compile(r'(?<![\w.@-])([A-Za-z_@][\w.@-]{0,40})(?:": ?|=)"((?:[^"\\]|\\.){0,400})')
 
@@ -40,14 +41,7 @@ class Layout:
     @classmethod
     def of(cls, lines: LogLines) -> "Layout":
         choose_engine(3 * len(lines.data))
-        places = np.linspace(0, len(lines) - 1, min(len(lines), _SAMPLE_LINES)).astype(int)
-        # A log that takes turns between kinds of line must not be sampled in step with it.
-        sample = lines[
-            np.minimum(
-                places + np.arange(len(places)) ** 2 % 7 * (len(lines) > 7 * _SAMPLE_LINES),
-                len(lines) - 1,
-            )
-        ]
+        sample = lines[sample_of(len(lines))]
         return cls(header_of(sample, lexicon_with("")), _wordiest_key(sample.texts()))
 
     def read(
@@ -88,6 +82,13 @@ class Layout:
         return cls(header, str(state["message_key"]))
 
 
+def sample_of(count: int) -> Array:
+    """Indices from all over a log, which keep no step with lines that take turns."""
+    if count <= _SAMPLE_LINES:
+        return np.arange(count)
+    return np.unique((np.arange(_SAMPLE_LINES) * _GOLDEN_RATIO % 1 * count).astype(int))
+
+
 def _wordiest_key(texts: list[str]) -> str:
     words, lines = Counter[str](), Counter[str]()
     for text in texts[:: 1 + len(texts) // 200]:
@@ -98,27 +99,3 @@ def _wordiest_key(texts: list[str]) -> str:
     if any(key.lower() in MESSAGE_KEYS.split() for key in common):
         return ""
     return max(filter(words.__getitem__, common), key=words.__getitem__, default="")
-
-
-def distinct(hashes: Array) -> tuple[Array, Array]:
-    """The index of the first of each value, in order; and for each value, its place among those."""
-    slots = np.full(1 << (2 * len(hashes)).bit_length(), -1, np.int32)
-    firsts, places = np.empty(len(hashes), np.int64), np.empty(len(hashes), np.int64)
-    choose_engine(3 * len(hashes))
-    count = _number_values(np.ascontiguousarray(hashes).view(np.int64), slots, firsts, places)
-    return firsts[:count], places
-
-
-@kernel
-def _number_values(hashes: Array, slots: Array, firsts: Array, places: Array) -> int:
-    count = 0
-    for index in range(len(hashes)):
-        value = int(hashes[index])
-        slot = (value ^ value >> 32) & (len(slots) - 1)
-        while slots[slot] >= 0 and hashes[firsts[slots[slot]]] != value:
-            slot = (slot + 1) & (len(slots) - 1)
-        if slots[slot] < 0:
-            slots[slot], firsts[count] = count, index
-            count += 1
-        places[index] = slots[slot]
-    return count

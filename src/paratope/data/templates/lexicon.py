@@ -9,16 +9,14 @@ import numpy as np
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper
 
-#: What a word is. It may be several of these.
-TROUBLE, FAILURE, GRAVE, LEVEL, DATE, CONSTANT, EMPTY, UNIT = (1 << bit for bit in range(8))
-DENIAL, TEXT_KEY, SECRET_KEY, STATUS_KEY, EXIT, METHOD, USER, CAUSE = (
-    1 << bit for bit in range(8, 16)
-)
-WARNING, COMMAND = 1 << 16, 1 << 17
+#: The roles of a word, which may have several.
+TROUBLE, FAILURE, GRAVE, LEVEL, WARNING, DENIAL, EMPTY, EXIT, COMMAND = (1 << n for n in range(9))
+DATE, CONSTANT, UNIT, METHOD, USER, TEXT_KEY, SECRET_KEY, STATUS_KEY = (512 << n for n in range(8))
 
 MESSAGE_KEYS = "msg message log text event body mt shortmessage"
 LEVEL_KEYS = "level lvl severity loglevel levelname severitytext"
 _ROLES = {
+    # Words of alarm, and levels.
     TROUBLE: "cannot unable couldn refused denied rejected forbidden unauthorized unreachable "
     "unavailable unresolved undefined unexpected unexpectedly unhandled uncaught illegal invalid "
     "timeout timed timedout killed oom oomkilled outofmemory overflow deadlock corrupt corrupted "
@@ -30,20 +28,23 @@ _ROLES = {
     LEVEL: "trace debug dbg fine finer finest verbose info inf information notice log warn wrn "
     "warning error err fatal ftl panic critical crit severe emerg emergency alert failure "
     "v d i w e f",
+    # Values that are spelled in letters.
     DATE: "jan feb mar apr may jun jul aug sep oct nov dec mon tue wed thu fri sat sun "
     "utc gmt pst pdt est edt cet cest",
     CONSTANT: "true false null nil",
+    # What takes the alarm out of the word before it, or after it.
     EMPTY: "false null nil none",
     DENIAL: "no without zero",
+    # Keys whose values are words; and those that take a value after a mere colon.
     TEXT_KEY: f"{MESSAGE_KEYS} {LEVEL_KEYS} error err exception reason action operation op method "
     "state status result outcome",
     SECRET_KEY: "password passwd pwd secret token key apikey authorization cookie session user "
     "username login host hostname",
+    # Words that say how to read what follows them.
     STATUS_KEY: "status statuscode httpstatus responsecode",
     EXIT: "exit exited exitcode",
     METHOD: "get put post head patch delete options",
     USER: "user bearer",
-    CAUSE: "caused during",
     WARNING: "warn warning deprecationwarning userwarning",
     COMMAND: "echo printf",
 }
@@ -62,6 +63,9 @@ _UNITS = {
 _SLOTS = 1 << 12
 #: A word's hash has so few bits that no step overflows, compiled or interpreted.
 HASH_BASE, HASH_MASK = 131, (1 << 55) - 1
+#: A hash is of letters alone, whatever their case. Other bytes are 0 here.
+FOLDED = np.zeros(256, np.uint8)
+FOLDED[65:91], FOLDED[97:123], FOLDED[128:] = range(97, 123), range(97, 123), range(128, 256)
 
 
 class Lexicon(NamedTuple):
@@ -71,13 +75,34 @@ class Lexicon(NamedTuple):
     factors: Array
 
 
+@helper
+def hash_of_letters(data: Array, start: int, end: int, word: int) -> int:
+    """Go on with the hash of a word."""
+    for at in range(start, end):
+        if FOLDED[data[at]]:
+            word = (word * HASH_BASE + int(FOLDED[data[at]])) & HASH_MASK
+    return word
+
+
 def word_hash(word: str) -> int:
-    """Of its letters alone, whatever their case."""
-    value = 0
-    for byte in word.encode(errors="replace").lower():
-        if byte > 127 or 97 <= byte <= 122:
-            value = (value * HASH_BASE + byte) & HASH_MASK
-    return value
+    data = np.frombuffer(word.encode(errors="replace"), np.uint8)
+    return hash_of_letters(data, 0, len(data), 0)
+
+
+_ERROR, _EXCEPTION = word_hash("error"), word_hash("exception")
+
+
+@helper
+def names_error(data: Array, start: int, end: int) -> bool:
+    """As `KeyError` and `java.io.IOException` do, but not `testError`."""
+    if end - start < 7 or (data[end - 1] != 114 and data[end - 1] != 110):
+        return False
+    suffix = end - 5 if data[end - 1] == 114 else max(end - 9, start)
+    if data[suffix] != 69 or hash_of_letters(data, suffix, end, 0) not in (_ERROR, _EXCEPTION):
+        return False
+    while suffix > start and data[suffix - 1] != 46:
+        suffix -= 1
+    return bool(data[suffix] < 97)
 
 
 @helper

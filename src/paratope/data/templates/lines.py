@@ -30,17 +30,7 @@ class LogLines:
     def of(cls, lines: object) -> "LogLines":
         if isinstance(lines, LogLines):
             return lines
-        if isinstance(lines, str | bytes | PathLike) or not isinstance(lines, Iterable):
-            raise InputError(
-                f"expected the lines of a log, not one {type(lines).__name__}; give a list of "
-                "strings, or an open file"
-            )
-        texts = lines if isinstance(lines, list) else list(lines)
-        try:
-            packed = cls.of_bytes(_encoded(texts))
-        except TypeError:
-            index = next(i for i, text in enumerate(texts) if not isinstance(text, str))
-            raise InputError(f"line {index + 1} is {texts[index]!r:.60}, not a string") from None
+        packed = cls.of_bytes(_encoded(texts := texts_in(lines)))
         if len(packed) == len(texts):
             return packed
         return cls.of_bytes(_encoded([text.rstrip("\r\n").replace("\n", " ") for text in texts]))
@@ -98,5 +88,18 @@ def patterns_of(name: str, texts: object) -> list[re.Pattern[str]]:
     ]
 
 
+def texts_in(lines: object) -> list[str]:
+    if isinstance(lines, str | bytes | PathLike) or not isinstance(lines, Iterable):
+        raise InputError(
+            f"expected the lines of a log, not one {type(lines).__name__}; give a list of "
+            "strings, or an open file"
+        )
+    return lines if isinstance(lines, list) else list(lines)
+
+
 def _encoded(texts: list[str]) -> bytes:
-    return "\n".join([*texts, ""]).encode(errors="replace")
+    try:
+        return "\n".join([*texts, ""]).encode(errors="replace")
+    except TypeError:
+        odd = next(text for text in texts if not isinstance(text, str))
+        raise InputError(f"each line must be a string, not {odd!r:.60}") from None

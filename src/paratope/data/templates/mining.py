@@ -1,22 +1,27 @@
 """The templates of a log."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
 
-from paratope.data.templates.layout import Layout, distinct
-from paratope.data.templates.lines import LogLines
+from paratope.data.templates.fitting import Fitter
+from paratope.data.templates.hashing import distinct
+from paratope.data.templates.layout import Layout, sample_of
+from paratope.data.templates.lines import LogLines, texts_in
 from paratope.data.templates.merging import Forms, merged
 from paratope.data.templates.words import AFTER_VARIABLE
 from paratope.runtime.arrays import Array
-from paratope.runtime.parallel import check_jobs
+from paratope.runtime.kernels import choose_engine
+from paratope.runtime.parallel import check_jobs, parallel_imap
 
 VARIABLE = "<*>"
 #: From the first to the last letter or digit between two words, with the marks that cling to them.
 _VALUES = re.compile(r"""[^\s"'=:,;()\[\]{}<>|]*\w(?:.*\w)?[^\s"'=:,;()\[\]{}<>|]*""", re.DOTALL)
+_LINES_AT_ONCE, _FORMS_AT_ONCE = 1 << 13, 1 << 15
 _LONGEST_GAP, _LONGEST_WORD = 24, 80
 
 
@@ -70,28 +75,64 @@ def mine_templates(lines: object, *, n_jobs: int | None = -1) -> Templates:
     ([0, 1, 0], ['sent <*> to <*>', 'disk <*> is full'])
     """
     check_jobs(n_jobs)
-    packed = LogLines.of(lines)
-    layout = Layout.of(packed)
-    _, ids, texts = mined(packed, layout, layout.read(packed, n_jobs=n_jobs).lines, n_jobs)
-    return Templates(ids, texts)
+    if isinstance(lines, LogLines):
+        layout = Layout.of(lines)
+        found = mined(lines, layout, layout.read(lines, n_jobs=n_jobs).lines, n_jobs)
+        return Templates(found.ids, found.texts)
+    # Strings are packed a few at a time, which is quicker than in one piece and takes no room.
+    texts = texts_in(lines)
+    choose_engine(100 * len(texts))
+    layout = Layout.of(LogLines.of([texts[i] for i in sample_of(len(texts)).tolist()]))
+    parts = [texts[at : at + _LINES_AT_ONCE] for at in range(0, max(len(texts), 1), _LINES_AT_ONCE)]
+    hashes = parallel_imap(partial(_form_hashes, layout), parts, n_jobs)
+    firsts, places = distinct(np.concatenate(list(hashes)))
+    examples = LogLines.of([texts[i] for i in firsts.tolist()])
+    found = _mined_forms(examples, places, layout, n_jobs)
+    return Templates(found.ids, found.texts)
 
 
 def mined(lines: LogLines, layout: Layout, records: Array, n_jobs: int | None) -> Mined:
     """`records` are what the layout has read of the lines."""
-    forms, firsts, places = forms_of(lines, layout, records, n_jobs)
-    forms, templates = merged(forms)
-    messages = records["message"][firsts[np.unique(templates, return_index=True)[1]]]
-    return Mined(forms, templates[places], texts_of(lines, forms, messages))
-
-
-def forms_of(
-    lines: LogLines, layout: Layout, records: Array, n_jobs: int | None
-) -> tuple[Forms, Array, Array]:
-    """The distinct forms, the first line of each, and the form of each line."""
     firsts, places = distinct(records["form"])
-    read = layout.read(lines[firsts], words=True, n_jobs=n_jobs)
-    sizes, openings = read.lines["words"].astype(np.int64), np.zeros(len(read.words), np.int64)
-    return Forms(read.words, openings, sizes, np.bincount(places)), firsts, places
+    return _mined_forms(lines[firsts], places, layout, n_jobs)
+
+
+def _form_hashes(layout: Layout, texts: list[str]) -> Array:
+    return layout.read(LogLines.of(texts)).lines["form"]
+
+
+def _mined_forms(examples: LogLines, places: Array, layout: Layout, n_jobs: int | None) -> Mined:
+    """From a line of each form, and the place of each line's form among those.
+
+    Merging is slow beside fitting. So of very many forms, only those are merged that do not fit
+    the templates of the earlier ones.
+    """
+    counts, starts = np.bincount(places), range(0, max(len(examples), 1), _FORMS_AT_ONCE)
+
+    def read(start: int) -> Forms:
+        part = slice(start, start + _FORMS_AT_ONCE)
+        found = layout.read(examples[part], words=True)
+        return Forms.of(found.words, found.lines["words"], counts[part])
+
+    #: Of each form, its place among the templates and the waiting forms that follow them.
+    owners, waiting, fitter = np.empty(len(examples), np.int64), list[Forms](), None
+    for start, forms in zip(starts, parallel_imap(read, starts, n_jobs), strict=True):
+        stop, size = start + len(forms.sizes), sum(len(part.sizes) for part in waiting)
+        owners[start:stop] = fitter.fit(forms) if fitter else -1
+        strays = np.flatnonzero(owners[start:stop] < 0)
+        owners[start + strays] = size + np.arange(len(strays))
+        waiting.append(forms.take(strays))
+        if (
+            not fitter
+            or stop == len(examples)
+            or size + len(strays) >= 2 * len(waiting[0].sizes) + _FORMS_AT_ONCE // 4
+        ):
+            all_counts = np.bincount(owners[:stop], counts[:stop]).astype(np.int64)
+            templates, moved = merged(replace(Forms.joined(waiting), counts=all_counts))
+            owners[:stop], waiting = moved[owners[:stop]], [templates]
+            fitter = Fitter.of(templates) if stop < len(examples) else None
+    messages = layout.read(examples[distinct(owners)[0]]).lines["message"]
+    return Mined(templates, owners[places], texts_of(examples, templates, messages))
 
 
 def texts_of(lines: LogLines, forms: Forms, messages: Array) -> list[str]:
@@ -119,5 +160,11 @@ def texts_of(lines: LogLines, forms: Forms, messages: Array) -> list[str]:
 def _masked(gap: str, has_variable: bool) -> str:
     if len(gap) > 2 * _LONGEST_GAP:
         gap = f"{gap[:_LONGEST_GAP]}{'0' * has_variable}{gap[-_LONGEST_GAP:]}"
-    masked, count = _VALUES.subn(VARIABLE, gap, count=1)
-    return masked if count or not has_variable else f"{gap.rstrip()} {VARIABLE} "
+    if not (values := _VALUES.search(gap)):
+        return f"{gap.rstrip()} {VARIABLE} " if has_variable else gap
+    after = gap[values.end() :]
+    for opening, closing in ("()", "[]", "{}"):  # a bracket that opens among the values goes whole
+        after = after.replace(
+            closing, "", max(values[0].count(opening) - values[0].count(closing), 0)
+        )
+    return f"{gap[: values.start()]}{VARIABLE}{after}"

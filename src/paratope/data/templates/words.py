@@ -6,9 +6,8 @@ with a digit, a path, an address, a date, something that looks random, or the va
 
 import numpy as np
 
-from paratope.data.templates.header import TIME, skip_header
+from paratope.data.templates.header import TIME, has_clock, skip_header
 from paratope.data.templates.lexicon import (
-    CAUSE,
     COMMAND,
     CONSTANT,
     DATE,
@@ -16,6 +15,7 @@ from paratope.data.templates.lexicon import (
     EMPTY,
     EXIT,
     FAILURE,
+    FOLDED,
     GRAVE,
     HASH_BASE,
     HASH_MASK,
@@ -28,6 +28,8 @@ from paratope.data.templates.lexicon import (
     USER,
     WARNING,
     Lexicon,
+    hash_of_letters,
+    names_error,
     slot_of,
     word_hash,
 )
@@ -38,10 +40,12 @@ from paratope.runtime.kernels import helper, kernel, uncounted_routine
 MOST_WORDS, MOST_NUMBERS = 200, 16
 #: How alarming a line is: not at all, by a word of trouble, by one of failure, or by its level.
 CALM, TROUBLED, FAILED, SEVERE = range(4)
-#: How a line stands to those before it. A thrown one starts with the name of an exception.
-BLANK, HEAD, CONTINUED, THROWN = range(4)
+#: How a line stands to those before it. A loose line lacks the header that the others have, or
+#: opens a traceback. The rest are lines of a trace: one that starts with an exception's name, one
+#: that gives its cause, and one that leads to the next traceback of a chain.
+BLANK, HEAD, LOOSE, THROWN, CAUSED, CHAINED = range(6)
 #: The traits of a word. A fixed one is never taken for a variable, and a steady one, which is
-#: a verb or a name in camel case, seldom is.
+#: a verb or a name in camel case or capitals, seldom is.
 AFTER_VARIABLE, FIXED, STEADY, GLUED, ALARMING = (1 << bit for bit in range(5))
 #: The hash of the empty word that ends each form.
 END = 1
@@ -56,7 +60,7 @@ NUMBER = record_type(
     after=np.int64, rank=np.int32, value=np.float64, start=np.int64, length=np.int32, line=np.int32
 )
 
-_LONGEST_WORD = 80
+_LONGEST_WORD, _LONGEST_PATH = 80, 260
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _LOWER, _UPPER, _NOT_HEX, _DIGIT, _DOT, _PATH, _MARK = (1 << bit for bit in range(7))
 _LETTER = _LOWER | _UPPER
@@ -68,7 +72,17 @@ _CLASSES[[*range(103, 123), *range(71, 91)]] |= _NOT_HEX
 _CLASSES[list(b"-_+*$%&#~^!?")], _CLASSES[list(b"/\\@")], _CLASSES[46] = _MARK, _PATH, _DOT
 _IS_PATH_END = np.zeros(256, np.uint8)
 _IS_PATH_END[[*range(33), *b"\"'`<>|)]}"]] = 1
-_ERROR, _EXCEPTION, _EXIT = map(word_hash, ("error", "exception", "exit"))
+_IS_ESCAPED = np.isin(np.arange(256), list(b'nrt"'))
+_EXIT, _AUTHORIZATION = word_hash("exit"), word_hash("authorization")
+_JOINTS = tuple(
+    (word_hash(one), word_hash(other), joint)
+    for one, other, joint in (
+        ("traceback", "most", LOOSE),
+        ("caused", "by", CAUSED),
+        ("during", "handling", CHAINED),
+        ("the", "above", CHAINED),
+    )
+)
 _SPACE, _QUOTE, _COLON, _EQUALS, _BACKSLASH, _ZERO = b' ":=\\0'
 
 
@@ -102,13 +116,13 @@ def read_lines(
             form = (form ^ form >> np.uint64(29) ^ np.uint64(int(word.hash) ^ looks)) * _MULTIPLIER
         line.form, line.message, line.words = form, message, word_count - first
         line.alarm = SEVERE if is_grave else alarm
-        line.joint, line.depth = _joint(data, start, message, end, header, lexicon, words[first])
+        line.joint, line.depth = _joint(data, start, message, end, header, words, first)
     return word_count, number_count
 
 
-@helper
+@uncounted_routine
 def _joint(
-    data: Array, start: int, message: int, end: int, header: Array, lexicon: Lexicon, first: Array
+    data: Array, start: int, message: int, end: int, header: Array, words: Array, first: int
 ) -> tuple[int, int]:
     """With the depth of the line's indentation."""
     at, depth = message, 0 if message == start else -1
@@ -116,15 +130,18 @@ def _joint(
         at, depth = at + 1, depth + (4 if data[at] == 9 and depth >= 0 else 1)
     if at == end:
         return BLANK, 0
-    if message == start and len(header):
-        return CONTINUED, min(depth, 100)
     # Blanks after a level only align the message. After a build server's time, they are its own.
     depth = min(max(depth, 0), 100) if message == start or header[-1] == TIME else 0
-    if first["start"] != at or first["hash"] == END:
-        return HEAD, depth
-    if lexicon.roles[slot_of(lexicon.hashes, int(first["hash"]))] & CAUSE and data[at] < 97:
-        return CONTINUED, depth
-    return THROWN if _names_error(data, at, at + int(first["length"])) else HEAD, depth
+    word = words[first]
+    if word.start == at and word.hash != END:
+        for one, other, joint in _JOINTS:
+            if word.hash == one and words[first + 1].hash == other:
+                return joint, depth
+        if names_error(data, at, at + int(word.length)):
+            return THROWN, depth
+    # A line with a time of its own is from another program that writes to the same log.
+    is_loose = message == start and len(header) and not has_clock(data, at, min(end, at + 30))
+    return LOOSE if is_loose else HEAD, depth
 
 
 @uncounted_routine
@@ -140,106 +157,99 @@ def _read_message(
 ) -> tuple[int, int, int]:
     """Append to `words` and `numbers`. Returns their new counts, and how alarming the line is."""
     last_word, last_number = word_count + MOST_WORDS, min(number_count + MOST_NUMBERS, len(numbers))
-    alarm, traits = CALM, 0
-    #: Of the latest word; and how many variables have come since.
+    alarm, traits, first_role = CALM, 0, 0
+    # The hash and the role of the latest word, and how many variables have come since.
     previous, previous_role, variables = 0, 0, 0
-    first_role = 0
-    #: Where the latest of these ended: a key's value, a number, the phrase "exit", a request.
-    value_end = number_end = exit_end = request_end = -99
+    # Where the latest of these end: a key's value, a quoted message, a number, the reach of the
+    # word "exit", and the request of an access log.
+    value_end = text_end = number_end = exit_end = request_end = -99
     while word_count < last_word:
         start, at, classes, word = _token(data, at, end)
         if start == end:
             break
+        if classes & _PATH and start < text_end:
+            start, at, classes, word = _unescaped(data, start, at, classes)
+        if classes & (_DOT | _PATH) == _DOT and classes & _LETTER:
+            start, at, classes, word = _token(data, start, _before_dots(data, start, at))
         if not classes & (_LETTER | _DIGIT | _PATH):
             continue
-        if classes & _DOT and classes & _LETTER and not classes & _PATH:
-            start, at, classes, word = _token(data, start, _before_dots(data, start, at))
-            if not classes & (_LETTER | _DIGIT):
-                continue
-        role, is_word = 0, False
+        role, is_word, is_client = 0, False, value_end == end and request_end > 0
         if classes & _PATH or _starts_path(data, at, end):
             if data[at] == _QUOTE and at - start <= 8 and data[start] == 72:  # HTTP/1.1"
                 request_end = at
+            if start > text_end and start and data[start - 1] in (_QUOTE, 39):  # it may have blanks
+                at = max(at, _closing_quote(data, start, end))
             at = _path_end(data, at, end)
         elif classes & _DIGIT:
-            is_status = at - start == 3 and classes == _DIGIT
-            if is_status and start == request_end + 2:  # the rest names the client
-                is_word, role, value_end = True, METHOD, end
-                word = int(data[start]) << 16 | int(data[start + 1]) << 8 | int(data[start + 2])
-            if (
-                is_status
-                and data[start] == 53
-                and (is_word or (previous_role & STATUS_KEY and not variables))
+            is_status = classes == _DIGIT and at - start == 3
+            if is_status and start == request_end + 2:  # a word; the rest names the client
+                is_word, role, value_end, word = (
+                    True,
+                    METHOD,
+                    end,
+                    int(_value(data, start, at, lexicon)) + 2,
+                )
+            is_status &= is_word or (previous_role & STATUS_KEY != 0 and not variables)
+            is_exit = start < exit_end and classes & ~_DOT == _DIGIT and previous != _EXIT
+            if (is_status and data[start] == _ZERO + 5) or (
+                is_exit and at - start <= 4 and data[start] != _ZERO
             ):
                 alarm = max(alarm, FAILED)
-            if (
-                start < exit_end
-                and classes & ~_DOT == _DIGIT
-                and at - start <= 4
-                and previous != _EXIT
-            ):
-                alarm, exit_end = max(alarm, CALM if data[start] == _ZERO else FAILED), 0
-            number_end = at
-            is_name = previous_role & USER or (request_end > 0 and value_end == end and variables)
-            if number_count < last_number and not (is_word or is_name):
-                value = _value(data, start, at, lexicon)
-                if value >= 0:
-                    number = numbers[number_count]
-                    number.after, number.rank, number.value = previous, variables, value
-                    number.start, number.length = start, at - start
-                    number_count += 1
+            number_end, exit_end = at, 0
+            is_name = is_word or previous_role & USER or (is_client and variables)
+            if number_count < last_number and not is_name:
+                number = numbers[number_count]
+                number.value, number.after, number.rank = (
+                    _value(data, start, at, lexicon),
+                    previous,
+                    variables,
+                )
+                number.start, number.length = start, at - start
+                number_count += number.value >= 0
         else:
-            is_word = True
-            if classes & _DOT or at - start >= 12 or not classes & _NOT_HEX:
+            is_word = not is_client
+            if is_word and (classes & _DOT or at - start >= 12 or not classes & _NOT_HEX):
                 is_word, word = _name(data, start, at, classes, word)
             slot = slot_of(lexicon.hashes, word)
-            role = int(lexicon.roles[slot])
-            if at - start > 6 and _names_error(data, start, at):
-                role |= FAILURE
+            role = int(lexicon.roles[slot]) | (FAILURE if names_error(data, start, at) else 0)
             if role & UNIT and start == number_end + 1:
-                if (
-                    number_count
-                    and numbers[number_count - 1].start + numbers[number_count - 1].length
-                    == number_end
-                ):
-                    numbers[number_count - 1].value *= lexicon.factors[slot]
-                    numbers[number_count - 1].length += at - number_end
+                _give_unit(numbers, number_count, start, at, lexicon.factors[slot])
                 continue
             value_start = _value_start(data, at, end, role)
-            if not is_word or (value_end == end and request_end > 0):
-                is_word = False
-            elif role & (TROUBLE | FAILURE | GRAVE) and at - start > 2:
+            if is_word and role & (TROUBLE | FAILURE | GRAVE) and at - start > 2:
                 level = _alarm(
                     data, start, at, end, classes, role, previous_role, value_start, lexicon
                 )
                 alarm, traits = max(alarm, level), traits | FIXED | (ALARMING if level else 0)
             elif start < value_end:
                 is_word = False
-            elif not value_start:
+                if previous == _AUTHORIZATION and not variables:  # its scheme, and then the secret
+                    value_end = max(value_end, _value_end(data, at + 1, end))
+            elif is_word and not value_start:
                 is_named = previous_role & USER and not variables and not _is_verb(data, start, at)
                 is_word = not (role & CONSTANT or (role & DATE and classes & _UPPER) or is_named)
             if is_word and value_start:
-                traits |= FIXED
+                traits, stop = traits | FIXED, _value_end(data, value_start, end)
                 if not role & TEXT_KEY:
-                    value_end = max(value_end, _value_end(data, value_start, end))
+                    value_end = max(value_end, stop)
+                elif data[value_start] == _QUOTE:
+                    text_end = max(text_end, stop)
             if role & EXIT:
                 exit_end = at + 16
             if role & USER and (data[at] != _SPACE or not previous):  # "User logs in" names nobody
                 role ^= USER
         if is_word:
-            traits |= FIXED if role & METHOD else 0
-            is_identifier = classes & (_UPPER | _DOT) == _UPPER and data[start] >= 97
-            traits |= STEADY if is_identifier or _is_verb(data, start, at) else 0
-            traits |= (
-                GLUED
-                if at + 1 < end and data[at] > _SPACE and _CLASSES[data[at + 1]] == _DIGIT
-                else 0
-            )
             entry = words[word_count]
-            entry.hash, entry.start, entry.length, entry.traits = word, start, at - start, traits
-            word_count, traits = word_count + 1, 0
+            entry.hash, entry.start, entry.length = word, start, at - start
+            entry.traits = traits | _traits(data, start, at, end, classes, role)
             first_role = first_role if previous else role
-            previous, previous_role, variables = word, role, 0
+            word_count, traits, previous, previous_role, variables = (
+                word_count + 1,
+                0,
+                word,
+                role,
+                0,
+            )
         else:
             traits, variables = AFTER_VARIABLE, variables + 1
     # A script that a build lists has only quoted its errors, and a warning has graded its trouble.
@@ -248,6 +258,33 @@ def _read_message(
     entry = words[word_count]
     entry.hash, entry.start, entry.length, entry.traits = END, end, 0, traits | FIXED
     return word_count + 1, number_count, alarm
+
+
+@helper
+def _traits(data: Array, start: int, at: int, end: int, classes: int, role: int) -> int:
+    is_identifier = classes & (_UPPER | _DOT) == _UPPER and data[start] >= 97
+    is_identifier |= not classes & _LOWER and at - start > 2
+    is_glued = at + 1 < end and data[at] > _SPACE and _CLASSES[data[at + 1]] == _DIGIT
+    traits = STEADY if is_identifier or _is_verb(data, start, at) else 0
+    return traits | (FIXED if role & METHOD else 0) | (GLUED if is_glued else 0)
+
+
+@helper
+def _give_unit(numbers: Array, count: int, start: int, end: int, factor: float) -> None:
+    if count and numbers[count - 1].start + numbers[count - 1].length == start - 1:
+        number = numbers[count - 1]
+        number.value, number.length = number.value * factor, end - number.start
+
+
+@uncounted_routine
+def _unescaped(data: Array, start: int, end: int, classes: int) -> tuple[int, int, int, int]:
+    """In a quoted message, an escaped quote or line end parts tokens. It is no sign of a path."""
+    at = start
+    while at < end and _CLASSES[data[at]] != _PATH:
+        at += 1
+    if data[at] != _BACKSLASH or not _IS_ESCAPED[data[at + 1]]:
+        return start, end, classes, 0
+    return _token(data, start, at) if at > start else (start, start + 2, 0, 0)
 
 
 @helper
@@ -263,15 +300,16 @@ def _token(data: Array, at: int, end: int) -> tuple[int, int, int, int]:
             word = (word * HASH_BASE + int(data[at])) & HASH_MASK
             at += 1
         return start, at, _LOWER | _NOT_HEX, word
-    while at < end:
-        byte = int(data[np.uint64(at)])
-        kind = int(_CLASSES[byte])
-        if not kind:
-            break
-        classes |= kind
-        folded = byte | 32 if byte < 128 else byte
-        word = (word * HASH_BASE + folded) & HASH_MASK if kind & _LETTER else word
+    while _CLASSES[data[np.uint64(at)]] & _LETTER and at < end:
+        classes |= int(_CLASSES[data[np.uint64(at)]])
+        word = (word * HASH_BASE + int(FOLDED[data[np.uint64(at)]])) & HASH_MASK
         at += 1
+    rest = at
+    while _CLASSES[data[np.uint64(at)]] and at < end:
+        classes |= int(_CLASSES[data[np.uint64(at)]])
+        at += 1
+    if at > rest and not classes & (_DIGIT | _PATH):  # most tokens need no more of their hash
+        word = hash_of_letters(data, rest, at, word)
     return start, at, classes, word
 
 
@@ -290,6 +328,14 @@ def _starts_path(data: Array, at: int, end: int) -> bool:
     if data[at] != _COLON or at + 2 >= end:
         return False
     return data[at + 1] == _BACKSLASH or data[at + 1] == data[at + 2] == 47
+
+
+@helper
+def _closing_quote(data: Array, start: int, end: int) -> int:
+    for at in range(start, min(end, start + _LONGEST_PATH)):
+        if data[at] == data[start - 1]:
+            return at
+    return start
 
 
 @helper
@@ -338,19 +384,6 @@ def _is_verb(data: Array, start: int, end: int) -> bool:
         return False
     last, second, third = data[end - 1] | 32, data[end - 2] | 32, data[end - 3] | 32
     return (second == 101 and last == 100) or (third == 105 and second == 110 and last == 103)
-
-
-@helper
-def _names_error(data: Array, start: int, end: int) -> bool:
-    """As `KeyError` and `IOException` do, but not `testError`."""
-    for length, wanted in ((5, _ERROR), (9, _EXCEPTION)):
-        if end - length >= start and data[end - length] == 69:
-            part = end - length
-            while part > start and data[part - 1] != 46:
-                part -= 1
-            if data[part] < 97 and _token(data, end - length, end)[3] == wanted:
-                return part < end - length or part > start or length == 9
-    return False
 
 
 @helper

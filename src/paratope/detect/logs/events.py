@@ -1,10 +1,12 @@
 """Joins a line with those that continue it, such as a stack trace, into one event."""
 
+from typing import Any
+
 import numpy as np
 
-from paratope.data.templates.words import BLANK, CONTINUED, SEVERE, THROWN
+from paratope.data.templates.words import BLANK, CAUSED, CHAINED, LOOSE, SEVERE, THROWN
 from paratope.runtime.arrays import Array, record_type
-from paratope.runtime.kernels import choose_engine, kernel
+from paratope.runtime.kernels import choose_engine, helper, kernel
 
 #: Why a line is anomalous. From RAISED on it is alarming, and scores above ALARM.
 NORMAL, NEW_LINE, ODD_NUMBER, IN_BURST, OVERDUE, RAISED, NEW_ALARM, IN_ALARM = range(8)
@@ -16,6 +18,7 @@ _EVENT = record_type(
     is_open=np.bool_,
     is_ignored=np.bool_,
     has_thrown=np.bool_,
+    has_frames=np.bool_,
     depth=np.int64,
     alarm=np.int64,
     words=np.int64,
@@ -47,27 +50,37 @@ def _follow(
         if line.joint == BLANK and cause < RAISED:
             causes[index], scores[index] = NORMAL, 0
             continue
-        is_thrown = line.joint == THROWN and not event.has_thrown
-        follows = event.is_open and (
-            line.joint == CONTINUED
-            or line.depth > event.depth
-            or (is_thrown and (event.alarm > 0 or event.is_ignored))
-        )
+        follows = event.is_open and _continues(event, line)
         if follows and event.is_ignored:
             causes[index], scores[index] = NORMAL, 0
         elif is_ignored[index]:
             causes[index], scores[index] = NORMAL, 0
             if not follows:
-                event.is_open, event.is_ignored, event.has_thrown = True, True, False
-                event.depth, event.alarm = line.depth, 0
+                _start(event, line, True, True)
         elif follows and event.alarm:
             causes[index] = cause if cause >= RAISED else IN_ALARM
         elif not (follows and cause == NEW_LINE):
             is_lead[index] = cause != NORMAL
-            event.is_open, event.is_ignored = cause == NEW_LINE or cause >= RAISED, False
-            event.has_thrown, event.depth, event.alarm, event.words = False, line.depth, 0, 0
-        event.has_thrown |= line.joint == THROWN
+            _start(event, line, cause == NEW_LINE or cause >= RAISED, False)
+        event.has_thrown = line.joint == THROWN or (event.has_thrown and line.joint != CHAINED)
+        event.has_frames |= line.depth > event.depth
         if causes[index] >= RAISED:
             event.alarm = max(event.alarm, line.alarm if cause >= RAISED else 0)
             event.words += line.words
             scores[index] = ALARM + event.alarm / SEVERE + event.words / (event.words + _HALF_WORDS)
+
+
+@helper
+def _continues(event: Any, line: Any) -> bool:
+    """A trace is whole once it has both its exception and its frames, in either order."""
+    if line.depth > event.depth or line.joint in (CAUSED, CHAINED):
+        return True
+    if line.joint == THROWN:
+        return not event.has_thrown and (event.alarm > 0 or event.is_ignored)
+    return line.joint == LOOSE and not (event.has_thrown and event.has_frames)
+
+
+@helper
+def _start(event: Any, line: Any, is_open: bool, is_ignored: bool) -> None:
+    event.is_open, event.is_ignored, event.depth = is_open, is_ignored, line.depth
+    event.has_thrown, event.has_frames, event.alarm, event.words = False, False, 0, 0

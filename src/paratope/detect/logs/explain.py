@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.data.templates.layout import distinct
+from paratope.data.templates.hashing import distinct
 from paratope.detect.base import Explanation
 from paratope.detect.findings import PAGE_CONTEXT, Excerpt, Finding, Line
 from paratope.detect.grouping import Grouper
@@ -183,6 +183,8 @@ class ScoredLines(ScoredBatch[LineExplanation]):
         lines, cause = self.matched.lines, self.causes[index]
         at, end = int(self.matched.records["message"][index]), int(lines.ends[index])
         marks = words[:0]
+        if cause == events.OVERDUE:  # the line itself is as it should be
+            return []
         if cause == events.ODD_NUMBER:
             marks = self.odd.numbers[self.odd.lines == index]
         elif cause == events.RAISED:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
-from paratope.data.templates.layout import distinct
+from paratope.data.templates.hashing import distinct
 from paratope.data.templates.mining import mined
 from paratope.detect.findings import (
     MOST_NAMED,

@@ -6,10 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paratope.data.templates.fitting import Fitter
+from paratope.data.templates.hashing import HashTable, place_in, places_in
 from paratope.data.templates.layout import Layout
 from paratope.data.templates.merging import Forms
-from paratope.data.templates.mining import Mined
-from paratope.data.templates.words import AFTER_VARIABLE, ALARMING, END, MOST_WORDS, STEADY
+from paratope.data.templates.words import AFTER_VARIABLE, ALARMING, END, MOST_WORDS, STEADY, WORD
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import choose_engine, kernel, uncounted_routine
 from paratope.runtime.state import State, array_in, require
@@ -25,7 +26,6 @@ _SWAP, _STEADY = 0.5, 1.5
 #: The search for the nearest template goes by words that no more templates than this have, and
 #: compares so many of the most promising in full.
 _MOST_SHARING, _CANDIDATES = 300, 8
-_WIDEST_OPENING = 8
 
 
 class Nearest(NamedTuple):
@@ -37,11 +37,12 @@ class Nearest(NamedTuple):
 
 
 class _Index(NamedTuple):
+    #: Template `i` is ``tokens[offsets[i]:offsets[i + 1]]``, and has ``sizes[i]`` words.
     tokens: Array
     offsets: Array
     sizes: Array
-    #: The distinct words in order, and for each of them a run of the templates that have it.
-    words: Array
+    #: For each of the distinct words, a run of the templates that have it.
+    words: HashTable
     runs: Array
     owners: Array
 
@@ -50,76 +51,68 @@ class _Index(NamedTuple):
 class KnownTemplates:
     layout: Layout
     texts: list[str]
-    #: Template `i` is ``tokens[offsets[i]:offsets[i + 1]]``.
-    tokens: Array
-    offsets: Array
-
-    @classmethod
-    def of(cls, layout: Layout, found: Mined) -> "KnownTemplates":
-        forms, words = found.forms, found.forms.words
-        counts = [
-            words["traits"] & AFTER_VARIABLE != 0,
-            np.minimum(forms.openings, _WIDEST_OPENING),
-            words["hash"] != END,
-        ]
-        tokens = np.column_stack(np.broadcast_arrays(VALUE, OPENING, words["hash"]))
-        offsets = offsets_of(np.sum(counts, axis=0))[forms.offsets]
-        return cls(layout, found.texts, np.repeat(tokens, np.column_stack(counts).ravel()), offsets)
+    forms: Forms
 
     def __len__(self) -> int:
         return len(self.texts)
 
     @cached_property
-    def _index(self) -> _Index:
-        owners = np.repeat(np.arange(len(self)), np.diff(self.offsets))[self.tokens > 0]
-        words, codes = np.unique(self.tokens[self.tokens > 0], return_inverse=True)
-        pairs = np.unique(codes * len(self) + owners)
-        runs = offsets_of(np.bincount(pairs // max(len(self), 1), minlength=len(words)))
-        sizes = np.bincount(owners, minlength=len(self))
-        return _Index(self.tokens, self.offsets, sizes, words, runs, pairs % max(len(self), 1))
+    def _fitter(self) -> Fitter:
+        return Fitter.of(self.forms)
 
     @cached_property
-    def _by_words(self) -> tuple[Array, Array]:
-        """The hashes that forms with just the words of a template have, in order; and whose."""
-        hashes = np.insert(self.tokens, self.offsets[1:], END)
-        words = hashes[hashes > 0].view([("hash", np.int64)])
-        sizes = self._index.sizes + 1
-        found = Forms(words, sizes, sizes, sizes).hashes()
-        return np.sort(found), np.argsort(found)
+    def _index(self) -> _Index:
+        forms, hashes, words = self.forms, self.forms.words["hash"], self._fitter.vocabulary
+        has_value, is_word = forms.words["traits"] & AFTER_VARIABLE != 0, hashes != END
+        counts = np.column_stack([has_value, forms.openings, is_word])
+        tokens = np.repeat(
+            np.column_stack(np.broadcast_arrays(VALUE, OPENING, hashes)), counts.ravel()
+        )
+        offsets = offsets_of(counts.sum(axis=1))[forms.offsets]
+        codes, owners = divmod(
+            np.unique(places_in(words, hashes) * len(self) + forms.owners), len(self)
+        )
+        return _Index(
+            tokens, offsets, forms.sizes - 1, words, offsets_of(np.bincount(codes)), owners
+        )
 
     def has_words(self, hashes: Array) -> Array:
-        return np.isin(hashes, self._index.words)
+        return places_in(self._fitter.vocabulary, hashes) >= 0
 
     def nearest(self, forms: Forms) -> Nearest:
-        count, index = len(forms.sizes), self._index
-        found = Nearest(np.full(count, -1), np.ones(count), forms.words["hash"] != END)
-        found.distances[forms.sizes == 1] = 0  # a line with no words says nothing new
-        if not (count and len(self)):
-            return found
-        known, owners = self._by_words
-        places = np.searchsorted(known, hashes := forms.hashes()) % len(known)
-        is_same = known[places] == hashes
-        found.templates[is_same], found.distances[is_same] = owners[places[is_same]], 0
-        found.is_new[is_same[forms.owners]] = False
-        others = np.flatnonzero(found.distances)
-        choose_engine(1500 * len(others))
-        _find_nearest(index, forms.words, forms.offsets, others, found)
+        templates = self._fitter.fit(forms)
+        is_far = (templates < 0) & (forms.sizes > 1)  # a line with no words says nothing new
+        is_new = np.repeat(is_far, forms.sizes) & (forms.words["hash"] != END)
+        found, others = Nearest(templates, is_far.astype(float), is_new), np.flatnonzero(is_far)
+        if len(others) and len(self):
+            choose_engine(1500 * len(others))
+            _find_nearest(self._index, forms.words, forms.offsets, others, found)
         return found
 
     def state(self) -> State:
-        own = {"templates": self.texts, "tokens": self.tokens, "offsets": self.offsets}
-        return self.layout.state() | own
+        words = self.forms.words
+        return self.layout.state() | {
+            "templates": self.texts,
+            "sizes": self.forms.sizes,
+            "words": words["hash"].copy(),
+            "follows_variable": words["traits"] & AFTER_VARIABLE != 0,
+            "openings": self.forms.openings,
+        }
 
     @classmethod
     def restored(cls, state: State) -> "KnownTemplates":
-        texts, tokens = list(map(str, state["templates"])), array_in(state, "tokens", np.int64)
-        offsets = array_in(state, "offsets", np.int64, (len(texts) + 1,))
-        is_ordered = (
-            offsets[0] == 0 and offsets[-1] == len(tokens) and (np.diff(offsets) >= 0).all()
+        texts = list(map(str, state["templates"]))
+        sizes = array_in(state, "sizes", np.int64, (len(texts),), below=MOST_WORDS + 2)
+        hashes = array_in(state, "words", np.int64, (int(sizes.sum()),), below=np.inf)
+        ends = np.flatnonzero(hashes == END)
+        require(np.array_equal(ends, np.cumsum(sizes) - 1), "the templates")
+        words = np.zeros(len(hashes), WORD)
+        words["hash"] = hashes
+        words["traits"] = AFTER_VARIABLE * array_in(
+            state, "follows_variable", np.bool_, hashes.shape
         )
-        known = cls(Layout.restored(state), texts, tokens, offsets)
-        require(is_ordered and (known._index.sizes <= MOST_WORDS).all(), "the templates")
-        return known
+        openings = array_in(state, "openings", np.int64, hashes.shape, below=MOST_WORDS + 1)
+        return cls(Layout.restored(state), texts, Forms(words, openings, sizes, sizes))
 
 
 @kernel
@@ -155,8 +148,8 @@ def _vote(index: _Index, own: Array, votes: Array, voted: Array) -> int:
     count, rarest, fewest = 0, 0, len(index.owners) + 1
     for turn in range(len(own)):
         if turn < len(own) - 1:
-            code = np.searchsorted(index.words, own[turn].hash)
-            if code == len(index.words) or index.words[code] != own[turn].hash:
+            code = place_in(index.words, int(own[turn].hash))
+            if code < 0:
                 continue
             start, size = index.runs[code], index.runs[code + 1] - index.runs[code]
             if size > _MOST_SHARING:
@@ -177,11 +170,10 @@ def _vote(index: _Index, own: Array, votes: Array, voted: Array) -> int:
 def _most_promising(templates: Array, votes: Array, sizes: Array) -> int:
     best, most = -1, -3 * MOST_WORDS
     for template in templates:
-        promise = (
-            votes[template]
-            + (MOST_WORDS if votes[template] >= sizes[template] and votes[template] > 1 else 0)
-            - 2 * max(sizes[template] - votes[template], 0)
-        )
+        # One that has no word but the line's may have openings for all the rest.
+        missing = sizes[template] - votes[template]
+        is_within = missing <= 0 and votes[template] > 1
+        promise = votes[template] + (MOST_WORDS if is_within else -2 * max(missing, 0))
         if votes[template] and promise > most:
             best, most = template, promise
     return best

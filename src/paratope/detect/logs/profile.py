@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paratope.data.templates.hashing import distinct
 from paratope.data.templates.layout import Layout, Reading
 from paratope.data.templates.lines import LogLines
 from paratope.data.templates.merging import Forms
-from paratope.data.templates.mining import forms_of, mined
-from paratope.data.templates.words import BLANK, CONTINUED, SEVERE
+from paratope.data.templates.mining import mined
+from paratope.data.templates.words import HEAD, SEVERE, THROWN
 from paratope.detect.logs.known import NEW, KnownTemplates, Nearest
 from paratope.detect.logs.ranges import Ranges, places_of
 from paratope.detect.logs.rhythm import SKIPPED, UNKNOWN, Rhythm
@@ -34,7 +35,9 @@ class Matched(NamedTuple):
     def of(
         cls, known: KnownTemplates, lines: LogLines, read: Reading, n_jobs: int | None
     ) -> "Matched":
-        forms, _, form_ids = forms_of(lines, known.layout, read.lines, n_jobs)
+        firsts, form_ids = distinct(read.lines["form"])
+        found = known.layout.read(lines[firsts], words=True, n_jobs=n_jobs)
+        forms = Forms.of(found.words, found.lines["words"], np.bincount(form_ids))
         nearest = known.nearest(forms)
         templates = np.where(nearest.distances > NEW, UNKNOWN, nearest.templates)[form_ids]
         return cls(lines, read.lines, read.numbers, forms, nearest, form_ids, templates)
@@ -43,7 +46,7 @@ class Matched(NamedTuple):
     def beats(self) -> Array:
         """The templates of the lines that start an event and have words."""
         joints, words = self.records["joint"], self.records["words"]
-        is_head = (joints != BLANK) & (joints != CONTINUED) & (self.records["depth"] == 0)
+        is_head = ((joints == HEAD) | (joints == THROWN)) & (self.records["depth"] == 0)
         return np.where(is_head & (words > 1) & ~self.lines.is_ignored, self.templates, SKIPPED)
 
     @property
@@ -65,7 +68,8 @@ class Profile:
     ) -> "Profile":
         """Lines that are not a whole normal log have no rhythm, and may hold odd numbers."""
         read = layout.read(lines, numbers=True, n_jobs=n_jobs)
-        known = KnownTemplates.of(layout, mined(lines, layout, read.lines, n_jobs))
+        found = mined(lines, layout, read.lines, n_jobs)
+        known = KnownTemplates(layout, found.texts, found.forms)
         matched = Matched.of(known, lines, read, n_jobs)
         templates, numbers = matched.templates, read.numbers
         alarms = np.zeros(len(known), np.int8)

@@ -1,9 +1,11 @@
 """The range of the numbers at each place of each template."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
+from paratope.data.templates.hashing import HashTable, places_in, table_of
 from paratope.runtime.arrays import Array, offsets_of, scrambled
 from paratope.runtime.state import State, array_in
 
@@ -25,7 +27,7 @@ def places_of(templates: Array, numbers: Array) -> Array:
 
 @dataclass(frozen=True, eq=False)
 class Ranges:
-    #: In order. The ends are rounded outwards to one digit, and so are no values of the log.
+    #: The ends are rounded outwards to one digit, and so are no values of the log.
     places: Array
     lows: Array
     highs: Array
@@ -57,13 +59,14 @@ class Ranges:
 
     def outside(self, places: Array, values: Array) -> tuple[Array, Array]:
         """The indices of the odd numbers, and the end of its range that each has passed."""
-        if not len(self.places):
-            return np.arange(0), np.empty(0)
-        known = np.searchsorted(self.places, places) % len(self.places)
-        lows, highs = self.lows[known], self.highs[known]
-        is_odd = (self.places[known] == places) & ((values > FAR * highs) | (FAR * values < lows))
-        odd = np.flatnonzero(is_odd)
+        known = places_in(self._table, places)
+        lows, highs = np.append(self.lows, 0)[known], np.append(self.highs, np.inf)[known]
+        odd = np.flatnonzero((values > FAR * highs) | (FAR * values < lows))
         return odd, np.where(values[odd] > highs[odd], highs[odd], lows[odd])
+
+    @cached_property
+    def _table(self) -> HashTable:
+        return table_of(self.places)[0]
 
     def state(self) -> State:
         return {"places": self.places, "lows": self.lows, "highs": self.highs}

@@ -13,7 +13,7 @@ _FEWEST_VALUES, _FEWEST_TEMPLATES = 3, 1.2
 
 _UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 _VALUE = r"[\w-]*\d[\w-]*"
-_FIELD = re.compile(r"\b([A-Za-z][\w.-]{0,30})(\"?(?:=|: ?)\"?| #?)([\w-]+)(?![.:]\d)")
+_FIELD = re.compile(r"\b([A-Za-z][\w.-]{0,30})(\"?(?:=|: ?)\"?| #?)(?=([\w-]+)(?![.:]\d))")
 _PREFIXED = re.compile(r"\b([A-Za-z]{1,20}[_-]?)-?\d{2}[\w-]*")
 _NAMES_ID = re.compile(r"(?:^|[_.-])[iI][dD]$|[a-z]I[dD]$|(?i:session|trace|request|order|job)$")
 _GENERAL = (

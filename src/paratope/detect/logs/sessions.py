@@ -230,7 +230,7 @@ def learn_to_read(model: SessionModel, lines: LogLines) -> Sessions:
     pattern = stated or likeliest_id(
         lines[:_TELLING_LINES].texts(), found.ids[:_TELLING_LINES].tolist()
     )
-    model._known, model.pattern_ = KnownTemplates.of(layout, found), pattern.pattern
+    model._known, model.pattern_ = KnownTemplates(layout, found.texts, found.forms), pattern.pattern
     model._alarming = {found.texts[each] for each in np.unique(found.ids[records["alarm"] > 0])}
     sessions = reader_of(model).read([lines])
     if not sessions.ids:

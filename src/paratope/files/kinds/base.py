@@ -37,6 +37,8 @@ class Normal(NamedTuple):
 class Kind(ABC):
     #: What to try if nearly every item is anomalous.
     advice = ""
+    #: Whether a line with NUL bytes or of another encoding is read, and not refused.
+    mends_text = False
 
     @abstractmethod
     def recognises(self, file: ItemFile) -> bool: ...

@@ -27,6 +27,7 @@ _TELLING_FILES = 5
 
 class LogKind(Kind):
     advice = "; a log of another program, or of another job, is new throughout"
+    mends_text = True
 
     def recognises(self, file: ItemFile) -> bool:
         reading, source = file.reading, file.source
@@ -140,8 +141,11 @@ def _line_batches(file: ItemFile, model: "SessionModel") -> "Iterator[Batch[LogL
     file.check_is_data()
     _require_no_columns(file)
     patterns = patterns_of("--ignore", [p for p in file.reading.patterns if p not in model.ignore])
-    for data, first, _ in _mended(file.source).lines():
-        yield _batch(file, LogLines.of_bytes(data).ignoring(patterns), first)
+    line = 1
+    for data, first, size in _mended(file.source).lines():
+        blank = b"\n" * (first - line)  # a stream that was looked at has dropped those at its start
+        yield _batch(file, LogLines.of_bytes(blank + data).ignoring(patterns), line)
+        line = first + size
 
 
 def _batch(file: ItemFile, lines: "LogLines", first: int) -> "Batch[LogLines]":
