@@ -3,6 +3,7 @@
 import sys
 import warnings
 from statistics import mean
+from unittest.mock import patch
 
 from harness import DATA, ROOT, best_time, cost, isolated, ratio, table
 
@@ -73,10 +74,51 @@ def shape_scores(name):
     )
     return [
         told,
+        mean(ari(truth, without_network(rows, count, seed)) for seed in SEEDS),
         ari(truth, Genie(count).fit_predict(rows)),
         untold,
         ari(truth, HDBSCAN().fit_predict(rows)),
     ]
+
+
+def generated_scores(kind):
+    """Means over ten samples that the design was not chosen on. Noise rows are not scored."""
+    import numpy as np
+    from genieclust import Genie
+    from shapes import generated
+    from sklearn.cluster import HDBSCAN
+    from sklearn.metrics import adjusted_rand_score as ari
+
+    from paratope import AiNet
+
+    warnings.simplefilter("ignore")
+    scores = []
+    for seed in range(100, 110):
+        rows, truth = generated(kind, seed)
+        count = int(truth.max()) + 1
+        found = [
+            AiNet(count, random_state=seed).fit_predict(rows),
+            without_network(rows, count, seed),
+            Genie(count).fit_predict(rows),
+            AiNet(random_state=seed).fit_predict(rows),
+            HDBSCAN().fit_predict(rows),
+        ]
+        scores.append([ari(truth[truth >= 0], labels[truth >= 0]) for labels in found])
+    return np.mean(scores, axis=0).tolist()
+
+
+def without_network(rows, count, seed):
+    """`AiNet` with random rows as its cells, in place of cloning and suppression."""
+    from paratope import AiNet
+
+    with patch("paratope.cluster.ainet.grow_network", lambda antigens, most, *_: antigens[:most]):
+        return AiNet(count, random_state=seed).fit_predict(rows)
+
+
+def kinds():
+    from shapes import KINDS
+
+    return list(KINDS)
 
 
 def time_all_glyphs(is_ours):
@@ -120,7 +162,7 @@ def time_network(is_ours, count):
     return best_time(lambda: AiNet(seed=0).fit(rows, verbose=False), 1)
 
 
-def tables(_):
+def quality_tables():
     def cells(scores):
         return ["" if score is None else f"{score:.3f}" for score in scores]
 
@@ -132,8 +174,19 @@ def tables(_):
 
     names = sorted(path.stem for path in SHAPES.glob("*.csv") if path.stem != "baselines")
     shapes = {name: isolated(shape_scores, name).value for name in names}
-    shapes["**mean**"] = list(map(mean, zip(*shapes.values(), strict=True)))
+    generated = {kind: isolated(generated_scores, kind).value for kind in isolated(kinds).value}
+    for scores in (shapes, generated):
+        scores["**mean**"] = list(map(mean, zip(*scores.values(), strict=True)))
+    methods = ["`AiNet(k)`", "random rows as cells", "Genie, given k", "`AiNet()`", "HDBSCAN"]
+    columns = ["printed, best level", "seeded, best level", "`labels_`", "Ward", "map"]
+    return [
+        table(["patterns", "shapespace", *columns], paper),
+        table(["set", *methods], [[name, *cells(s)] for name, s in shapes.items()]),
+        table(["generated", *methods], [[name, *cells(s)] for name, s in generated.items()]),
+    ]
 
+
+def speed_tables():
     timed = [("`RaIsis`, 11,265 glyphs", "SciPy's Ward on pixels", time_all_glyphs)]
     for name in ("identity", "convolution", "fourier"):
         timed.append((f"printed `Isis`, {name}", "its plain NumPy twin", time_printed, name))
@@ -147,22 +200,8 @@ def tables(_):
             [f"`AiNet`, {count:,} rows", cost(isolated(time_network, True, count)), "", "", ""]
         )
 
-    return [
-        table(
-            [
-                "patterns",
-                "shapespace",
-                "printed, best level",
-                "seeded, best level",
-                "`labels_`",
-                "Ward",
-                "map",
-            ],
-            paper,
-        ),
-        table(
-            ["set", "`AiNet(k)`", "Genie, given k", "`AiNet()`", "HDBSCAN"],
-            [[n, *cells(s)] for n, s in shapes.items()],
-        ),
-        table(["fit", "paratope", "peer", "its cost", "ratio"], speed),
-    ]
+    return [table(["fit", "paratope", "peer", "its cost", "ratio"], speed)]
+
+
+def tables(_):
+    return [*quality_tables(), *speed_tables()]

@@ -72,5 +72,54 @@ def test_the_cut_is_the_cheapest_of_the_tree(monkeypatch, seed):
             side[cell] = side[parents[cell]]
         return side
 
-    labels = tree.cut(tree.Network(links, np.full(9, 3)), parents, 2)
+    labels = tree.cut(tree.Network(links, np.full(9, 3)), parents, 2).labels
     assert cost(labels == 1) == pytest.approx(min(cost(below(top)) for top in range(1, 9)))
+
+
+@pytest.mark.parametrize("count", [None, 3])
+@pytest.mark.parametrize("places", [[(0, 0), (90, 5), (10, 80)], [(0, 0), (10, 0), (0, 10)]])
+def test_piles_of_equal_rows_are_clusters(places, count):
+    labels = AiNet(count).fit(places * 100).labels_
+    assert adjusted_rand_score([0, 1, 2] * 100, labels) == 1
+
+
+def test_a_pile_beside_a_cloud_is_a_cluster_and_rounding_makes_none():
+    cloud = np.random.default_rng(0).normal(0, 2, (1500, 2))
+    labels = AiNet().fit(np.vstack([cloud, [(20, 20)] * 200])).labels_
+    assert np.bincount(labels).tolist() == [1500, 200]
+    assert AiNet().fit(cloud.round()).n_clusters_ == 1
+
+
+@pytest.mark.parametrize("count", [None, 5])
+@pytest.mark.parametrize("sides", [["F", "M"], [0, 1], [False, True], list("abcd")])
+def test_a_coin_flip_splits_no_cluster(sides, count):
+    centres = [(25, 20), (25, 80), (55, 50), (85, 20), (85, 80)]
+    rows, labels = make_blobs(300, centers=centres, cluster_std=5, random_state=0)
+    frame = pd.DataFrame(rows, columns=["income", "spend"])
+    frame["age"] = np.random.default_rng(1).integers(18, 70, 300)
+    frame["coin"] = np.random.default_rng(0).choice(sides, 300)
+    model = AiNet(count).fit(frame)
+    assert adjusted_rand_score(labels, model.labels_) > 0.95
+    assert model.predict(frame.assign(coin=sides[0])).tolist() == model.labels_.tolist()
+
+
+def test_a_category_counts_if_other_columns_bear_on_it_or_it_is_kept():
+    draw = np.random.default_rng(0)
+    kinds = draw.integers(2, size=300)
+    frame = pd.DataFrame({"kind": np.array(["a", "b"])[kinds], "size": draw.normal(size=300)})
+    frame["weight"] = frame["size"] + draw.normal(0, 0.5, 300)
+    assert adjusted_rand_score(kinds, AiNet(2).fit(frame).labels_) < 0.1
+    assert adjusted_rand_score(kinds, AiNet(2, keep=["kind"]).fit(frame).labels_) == 1
+    frame["size"] += 1.5 * kinds
+    assert adjusted_rand_score(kinds, AiNet(2).fit(frame).labels_) == 1
+
+
+def test_a_column_with_groups_of_its_own_counts_though_no_other_bears_on_it():
+    rows = np.random.default_rng(0).normal(size=(400, 3)) @ [[1, 1, 0], [0, 0.5, 0], [0, 0, 1]]
+    rows[:100, 2] += 8
+    assert np.bincount(AiNet(scale="columns").fit(rows).labels_).tolist() == [300, 100]
+
+
+def test_chance_gaps_in_small_samples_are_not_cut():
+    samples = (make_moons(300, noise=0.1, random_state=seed) for seed in range(6))
+    assert min(adjusted_rand_score(y, AiNet(2).fit(rows).labels_) for rows, y in samples) > 0.9

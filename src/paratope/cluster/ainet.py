@@ -6,13 +6,14 @@ from typing import Any, Self
 import numpy as np
 
 from paratope.cluster import tree
+from paratope.cluster.antigens import spread_piles, unrelated_columns
 from paratope.cluster.network import MAX_NETWORK, grow_network
 from paratope.data.encoding import HasSchema, Schema
 from paratope.data.model import Model
 from paratope.data.vectors import Vectors
 from paratope.geometry.affinity import nearest
 from paratope.runtime.arrays import Array, distinct_rows
-from paratope.runtime.errors import InputError, counted
+from paratope.runtime.errors import InputError, counted, printable, remarks
 from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import check_jobs, chunks, parallel_map
 from paratope.runtime.parameters import Seed, distance, generator, whole_number
@@ -43,7 +44,8 @@ class AiNetModel(Model, HasSchema):
         ``"columns"`` gives each column its own unit, and ``"none"`` leaves them. ``"auto"`` leaves
         them if all are numbers of like ranges. Thresholds are in the scaled units.
     ignore, keep
-        As for `TableDetector`.
+        As for `TableDetector`. A column that is unrelated to all the others, and whose numbers form
+        no groups, does not count either, unless `keep` names it.
     random_state, n_jobs
         The seed, and the threads to work with.
 
@@ -98,23 +100,27 @@ class AiNetModel(Model, HasSchema):
         vectors, points = Vectors.learn(frame, self.scale, self.ignore, self.keep)
         choose_engine(points.size * 500)
         antigens = points[draws.permutation(len(points))[:_LEARNT_ROWS]]
-        antigens = antigens[np.sort(distinct_rows(antigens)[0])]
+        for column in unrelated_columns(antigens, vectors.axes, draws):
+            if (name := vectors.schema.columns[column].name) not in self.keep:
+                remarks.info(printable(f"not clustering by {name!r}: no other column bears on it"))
+                # All cells are then alike on its axes, which so have no say in `predict` either.
+                antigens[:, vectors.axes.column == column] = 0
+        distinct, antigens = len(distinct_rows(antigens)[0]), spread_piles(antigens, draws)
         if antigens.shape[1] > 3:  # no thin shapes need every row, and means are less noisy
             most = min(most, max(len(antigens) // 2, 10, 3 * (count or 0)))
         cells = grow_network(antigens, most, passes, suppression, death, draws)
-        if count and count > len(cells):
+        if count and count > min(len(cells), distinct):
             raise InputError(
-                f"n_clusters is {count}, but {counted(len(antigens), 'distinct row')} "
-                f"(n_samples={len(points)}) gave only {counted(len(cells), 'cell')}"
+                f"n_clusters is {count}, but {counted(distinct, 'distinct row')} "
+                f"(n_samples={len(points)}) gave only {counted(min(len(cells), distinct), 'cell')}"
             )
         report("cutting the network", 0)
-        network = tree.linked(antigens, cells, self.n_jobs)
+        self.parents_, labels = tree.clustered(antigens, cells, count, self.n_jobs)
         self._vectors = vectors
         self._cells = cells
-        self.parents_ = tree.spanning_tree(cells, network.links)
         owners = self._nearest_cells(points)
         self.cell_sizes_ = np.bincount(owners, minlength=len(cells))
-        self.cell_labels_ = _by_size(tree.cut(network, self.parents_, count), self.cell_sizes_)
+        self.cell_labels_ = _by_size(labels, self.cell_sizes_)
         self.labels_ = self.cell_labels_[owners]
         return self
 

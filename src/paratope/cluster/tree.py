@@ -11,7 +11,10 @@ import numpy as np
 from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
 
-_NEIGHBOURS, _SCALE_NEIGHBOUR = 24, 5
+_NEIGHBOURS = 32
+#: Links fade at about this neighbour. Short ones keep thin shapes apart, but are cheapest to cut at
+#: chance gaps within a cluster; long ones bridge those gaps, and thin shapes too.
+_REACHES = (5, 14)
 _LEAST_ANTIGENS = 3
 _MOST_CLUSTERS = 100
 #: Cuts cheaper than this are all as good as free; and how much dearer the next cut must be.
@@ -24,17 +27,36 @@ class Network(NamedTuple):
     sizes: Array
 
 
-def linked(antigens: Array, cells: Array, n_jobs: int | None) -> Network:
-    """An antigen links its nearest cell to those that are nearly as near."""
+class Clusters(NamedTuple):
+    #: A cluster for each cell, and how many times dearer than the last cut the next would be.
+    labels: Array
+    clarity: float
+
+
+def clustered(
+    antigens: Array, cells: Array, count: int | None, n_jobs: int | None
+) -> tuple[Array, Array]:
+    """Each cell's parent in the tree and its cluster, at the reach that gives the clearest cuts."""
     distances, numbers = Metric("euclidean", n_jobs=n_jobs).nearest(antigens, cells, _NEIGHBOURS)
-    squares = distances.astype(np.float64) ** 2
-    scale = squares[:, min(_SCALE_NEIGHBOUR, len(cells) - 1), None] + 1e-60
+    squares, trials = distances.astype(np.float64) ** 2, []
+    # Among few cells, long links would tie every cell to all the others.
+    for reach in _REACHES if len(cells) >= 2 * _NEIGHBOURS else _REACHES[:1]:
+        network = _linked(squares, numbers, len(cells), reach)
+        parents = spanning_tree(cells, network.links)
+        trials.append((parents, cut(network, parents, count)))
+    parents, clusters = max(trials, key=lambda trial: trial[1].clarity)
+    return parents, clusters.labels
+
+
+def _linked(squares: Array, numbers: Array, cells: int, reach: int) -> Network:
+    """An antigen links its nearest cell to those that are nearly as near."""
+    scale = squares[:, min(reach, cells - 1), None] + 1e-60
     weights = np.exp(-2 * (squares[:, 1:] - squares[:, :1]) / scale)
-    pairs = numbers[:, :1] * len(cells) + numbers[:, 1:]
-    votes = np.bincount(pairs.ravel(), weights.ravel(), len(cells) ** 2).reshape(len(cells), -1)
+    pairs = numbers[:, :1] * cells + numbers[:, 1:]
+    votes = np.bincount(pairs.ravel(), weights.ravel(), cells**2).reshape(cells, -1)
     # Mostly mutual, so that sparse cells do not tie themselves to a dense cluster beside them.
     links = np.sqrt(votes * votes.T) + 0.02 * (votes + votes.T)
-    return Network(links, np.bincount(numbers[:, 0], minlength=len(cells)))
+    return Network(links, np.bincount(numbers[:, 0], minlength=cells))
 
 
 def spanning_tree(cells: Array, links: Array) -> Array:
@@ -55,7 +77,7 @@ def spanning_tree(cells: Array, links: Array) -> Array:
     return parents
 
 
-def cut(network: Network, parents: Array, count: int | None) -> Array:
+def cut(network: Network, parents: Array, count: int | None) -> Clusters:
     """A cluster for each cell: `count` of them, or as many as the costs of the cuts suggest."""
     order, ends = _depth_first(parents)
     links, sizes = network.links[np.ix_(order, order)], network.sizes[order]
@@ -82,10 +104,12 @@ def cut(network: Network, parents: Array, count: int | None) -> Array:
         parts += [cheapest(side), cheapest(rest)]
         costs.append(cost)
         sides.append(side)
-    labels = np.zeros(len(order), np.int64)
-    for number, side in enumerate(sides if count else sides[: _clear_cuts(costs)], 1):
+    labels, made = np.zeros(len(order), np.int64), len(sides) if count else _clear_cuts(costs)
+    for number, side in enumerate(sides[:made], 1):
         labels[order[side]] = number
-    return _smoothed(network.links, labels)
+    levels = np.maximum.accumulate([*costs, min(part[0] for part in parts)]).clip(max=1) + 2 * _FREE
+    clarity = levels[made] / levels[made - 1] if made else 0.0
+    return Clusters(_smoothed(network.links, labels), float(clarity))
 
 
 def _clear_cuts(costs: list[float]) -> int:
