@@ -16,6 +16,8 @@ SECTIONS = (
     "sequence_speed",
     "events",
     "tables",
+    "series",
+    "series_speed",
     "check",
     "check_speed",
     "classic",

@@ -12,6 +12,7 @@ from paratope import (
     RaIsis,
     RECSAClassifier,
     SequenceDetector,
+    SeriesDetector,
     SessionDetector,
     TableDetector,
     VDetector,
@@ -50,6 +51,8 @@ def test_scikit_learn_contract(estimator, check):
     "check",
     ["no_attributes_set_in_init", "parameters_default_constructible", "set_params", "mixin_order"],
 )
-@pytest.mark.parametrize("cls", [SequenceDetector, LogDetector, SessionDetector, ClonalgRecognizer])
+@pytest.mark.parametrize(
+    "cls", [SequenceDetector, SeriesDetector, LogDetector, SessionDetector, ClonalgRecognizer]
+)
 def test_the_part_of_the_contract_that_needs_no_real_numbers(check, cls):
     getattr(estimator_checks, f"check_{check}")(cls.__name__, cls())

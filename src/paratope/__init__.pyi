@@ -11,6 +11,7 @@ from paratope.data.templates.mining import mine_templates as mine_templates
 from paratope.detect.estimators import LogDetector as LogDetector
 from paratope.detect.estimators import NegativeSelection as NegativeSelection
 from paratope.detect.estimators import SequenceDetector as SequenceDetector
+from paratope.detect.estimators import SeriesDetector as SeriesDetector
 from paratope.detect.estimators import SessionDetector as SessionDetector
 from paratope.detect.estimators import TableDetector as TableDetector
 from paratope.detect.estimators import VDetector as VDetector

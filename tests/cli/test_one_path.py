@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from reference.logs import service_log
+from signals import plant
 
 from paratope import load
 from paratope.files.text import Source
@@ -113,10 +114,20 @@ LOGS = {
     ),
     "app.log.gz": lambda items: gzip.compress(lines(items)),
 }
-FORMATS = TABLES | LETTERS | TOKENS | LOGS
+SERIES = {f"series-{name}": TABLES[name] for name in ("a.csv", "a.jsonl", "a.parquet")}
+FORMATS = TABLES | LETTERS | TOKENS | LOGS | SERIES
+
+
+def series(seed, count):
+    """Longer than the delay, with lost rows, missing cells and a spike."""
+    frame, draw = plant(count := count + 140, seed)["time", "flow", "inlet"], random.Random(seed)
+    flow = frame["flow"].clone().scatter(draw.randrange(count), None).scatter(70, 45.0)
+    return frame.with_columns(flow).filter([draw.random() > 0.02 for _ in range(count)])
 
 
 def items_for(name, seed, count):
+    if name in SERIES:
+        return series(seed, count)
     if name in TABLES:
         return table(seed, count)
     if name in LOGS:
@@ -129,7 +140,7 @@ def items_for(name, seed, count):
 @pytest.fixture
 def model(run, write, tmp_path, name):
     normal = write(f"normal-{name}", FORMATS[name](items_for(name, 0, 150)))
-    kept = ["--keep", "born"] * (name in TABLES)
+    kept = ["--keep", "born"] * (name in TABLES) + ["--delay", 64] * (name in SERIES)
     assert run("paratope", "learn", normal, "-o", tmp_path / "model", *kept).status == 0
     return tmp_path / "model"
 
@@ -149,14 +160,19 @@ def test_file_pipe_folder_and_watch_agree(run, write, monkeypatch, model, name, 
         return [(row["item"].removeprefix(f"{name}:"), float(row["score"])) for row in rows]
 
     def watched(*new):
-        observed, observe = [], ImmuneMonitor.observe
+        observed = []
 
-        def noting(monitor, *arguments):
-            observed.extend((observation := observe(monitor, *arguments)).score.tolist())
+        def noting(answer, monitor, *arguments):
+            observed.extend((observation := answer(monitor, *arguments)).score.tolist())
             return observation
 
         with monkeypatch.context() as patch:
-            patch.setattr(ImmuneMonitor, "observe", noting)
+            for answer in (ImmuneMonitor.observe, ImmuneMonitor.finish):
+                patch.setattr(
+                    ImmuneMonitor,
+                    answer.__name__,
+                    lambda *given, answer=answer: noting(answer, *given),
+                )
             finished = run("paratope", "watch", model, *new)
         assert " 0 malformed" in finished.err
         return observed

@@ -3,7 +3,6 @@
 import io
 import shutil
 import textwrap
-from collections import deque
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -42,24 +41,31 @@ class Alarms:
         self, log: RecordLog, path: str, format: str, monitor: ImmuneMonitor, *, has_danger: bool
     ) -> None:
         self._log, self._format, self._has_danger, self.count = log, format, has_danger, 0
-        self._seen, self._fields = monitor.n_items_, list(_Row._fields)
-        #: The lines and names of the latest items, for late alarms.
-        self._recent = deque[tuple[int | None, str | None]](
-            [(None, None)] * monitor.window, monitor.window
-        )
+        self._monitor = monitor
+        self._seen, self._fields = monitor.n_items_ + monitor.n_waiting_, list(_Row._fields)
+        #: The lines and names of the latest items, for late alarms and those that still wait.
+        self._recent: list[tuple[int | None, str | None]] = [(None, None)] * self._depth
         self._table = _Table(log, has_danger=has_danger) if format == "table" else None
         if format == "csv" and log.was_empty:
             log.append(f"{','.join(self._fields)}\n".encode())
         elif format == "csv":
             self._fields = _fields_in(path) or self._fields
 
-    def write(self, batch: Batch[Items], alarms: list[Alarm]) -> None:
-        names: Iterable[str | None] = batch.names or repeat(None)
-        known = [*self._recent, *zip(batch.lines.tolist(), names, strict=False)]
+    @property
+    def _depth(self) -> int:
+        return self._monitor.window + self._monitor.n_waiting_
+
+    def write(self, batch: Batch[Items] | None, alarms: list[Alarm]) -> None:
+        """The `batch` is what has just been read, if anything has."""
+        known = self._recent
+        if batch:
+            names: Iterable[str | None] = batch.names or repeat(None)
+            known += zip(batch.lines.tolist(), names, strict=False)
+            self._seen += len(batch)
         if alarms:
-            self._write(alarms, known, self._seen - len(self._recent) + 1)
-        self._recent.extend(known[len(self._recent) :])
-        self._seen, self.count = self._seen + len(batch), self.count + len(alarms)
+            self._write(alarms, known, self._seen - len(known) + 1)
+        del known[: len(known) - self._depth]
+        self.count += len(alarms)
 
     def _write(
         self, alarms: list[Alarm], known: list[tuple[int | None, str | None]], first: int

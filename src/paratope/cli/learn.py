@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from paratope.cli.options import Detection, LearnOptions, listed
 from paratope.cli.reading import reading_of
+from paratope.data.model import parameters_of
 from paratope.files.atomic import output_name
 from paratope.files.items import ItemFile
 from paratope.files.kinds import as_detector, kind_in
@@ -13,7 +14,7 @@ from paratope.files.scoring import Judged
 from paratope.runtime.errors import InputError, counted, remarks, some_items
 from paratope.runtime.parallel import check_jobs
 
-_LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text", "session")
+_LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text", "session", "delay")
 _NAMED_SUSPECTS = 30
 
 
@@ -93,5 +94,10 @@ def _normal(file: ItemFile, options: Detection, *, is_ranked: bool) -> Normal:
         {name: value for name, value in repertoire.items() if value is not None},
         listed(options.keep),
         is_ranked,
+        {} if options.delay is None else {"max_delay": options.delay},
     )
-    return kind_in(file).normal(file, learning)
+    file.is_ranked = is_ranked
+    normal = kind_in(file).normal(file, learning)
+    if not learning.series.keys() <= parameters_of(normal.detector).keys():
+        options.refuse(("delay",), f"applies to a time series, but {file.name} is not read as one")
+    return normal

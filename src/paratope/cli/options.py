@@ -125,10 +125,12 @@ class RowReading(TableReading):
 
 class ItemReading(RowReading):
     kind: Annotated[
-        Literal["table", "log", "sequences", "letters", "tokens", "fasta", "strace", "events"]
-        | None,
-        _reading("Read the files as table, log, sequences, letters, tokens, fasta, strace or "
-                 "events, whatever they seem to hold.", "--as", metavar="KIND")] = None
+        Literal["table", "series", "log", "sequences", "letters", "tokens", "fasta", "strace",
+                "events"] | None,
+        _reading("Read the files as table, series, log, sequences, letters, tokens, fasta, strace "
+                 "or events, whatever they seem to hold.", "--as", metavar="KIND")] = None
+    time: Annotated[str | None, _column(
+        "This column holds the times of a series, if they are not found by themselves.")] = None
     event: Annotated[str | None, _column(
         "This column holds events; those with the same --id form one sequence.")] = None
     sequence: Annotated[str | None, _column("This column holds a sequence in each row.")] = None
@@ -140,6 +142,9 @@ class ItemReading(RowReading):
 class Detection(Job, ItemReading):
     false_alarm_rate: Annotated[float | None, _learning(
         "Flag at most this share of normal items; the default is 0.01.")] = None
+    delay: Annotated[int | None, _learning(
+        "Answer each step of a time series after at most this many more steps, from 48 up; the "
+        "default is 544.")] = None
     n: Annotated[int | None, _learning(
         "Score sequences by classic negative selection, on windows this long. It needs -r.",
         "-n")] = None

@@ -32,6 +32,7 @@ def reading_of(options: RowReading, label_column: str | None) -> Reading:
         return replace(
             reading,
             form=options.kind,
+            time=options.time,
             event=options.event,
             sequence=options.sequence,
             session=options.session,

@@ -11,6 +11,7 @@ from paratope.cli.options import WatchOptions
 from paratope.cli.output import format_of
 from paratope.cli.process import stopping_gently
 from paratope.cli.reading import reading_of
+from paratope.data.model import parameters_of
 from paratope.files.atomic import appending
 from paratope.files.follow import Follower
 from paratope.files.items import ItemFile, Reading
@@ -72,6 +73,10 @@ class _Watch:
             remarks.info("up to %.3g%% of normal items count as foreign", 100 * rate)
         if not danger:
             remarks.info("without --danger, all that is foreign alarms, and nothing is learnt")
+        if monitor.delay_:
+            remarks.info(
+                "each step is answered once %d more have come (see --delay)", monitor.delay_
+            )
         # The signal of a stream is read as the label of a file is.
         needed = list(filter(None, [danger, reading.id]))
         others = [name for name in reading.ignore if name not in needed]
@@ -83,10 +88,13 @@ class _Watch:
             with suppress(_Stopped), closing(iter(follower)) as sources:
                 for source in sources:
                     self._observe(source, alarms)
+            if not self._state:  # else they wait in it for the rest of the stream
+                alarms.write(None, monitor.finish().alarms())
             self.checkpoint()
         counts = [counted(monitor.n_items_ - first, "item"), counted(alarms.count, "alarm")]
         counts += [counted(follower.bad_lines, "malformed line")]
         counts += [counted(self._signals.bad, "bad signal")] * bool(self._signals.bad)
+        counts += [f"{monitor.n_waiting_:,} waiting in the state"] * bool(monitor.n_waiting_)
         remarks.info("%s", ", ".join(counts))
         if follower.bad_lines and not self._has_read:
             raise InputError("no line of the stream could be read")
@@ -105,7 +113,7 @@ class _Watch:
 
     def _pause(self) -> None:
         is_due = time.monotonic() >= self._saved_at + self._seconds
-        if is_due and self._saved_items < self._monitor.n_items_:
+        if is_due and self._saved_items < self._items_read:
             self.checkpoint()
         if self._is_stopped():
             raise _Stopped
@@ -118,7 +126,11 @@ class _Watch:
                 "danger": self._signals.column,
             }
             save(self._monitor, self._state)
-        self._saved_at, self._saved_items = time.monotonic(), self._monitor.n_items_
+        self._saved_at, self._saved_items = time.monotonic(), self._items_read
+
+    @property
+    def _items_read(self) -> int:
+        return self._monitor.n_items_ + self._monitor.n_waiting_
 
 
 def _monitor(options: WatchOptions, reading: Reading) -> ImmuneMonitor:
@@ -146,6 +158,7 @@ def _check_unchanged(monitor: ImmuneMonitor, options: WatchOptions) -> None:
     detector = monitor.detector_
     settled = {name: getattr(monitor, name) for name in _SETTINGS}
     settled |= {"false_alarm_rate": detector.false_alarm_rate, "seed": detector.random_state}
+    settled |= {"delay": parameters_of(detector).get("max_delay")}
     for name, saved in settled.items():
         if getattr(options, name) != saved:
             options.refuse((name,), f"is {saved} in the saved monitor, and cannot be changed")

@@ -63,7 +63,7 @@ def learn_features(
             continue
         is_missing = np.isnan(cells)
         values = cells[~is_missing] if is_missing.any() else cells
-        role = _role(column, values) if frame.names else None
+        role = role_of(column, values) if frame.names else None
         if as_self and frame.names and _is_calendar(column, values):
             role = "a calendar period"
         if as_self and role in (None, "a row number") and _holds_codes(column, values, frame):
@@ -82,7 +82,7 @@ def learn_features(
     return schema, matrix[is_kept] if left_out else matrix, left_out
 
 
-def _role(column: Column, values: Array) -> str | None:
+def role_of(column: Column, values: Array) -> str | None:
     """What the column is, if it says which row this is rather than what was measured."""
     if len(values) < 3 or (values == values[0]).all():
         return "a timestamp" if column.kind == DATE and len(values) else None

@@ -5,16 +5,28 @@ from typing import Any
 from sklearn.base import OutlierMixin
 
 from paratope.data.estimator import Estimator, TableEstimator
+from paratope.data.frames import Frame
 from paratope.detect.classic.negative_selection import NegativeSelectionModel
 from paratope.detect.classic.v_detector import VDetectorModel
 from paratope.detect.logs.model import LogModel
 from paratope.detect.logs.sessions import SessionModel
 from paratope.detect.sequences.model import SequenceModel
+from paratope.detect.series.model import SeriesModel, as_table
 from paratope.detect.tables.model import TableModel
 
 
 class TableDetector(OutlierMixin, TableEstimator, TableModel):
     pass
+
+
+class SeriesDetector(OutlierMixin, TableEstimator, SeriesModel):
+    def _frame(self, X: Any, *, fitting: bool = False) -> Frame:
+        return super()._frame(as_table(X), fitting=fitting)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.one_d_array = True
+        return tags
 
 
 class NegativeSelection(OutlierMixin, Estimator, NegativeSelectionModel):

@@ -14,7 +14,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.parameters import Seed
 from paratope.runtime.state import State
 
-ItemKind = Literal["table", "sequences", "log", "sessions"]
+ItemKind = Literal["table", "series", "sequences", "log", "sessions"]
 Explained = TypeVar("Explained", bound=Explanation, covariant=True)
 
 
@@ -120,11 +120,39 @@ class StreamBatch(ScoredBatch[Explained]):
         """
 
 
+class Feed(ABC):
+    """Holds the items of a stream back until those have come that it takes to judge them."""
+
+    #: The most items of one source that can be held back.
+    delay: int
+
+    @abstractmethod
+    def count(self, items: object) -> int: ...
+
+    @abstractmethod
+    def add(self, items: object) -> Packed:
+        """Take the next items, and give those that are ready, in their order."""
+
+    @abstractmethod
+    def finish(self) -> Packed:
+        """Give all that are held back."""
+
+    @abstractmethod
+    def state(self) -> State: ...
+
+    @abstractmethod
+    def restore(self, state: State) -> None: ...
+
+
 class StreamScorer(Scorer[Explained]):
     """A scorer for a monitor. It is quick on a single item, and safe to call from many threads."""
 
     threshold: float
     epitope_size: int
+
+    def feed(self) -> Feed | None:
+        """A new feed, if items cannot be judged alone. What it gives is packed."""
+        return None
 
     @abstractmethod
     def pack(self, items: object) -> Packed:

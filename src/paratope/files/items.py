@@ -29,6 +29,7 @@ class Reading:
     table: TableOptions = field(default_factory=TableOptions)
     #: Names of columns.
     id: str | None = None
+    time: str | None = None
     event: str | None = None
     sequence: str | None = None
     labels: str | None = None
@@ -101,6 +102,10 @@ class ItemFile:
         self.source = source if isinstance(source, Source) else Source(source, reading.encoding)
         self.name, self.reading = self.source.name, reading
         self.opened: TableFile | None = None
+        #: Whether its items are to be judged by each other.
+        self.is_ranked = False
+        #: All its rows, once they have been read: a pipe cannot be read again.
+        self.rows: Batch[pl.DataFrame] | None = None
 
     @property
     def is_model(self) -> bool:

@@ -33,6 +33,7 @@ _KINDS = {
     "LogDetector": "detect.logs.model.LogModel",
     "NegativeSelection": "detect.classic.negative_selection.NegativeSelectionModel",
     "SequenceDetector": "detect.sequences.model.SequenceModel",
+    "SeriesDetector": "detect.series.model.SeriesModel",
     "SessionDetector": "detect.logs.sessions.SessionModel",
     "TableDetector": "detect.tables.model.TableModel",
     "VDetector": "detect.classic.v_detector.VDetectorModel",

@@ -64,8 +64,8 @@ class ImmuneMonitor(Model):
     Parameters
     ----------
     detector
-        A `TableDetector` or a `SequenceDetector`. It is not changed. If it is fitted already, `fit`
-        may be skipped.
+        A `TableDetector`, `SeriesDetector` or `SequenceDetector`. It is not changed. If it is
+        fitted already, `fit` may be skipped.
     window
         Danger counts for so many items before it and after it. Nothing is learnt as self until that
         many more have passed.
@@ -82,6 +82,9 @@ class ImmuneMonitor(Model):
         That detector's; an item with a higher score is foreign, unless it is tolerated.
     n_items_, n_lessons_, n_annihilated_
         The items seen, the times that self was learnt anew, and the cells that have died.
+    delay_, n_waiting_
+        How many later items an answer waits for, which is 0 but for a time series; and how many
+        items are waiting.
     cells_
         The living cells, each with its `stage` and `stimulation`.
     bookmark
@@ -98,6 +101,9 @@ class ImmuneMonitor(Model):
     >>> monitor.observe(attack[100:], danger=0).alarms()[0].response
     'secondary'
     """
+
+    #: The signals of the items that the feed holds back.
+    _waiting: Array
 
     def __init__(
         self,
@@ -131,9 +137,27 @@ class ImmuneMonitor(Model):
 
         `items` are what the detector takes, or rows as dicts. `danger` is a value from 0 to 1 for
         each, or one for all. None, NaN and values outside that range mean that there is no signal.
+
+        A step of a time series is answered once `delay_` more have come. So the result is then of
+        the earliest steps that have had no answer, and may be empty.
         """
-        scorer, first = self.start()._scorer, self.n_items_
-        batch, signals = scorer.pack(items), number_array("danger", danger)
+        scorer, signals = self.start()._scorer, number_array("danger", danger)
+        if self._feed is None:
+            return self._answer(scorer.pack(items), signals)
+        signals = _checked(signals, self._feed.count(items))
+        ready = self._feed.add(items)
+        signals, self._waiting = np.split(np.append(self._waiting, signals), [len(ready)])
+        return self._answer(ready, signals)
+
+    def finish(self) -> Observation:
+        """Answer the items that are still waiting, at the end of a stream."""
+        feed = self.start()._feed
+        ready = feed.finish() if feed else self._no_items
+        signals, self._waiting = self._waiting, np.empty(0)
+        return self._answer(ready, signals)
+
+    def _answer(self, batch: Packed, signals: Array) -> Observation:
+        scorer, first = self._scorer, self.n_items_
         if len(batch) == 1 == signals.size:
             scored, signal = scorer.score(batch), signals.item()
             is_foreign = scored.scores.item() > scored.threshold
@@ -200,6 +224,15 @@ class ImmuneMonitor(Model):
         return self.start()._scorer.threshold
 
     @property
+    def delay_(self) -> int:
+        feed = self.start()._feed
+        return feed.delay if feed else 0
+
+    @property
+    def n_waiting_(self) -> int:
+        return len(self.start()._waiting)
+
+    @property
     def cells_(self) -> list[Cell]:
         records = self._aged().cells[["stage", "stimulation", "met", "born"]].tolist()
         return [Cell(_STAGES[stage], x, met, born + 1) for stage, x, met, born in records if stage]
@@ -239,6 +272,7 @@ class ImmuneMonitor(Model):
         choose_engine(math.inf)  # a stream is long, and must not stall midway to compile
         self._scorer = scorer = innate.stream_scorer()
         self._no_items = scorer.pack([])
+        self._feed, self._waiting = scorer.feed(), np.empty(0)
         self._archive = Archive(_NO_NUMBERS, self._no_items)
         self._acquired = AcquiredSelf(scorer, self._archive, _NO_NUMBERS)
         self._population = cells.empty_population(
@@ -373,6 +407,8 @@ class ImmuneMonitor(Model):
         for name, records in self._records().items():
             state |= prefixed(name, fields_of(records))
         state |= prefixed("archive", self._archive.get(wanted).state())
+        if self._feed:
+            state |= prefixed("feed", self._feed.state()) | {"signals": self._waiting}
         return state | prefixed("innate", state_of(self.detector_))
 
     def _restore(self, state: State) -> None:
@@ -391,6 +427,9 @@ class ImmuneMonitor(Model):
         self.n_items_ = self._last_foreign = int(clock.now)
         self._lessons, self._given = int(state["lessons"]), int(state["given"])
         self.bookmark = state["bookmark"]
+        if self._feed:
+            self._feed.restore(part_of(state, "feed"))
+            self._waiting = array_in(state, "signals", np.float64, finite=False)
 
         items = self._no_items.restored(part_of(state, "archive"))
         self._archive = Archive(array_in(state, "archived", np.int64, (len(items),)), items)

@@ -5,6 +5,7 @@ from paratope.files.items import ItemFile
 from paratope.files.kinds.base import Detector, Kind
 from paratope.files.kinds.logs import LogKind, SessionKind
 from paratope.files.kinds.sequences import SequenceKind
+from paratope.files.kinds.series import SeriesKind
 from paratope.files.kinds.tables import TableKind
 from paratope.runtime.errors import InputError
 
@@ -13,6 +14,7 @@ KINDS: dict[str, Kind] = {
     "sessions": SessionKind(),
     "log": LogKind(),
     "sequences": SequenceKind(),
+    "series": SeriesKind(),
     "table": TableKind(),
 }
 

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from paratope.detect.base import Explanation
@@ -23,6 +23,8 @@ class Learning:
     keep: Collection[str] = ()
     #: Whether the file is to be ranked itself, so that odd cells are findings and not mistakes.
     is_ranked: bool = False
+    #: Arguments of a series detector alone.
+    series: Mapping[str, object] = field(default_factory=dict)
 
 
 class Normal(NamedTuple):

@@ -34,10 +34,10 @@ class Form(NamedTuple):
 def normal_form(file: ItemFile) -> Form | None:
     """None for a table of rows."""
     reading, source = file.reading, file.source
-    if source.is_folder and reading.form != "table":
-        return Form("folder")
-    if reading.form == "table":
+    if reading.form in ("table", "series"):
         return None
+    if source.is_folder:
+        return Form("folder")
     is_table = declared_format(source) or _is_table(source.sample, source.suffix, reading.table)
     if (
         reading.event

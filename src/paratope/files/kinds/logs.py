@@ -35,7 +35,7 @@ class LogKind(Kind):
             return reading.form == "log"
         if reading.table != TableOptions() or reading.id or reading.event or reading.labels:
             return False
-        if reading.sequence:
+        if reading.sequence or reading.time:
             return False
         if not source.is_folder:
             return _looks_like_log(source)

@@ -75,10 +75,14 @@ class TableKind(Kind):
 
 
 def all_rows(file: ItemFile, *, keeps_words: bool = False) -> "Batch[pl.DataFrame]":
+    """The first call reads them, and `keeps_words` is for that."""
+    if file.rows is not None:
+        return file.rows
     rows, cells = file.table().read_with_cells(file.extras, keeps_words=keeps_words)
     if not rows.frame.height:
         raise InputError(f"{file.name}: has no items, so there is nothing to learn from")
-    return _batch(file, rows, cells)
+    file.rows = _batch(file, rows, cells)
+    return file.rows
 
 
 def recipe_for(model: HasSchema, file: ItemFile) -> dict[str, object]:

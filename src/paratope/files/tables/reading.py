@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import polars as pl
 
-from paratope.data.frames import NUMBER
+from paratope.data.frames import NUMBER, TEXT
 from paratope.files.tables.columns import VERBATIM, ColumnTyper
 from paratope.files.tables.names import NamedColumns
 from paratope.files.tables.options import TableOptions, TableRecipe
@@ -107,7 +107,7 @@ class TableFile(NamedColumns):
         return TableRecipe(
             names=names,
             has_header=self.has_header,
-            kinds={name: typer.kinds[name] for name in used},
+            kinds={name: typer.kinds.get(name, TEXT) for name in used},
             verbatim=[name for name in self.present(options.text) if name in used],
             units={name: typer.units[name] for name in used if typer.units.get(name)},
             spellings={n: each for n, each in self._spellings.settled.items() if n in used},

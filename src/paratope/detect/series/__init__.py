@@ -1,0 +1,1 @@
+"""Time series: windows of many lengths are compared with prototypes of self."""

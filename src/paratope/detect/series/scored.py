@@ -1,0 +1,138 @@
+"""Scored rows of series, and the findings, figures and verdict that are made of them."""
+
+from collections.abc import Iterable
+from datetime import datetime, time
+from typing import Self, cast
+
+import numpy as np
+
+from paratope.detect.base import Detector, Explanation
+from paratope.detect.check.verdict import Change, Checker, Verdict
+from paratope.detect.findings import Figure, Finding, Group, Names
+from paratope.detect.grouping import Grouper
+from paratope.detect.scorer import ScoredBatch
+from paratope.detect.series.events import Event, EventFinder, Found
+from paratope.detect.series.figures import Overview, event_figure
+from paratope.detect.series.profile import Steps
+from paratope.detect.series.reasons import Normals, step_reasons
+from paratope.runtime.arrays import Array
+
+#: An event fails a check if its evidence is this many times the strongest in normal data, or it
+#: is of a kind that normal data cannot have by chance.
+_SEVERE, _SURE_KINDS = 2.0, ("gap", "missing", "unexpected", "stuck")
+#: So does one of this many anomalous steps, which are stronger than any normal one at their peak.
+_LASTING = 32
+_MOST_CHANGES = 20
+
+
+class ScoredSteps(ScoredBatch[Explanation]):
+    def __init__(self, steps: Steps, threshold: float, normals: Normals) -> None:
+        super().__init__(np.ascontiguousarray(steps.records["score"]), threshold)
+        self.steps, self.normals = steps, normals
+
+    def reasons(self, indices: Array) -> list[str]:
+        is_wanted, reasons = self.is_anomalous[indices], np.full(len(indices), "", object)
+        reasons[is_wanted] = step_reasons(self.normals, self.steps.take(indices[is_wanted]))
+        return list(reasons)
+
+    def explanations(self, indices: Array) -> list[Explanation]:
+        pairs = zip(self.scores[indices].tolist(), self.reasons(indices), strict=True)
+        return [Explanation(score, score > self.threshold, reason) for score, reason in pairs]
+
+    def grouper(self, *, is_for_page: bool) -> Grouper["ScoredSteps"]:
+        return _EventGrouper(self.normals, self.threshold, is_for_page)
+
+
+class _EventGrouper(Grouper[ScoredSteps]):
+    def __init__(self, normals: Normals, threshold: float, is_for_page: bool) -> None:
+        self._normals, self._finder = normals, EventFinder(normals, threshold)
+        self._overview = Overview(normals, threshold) if is_for_page else None
+
+    def add(self, batch: ScoredSteps, names: Names) -> list[Group]:
+        if self._overview:
+            self._overview.add(batch.steps)
+        return list(map(self._group, self._finder.add(batch.steps)))
+
+    def finish(self) -> list[Group]:
+        return list(map(self._group, self._finder.finish()))
+
+    def figures(self) -> list[Figure]:
+        return self._overview.figures() if self._overview else []
+
+    def _group(self, found: Found) -> Group:
+        event = found.event
+        rows = sorted({event.start + 1, event.end + 1})
+        figure = event_figure(self._normals, found) if self._overview else None
+        finding = Finding("-".join(map(str, rows)), event.score, True, _dated(event), figure=figure)
+        return Group.of_one(finding)
+
+
+def _dated(event: Event) -> str:
+    """The reason, after the times of the event."""
+    start, end = event.start_time, event.end_time
+    if start is None or end is None:
+        return event.reason
+    if not (isinstance(start, datetime) and isinstance(end, datetime)):
+        return f"{start:.10g}{'' if start == end else f' to {end:.10g}'}: {event.reason}"
+    clock = "%H:%M:%S" if start.second or end.second else "%H:%M"
+    form = "%Y-%m-%d" if start.time() == end.time() == time() else f"%Y-%m-%d {clock}"
+    first, last = start.strftime(form), end.strftime(form)
+    if first != last:
+        first += f" to {end.strftime(clock) if start.date() == end.date() else last}"
+    return f"{first}: {event.reason}"
+
+
+class SeriesChecker(Checker):
+    """Fails on any event that is plainly beyond what normal data has."""
+
+    def __init__(self, detector: Detector, normal_items: int) -> None:
+        super().__init__(detector, normal_items)
+        self._finder: EventFinder | None = None
+        #: By series, channel and kind: the strongest event, and how many there are.
+        self._serious: dict[tuple[str | None, str, str], tuple[Event, int]] = {}
+
+    def add(self, items: object, scored: ScoredBatch[Explanation]) -> None:
+        super().add(items, scored)
+        batch = cast(ScoredSteps, scored)
+        self._finder = self._finder or EventFinder(batch.normals, batch.threshold)
+        self._take(self._finder.add(batch.steps))
+
+    def merge(self, other: Self) -> None:
+        super().merge(other)
+        for event, count in other._finished()._serious.values():
+            self._count(event, count)
+
+    def verdict(self) -> Verdict:
+        self._finished()
+        return super().verdict()
+
+    def __getstate__(self) -> dict[str, object]:
+        """A checker is sent when its file has ended, and must not take the model along."""
+        return vars(self._finished())
+
+    def _finished(self) -> Self:
+        if self._finder:
+            self._take(self._finder.finish())
+        self._finder = None
+        return self
+
+    def _take(self, found: Iterable[Found]) -> None:
+        for event, steps, _ in found:
+            severity = steps.records["severity"].max()
+            is_lasting = len(steps.records) >= _LASTING and severity > 1
+            if is_lasting or severity > _SEVERE or event.kind in _SURE_KINDS:
+                self._count(event, 1)
+
+    def _count(self, event: Event, count: int) -> None:
+        key = event.series, next(iter(event.channels), ""), event.kind
+        best, before = self._serious.get(key, (event, 0))
+        self._serious[key] = max(best, event, key=lambda each: each.score), before + count
+
+    def _changes(self) -> list[Change]:
+        ranked = sorted(self._serious.items(), key=lambda pair: -pair[1][0].score)
+        changes = []
+        for (_, channel, kind), (event, count) in ranked[:_MOST_CHANGES]:
+            place = f"row {event.start + 1:,}: " if event.start_time is None else ""
+            more = f" (and {count - 1:,} more of this kind)" if count > 1 else ""
+            changes.append(Change(kind, channel, None, None, f"{place}{_dated(event)}{more}"))
+        return changes + super()._changes()
