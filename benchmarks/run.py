@@ -12,6 +12,7 @@ from harness import DATA, ROOT, Setting, machine
 
 SECTIONS = (
     "repertoire",
+    "rules",
     "sequences",
     "sequence_speed",
     "events",

@@ -30,6 +30,7 @@ from paratope.optimize.minimize import minimize as minimize
 from paratope.optimize.optimizer import Optimizer as Optimizer
 from paratope.optimize.tours.cities import Cities as Cities
 from paratope.optimize.tours.solve import solve_tsp as solve_tsp
+from paratope.repertoire.choosing import choose_self as choose_self
 from paratope.repertoire.repertoire import Repertoire as Repertoire
 from paratope.report.hierarchy import plot_hierarchy as plot_hierarchy
 from paratope.report.hierarchy import ra_graph as ra_graph

@@ -154,3 +154,37 @@ def test_a_program_that_merges_the_two_streams_gets_only_numbers(write):
     assert float(finished().stdout) == float(apart.stdout)
     assert b"answered 1 line" in finished("-g").stdout
     assert b"negsel: error: " in finished("-d", "11").stdout
+
+
+@pytest.mark.parametrize(
+    ("options", "own", "expected"),
+    [
+        ("-r 2 --rule hamming", "aaa\n", "0 2 4"),
+        ("-r 2 --rule hamming --selection positive", "aaa\n", "4 2 0"),
+        ("-r 2 --rule pattern --selection weighted", "aaa\naaa\nabb\n", "6 3 1"),
+        ("-r 2 -k --counts {counts}", "aaa\n\nabb\n", "10 5 2"),
+        ("-r 3 --rule hamming --r-positive 2", "aaa\n", "0 1 0"),
+        ("-r 2 -c", "", "3 3 3"),
+        ("-r 3 --matrix {matrix}", "aaa\n", "0 0 1"),
+    ],
+)
+def test_other_repertoires(negsel, write, options, own, expected):
+    matrix = write("matrix", "# scores\n  b a\na 0 3\nb 1 0\n")
+    options = options.format(counts=write("counts", "5\n2\n"), matrix=matrix)
+    finished = negsel(f"-n 3 --exact -alphabet binaryletter {options}", "aaa\naab\nbbb\n", own)
+    assert finished.out.split() == expected.split()
+
+
+@pytest.mark.parametrize(
+    ("options", "content", "message"),
+    [
+        ("--matrix", "a b\na 1 0\nb 0.5 1\n", "line 3: '0.5' is not a whole number"),
+        ("--matrix", "a b\na 1\n", "line 2: expected a letter"),
+        ("--matrix", "a b\na 1 0\n", "no row for the letter 'b'"),
+        ("-alphabet latin --matrix", "a\na 1\n", "no scores for the letter '_'"),
+        ("--rule hamming --matrix", "a\na 1\n", "--rule hamming cannot go with"),
+        ("--counts", "1\n", "2 in all, but found 1"),
+    ],
+)
+def test_bad_matrices_and_counts_are_refused(negsel, write, options, content, message):
+    assert negsel(f"-n 4 -r 2 {options} {write('file', content)}").refused(message)

@@ -196,7 +196,7 @@ def test_no_strings_give_no_counts():
         (lambda: Repertoire(["ab"], n=2, r=0), "r must be a whole number"),
         (lambda: Repertoire(["ab"], n=2.5, r=1), "n must be a whole number"),
         (lambda: Repertoire(["ab"], n=10**6, r=1), "from 1 to 10,000"),
-        (lambda: Repertoire(["ab"], n=2, r=1, rule="hamming"), "rule must be one of"),
+        (lambda: Repertoire(["ab"], n=2, r=1, rule="levenshtein"), "rule must be one of"),
         (lambda: Repertoire(["ab"], n=2, r=1, n_jobs=0), "n_jobs"),
         (lambda: Repertoire("ab", n=2, r=1), "a list of sequences, not one str"),
         (lambda: Repertoire([1, 2], n=2, r=1), "a string or a flat list of tokens"),
@@ -214,6 +214,6 @@ def test_jobs_past_the_limits_are_refused(monkeypatch):
     monkeypatch.setattr(contiguous, "MAX_WEIGHTS", 10)
     with pytest.raises(InputError, match="past the limit"):
         Repertoire(["abcdef"], n=6, r=3).count(["abcdef"])
-    monkeypatch.setattr("paratope.repertoire.repertoire.MAX_STRETCHES", 10)
+    monkeypatch.setattr("paratope.repertoire.self_strings.MAX_STRETCHES", 10)
     with pytest.raises(InputError, match="distinct stretches"):
         Repertoire(["abcdef"], n=6, r=3)

@@ -28,6 +28,11 @@ class NegselOptions(NamedTuple):
     exact: bool
     truncate: bool
     encoding: str | None
+    rule: str | None
+    selection: str | None
+    matrix_file: str | None
+    counts_file: str | None
+    r_positive: int | None
 
 
 class _Parser(argparse.ArgumentParser):
@@ -82,6 +87,33 @@ def _parser() -> _Parser:
     )
     parser.add_argument(
         "--encoding", help="of all input, if not UTF-8, UTF-16 or Windows-1252", metavar="NAME"
+    )
+    beyond = parser.add_argument_group("other repertoires", "Each of these options implies -c.")
+    beyond.add_argument(
+        "--rule",
+        metavar="NAME",
+        help="contiguous (default), chunk, hamming, pattern, pattern_at_least or matrix",
+    )
+    beyond.add_argument(
+        "--matrix",
+        dest="matrix_file",
+        metavar="FILE",
+        help="match where these scores add up to r; the layout is that of a BLOSUM file",
+    )
+    beyond.add_argument(
+        "--selection", metavar="NAME", help="negative (default), positive or weighted"
+    )
+    beyond.add_argument(
+        "--counts",
+        dest="counts_file",
+        metavar="FILE",
+        help="weigh each self line by the number on the same line of this file",
+    )
+    beyond.add_argument(
+        "--r-positive",
+        type=int,
+        metavar="R",
+        help="keep only the detectors that match some self string at this smaller r",
     )
     return parser
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from paratope.cli.java_numbers import format_lines
 from paratope.cli.negsel import NegselOptions
+from paratope.cli.negsel_files import Scores, read_counts, read_scores
 from paratope.data.sequences import Sequences, Windows
 from paratope.files.lines import lines_of
 from paratope.files.text import Source
@@ -35,6 +36,7 @@ def run(options: NegselOptions) -> None:
         raise InputError("--exact prints whole numbers, so it cannot go with -l")
     if options.self_file == "-":
         raise InputError("-self needs a file, since the test strings come on standard input")
+    options = _completed(options)
     if options.inverts and not options.chunks:
         remarks.info("-v does nothing without -k")
     if options.min_match is not None and (options.chunks or not options.counts):
@@ -55,12 +57,68 @@ def run(options: NegselOptions) -> None:
             remarks.info("answered %s", counted(answered, "line"))
 
 
+def _completed(options: NegselOptions) -> NegselOptions:
+    """The options, with the rule and the selection that their flags imply."""
+    named = (options.rule, options.selection, options.matrix_file, options.counts_file)
+    rule = "chunk" if options.chunks else "matrix" if options.matrix_file else None
+    positive = options.chunks and options.inverts
+    selection = "positive" if positive else "weighted" if options.counts_file else None
+    for name, implied, given in (
+        ("rule", rule, options.rule),
+        ("selection", selection, options.selection),
+    ):
+        if implied and given not in (None, implied):
+            raise InputError(f"--{name} {given} cannot go with flags that ask for {implied}")
+    return options._replace(
+        counts=options.counts or any(named) or options.r_positive is not None,
+        rule=options.rule or rule or "contiguous",
+        selection=options.selection or selection or "negative",
+    )
+
+
 def _learn(options: NegselOptions) -> Repertoire:
-    n = whole_number("-n", options.n, 1)
     lines = _cleaned(lines_of(Source(options.self_file, options.encoding).text()), options)
-    if not any(lines):
-        raise InputError(f"{options.self_file}: the file is empty, so there is no self to learn")
-    alphabet = _alphabet(lines, options)
+    scores = (
+        read_scores(Source(options.matrix_file, options.encoding)) if options.matrix_file else {}
+    )
+    alphabet = _alphabet(list(scores) or lines, options)
+    if any(lines):
+        lines = _usable(lines, alphabet, options)
+    elif not alphabet:
+        raise InputError(
+            f"{options.self_file}: the file is empty, so there is no self to learn; "
+            "give -alphabet to count the detectors before selection"
+        )
+    counts = options.counts_file and read_counts(
+        Source(options.counts_file, options.encoding), lines
+    )
+    repertoire = Repertoire(
+        list(filter(None, lines)),
+        n=whole_number("-n", options.n, 1),
+        r=options.r,
+        rule=str(options.rule),
+        alphabet=alphabet,
+        selection=str(options.selection),
+        matrix=_matrix(scores, alphabet, options) if scores else None,
+        counts=counts,
+        r_positive=options.r_positive,
+    )
+    if options.reports_progress:
+        remarks.info("learnt %s: %s", counted(len(lines), "line"), repertoire)
+    return repertoire
+
+
+def _matrix(scores: Scores, alphabet: str, options: NegselOptions) -> list[list[int]]:
+    letters = list(dict.fromkeys(alphabet))
+    if lacking := [letter for letter in letters if letter not in scores]:
+        raise InputError(
+            f"{options.matrix_file}: there are no scores for the letter {lacking[0]!r}"
+        )
+    return [[scores[row][column] for column in letters] for row in letters]
+
+
+def _usable(lines: list[str], alphabet: str, options: NegselOptions) -> list[str]:
+    n = whole_number("-n", options.n, 1)
     if set(alphabet).isdisjoint(Sequences.of(lines).symbols()):
         raise InputError(
             f"{options.self_file}: none of its letters is in the alphabet {options.alphabet}"
@@ -80,17 +138,7 @@ def _learn(options: NegselOptions) -> Repertoire:
                 "%s longer than n=%d: learnt every sliding window (--truncate: only the first)",
                 *(longer, n),
             )
-    repertoire = Repertoire(
-        list(filter(None, lines)),
-        n=n,
-        r=options.r,
-        rule="chunk" if options.chunks else "contiguous",
-        alphabet=alphabet,
-        selection="positive" if options.chunks and options.inverts else "negative",
-    )
-    if options.reports_progress:
-        remarks.info("learnt %s: %s", counted(len(lines), "line"), repertoire)
-    return repertoire
+    return lines
 
 
 def _cleaned(lines: list[str], options: NegselOptions) -> list[str]:
@@ -124,5 +172,5 @@ def _values(repertoire: Repertoire, windows: Windows, options: NegselOptions) ->
         return repertoire.longest_match(windows)[:, None]
     if options.chunks or (least := options.min_match) is None:
         return repertoire.count_array(windows)[:, None]
-    profile = [least] if 1 <= least <= options.n else range(options.n + 1)
+    profile = [least] if 1 <= least <= options.n or options.matrix_file else range(options.n + 1)
     return np.column_stack([repertoire.count_array(windows, min_match=k) for k in profile])

@@ -4,7 +4,7 @@ import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass
-from itertools import chain, count, islice, repeat
+from itertools import chain, count, islice, pairwise, repeat
 from typing import Any, Self
 
 import numpy as np
@@ -115,6 +115,11 @@ class Sequences:
         if self.tokens is None:
             return "".join(map(chr, values))
         return [self.tokens[value] for value in values]
+
+    def items(self) -> list[Item]:
+        """Every sequence, as the caller spelled it."""
+        whole = Sequences(self.values, np.array([0, len(self.values)]), self.tokens).item(0)
+        return [whole[start:stop] for start, stop in pairwise(self.offsets.tolist())]
 
     def take(self, indices: Array) -> "Sequences":
         starts = self.offsets[indices]

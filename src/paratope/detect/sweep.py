@@ -7,8 +7,7 @@ import numpy as np
 from paratope.data.quality import ranking_quality
 from paratope.data.sequences import Sequences
 from paratope.detect.sequences.normal import NormalSequences
-from paratope.detect.sequences.windows import WindowScorer
-from paratope.repertoire.repertoire import RULES, check_matching
+from paratope.detect.sequences.windows import RULES, WindowScorer, check_matching
 from paratope.runtime.arrays import Array
 from paratope.runtime.progress import tracked
 

@@ -37,6 +37,7 @@ _KINDS = {
     "SessionDetector": "detect.logs.sessions.SessionModel",
     "TableDetector": "detect.tables.model.TableModel",
     "VDetector": "detect.classic.v_detector.VDetectorModel",
+    "Repertoire": "repertoire.repertoire.Repertoire",
     "DendriticCells": "online.dendritic.DendriticCells",
     "ImmuneMonitor": "online.monitor.ImmuneMonitor",
     "ImmuneSystem": "online.system.ImmuneSystem",

@@ -1,37 +1,39 @@
 """The compressed set of all detectors that selection leaves (Elberfeld and Textor 2011)."""
 
-from collections.abc import Callable, Hashable, Iterable
+import threading
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, partial
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from paratope.data.model import Model, parameters_of
 from paratope.data.sequences import Alphabet, Sequences, Windows, encode
-from paratope.repertoire import trie as tries
-from paratope.repertoire.contiguous import ContiguousCounter, strings_sharing
-from paratope.repertoire.layers import node_starts
-from paratope.repertoire.residues import WORD, as_floats
-from paratope.repertoire.sampling import detectors_at, draw_ranks, split_ranks
+from paratope.repertoire.detectors import WILDCARD, Counter, Detectors, draw_ranks
+from paratope.repertoire.residues import as_floats
+from paratope.repertoire.rules import RULES
+from paratope.repertoire.rules.base import without_unknown
+from paratope.repertoire.self_strings import SelfStrings
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, warn
 from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import check_jobs, chunks, parallel_map
-from paratope.runtime.parameters import Seed, choice, generator, whole_number
+from paratope.runtime.parameters import Seed, choice, generator, number_array, whole_number
+from paratope.runtime.state import State
 
-MAX_LENGTH = 10_000
-MAX_STRETCHES = 50_000_000
-RULES = ("contiguous", "chunk")
+MAX_TOTAL_COUNT = 10_000_000_000
 
+_LISTED_AT_ONCE = 1024
+_building = threading.RLock()
 
-def check_matching(n: Any, r: Any, rule: Any) -> tuple[int, int, str]:
-    n, r = whole_number("n", n, 1, MAX_LENGTH), whole_number("r", r, 1)
-    if r > n:
-        raise InputError(f"r ({r}) must not be larger than n ({n})")
-    return n, r, choice("rule", rule, RULES)
+Built = TypeVar("Built", bound=Counter)
 
 
-class Repertoire:
-    """Every detector that matches no self string, held without listing them.
+class Repertoire(Model):
+    """Every detector that selection leaves, held without listing them.
+
+    ``detector in repertoire`` says whether it holds a detector, and iterating over it lists them,
+    lazily and in the order of the alphabet.
 
     Parameters
     ----------
@@ -41,16 +43,29 @@ class Repertoire:
     n
         The length of a string.
     r
-        How many adjacent symbols a detector must share with a string, in place, to match it.
+        The threshold of a match. A larger one is stricter.
     rule
-        ``"contiguous"``: a detector is a string of `n` symbols. ``"chunk"``: it is a position and
-        `r` symbols.
+        A detector is a string of `n` symbols for ``"contiguous"``, where `r` adjacent ones must
+        agree; for ``"hamming"``, where any `r` must; and for ``"matrix"``, where their scores must
+        add up to `r`. It is (position, `r` symbols) for ``"chunk"``, (places, `r` symbols) for
+        ``"pattern"``, and (places, `r` or more symbols) for ``"pattern_at_least"``; all of these
+        symbols must agree.
     alphabet
-        The symbols that detectors are made of; by default, those of `self_strings`. A self window
-        with another symbol is dropped, with a warning. A *scored* string with another symbol is
-        scored over the alphabet plus one extra symbol, which stands for every unknown one.
+        The symbols that detectors are made of; by default, those of `self_strings`. Self that has
+        another symbol is dropped, with a warning. A *scored* string with another symbol is scored
+        over the alphabet plus one extra symbol, which stands for every unknown one.
     selection
-        ``"negative"`` keeps the detectors that match no self string, ``"positive"`` the others.
+        ``"negative"`` keeps the detectors that match no self string, and ``"positive"`` the others.
+        ``"weighted"`` counts each detector once for every self string that it matches (Schröder et
+        al. 2024), so its counts are high for normal strings.
+    matrix
+        For the matrix rule, whole-number scores: a row for each symbol of a detector and a column
+        for each symbol of a string, both in the order of `alphabet`.
+    counts
+        For weighted selection, how often each self string occurs; by default, once.
+    r_positive
+        A threshold below `r`. Negative selection then keeps only the detectors that match some
+        self string at this threshold.
     n_jobs
         Threads to score with; -1 for all cores.
 
@@ -72,20 +87,34 @@ class Repertoire:
         rule: str = "contiguous",
         alphabet: Iterable[Hashable] | None = None,
         selection: str = "negative",
+        matrix: Any = None,
+        counts: Any = None,
+        r_positive: int | None = None,
         n_jobs: int | None = -1,
     ) -> None:
-        self.n, self.r, self.rule = check_matching(n, r, rule)
-        self.selection = choice("selection", selection, ("negative", "positive"))
+        self._rule = RULES[choice("rule", rule, RULES)](n, r, matrix)
+        self.n, self.r, self.rule = self._rule.n, self._rule.r, rule
+        self.matrix = None if matrix is None else np.array(matrix).astype(np.int64)
+        if matrix is not None and (alphabet is None or isinstance(alphabet, set | frozenset)):
+            raise InputError("a matrix needs an alphabet, in the order of its rows")
+        self.selection = choice("selection", selection, ("negative", "positive", "weighted"))
+        self.r_positive = None if r_positive is None else self._checked_r_positive(r_positive)
         check_jobs(n_jobs)
         self.n_jobs = n_jobs
 
-        sequences = Sequences.of(self_strings)
+        self._sequences = sequences = Sequences.of(self_strings)
+        self.counts = None if counts is None else self._checked_counts(counts, sequences)
+        self._infers_alphabet = alphabet is None
         self._alphabet = Alphabet(sequences.symbols() if alphabet is None else alphabet)
         if not len(self._alphabet):
             raise InputError("the alphabet is empty: there are no symbols to make detectors of")
         self._as_letters = sequences.tokens is None and self._alphabet.is_letters
-        self._trie = self._learn(sequences)
-        self._counters: dict[int, ContiguousCounter] = {}
+        self._built: dict[Hashable, Any] = {}
+        if selection == "weighted":
+            self._own = without_unknown(self._coded_self())
+            self._counter(len(self._alphabet))
+        else:
+            self._own = self._rule.learn(self._coded_self())
 
     def __repr__(self) -> str:
         return (
@@ -98,19 +127,21 @@ class Repertoire:
         """The symbols that detectors are made of."""
         return list(self._alphabet.symbols)
 
+    @property
+    def self_strings(self) -> list[Any]:
+        """The self strings, as they were given."""
+        return self._sequences.items()
+
     @cached_property
     def size(self) -> int:
-        """The number of detectors."""
-        if self.rule == "chunk":
-            return sum(part.size for part in self._chunk_parts)
-        survivors = self._counter(len(self._alphabet)).size()
-        return len(self._alphabet) ** self.n - survivors if self._positive else survivors
+        """The number of detectors; with weighted selection, the sum of their weights."""
+        return self._counter(len(self._alphabet)).size()
 
     def count(self, strings: Any, *, min_match: int | None = None) -> Array:
         """The number of detectors that match each string, rounded to the nearest float.
 
-        With `min_match`, the number of r-contiguous detectors that share at least that many
-        adjacent symbols with it instead. A count past 1.8e308 is infinite; `count_exact` has it.
+        With `min_match`, the detectors that match it at this threshold instead of r. A count past
+        1.8e308 is infinite; `count_exact` has it.
         """
         return as_floats(self.count_array(strings, min_match=min_match))
 
@@ -120,58 +151,138 @@ class Repertoire:
 
     def count_array(self, strings: Any, *, min_match: int | None = None) -> Array:
         """As `count_exact`, in an array: uint64 if every count must fit, else Python integers."""
-        windows = self._windows(strings)
-        if self.rule == "chunk":
-            if min_match is not None:
-                raise InputError("min_match applies to the contiguous rule only")
-            return self._map(self._count_chunks, windows)
-        k = self.r if min_match is None else whole_number("min_match", min_match, 0, self.n)
-        per_call = self._counter(len(self._alphabet)).prepare(len(windows), k) if k else None
-        count = partial(self._by_alphabet, partial(self._count_contiguous, k))
-        return self._map(count, windows, per_call)
+        windows, k = self._windows(strings), self.r
+        if min_match is not None:
+            self._check_unweighted("min_match")
+            k = self._rule.threshold("min_match", min_match)
+        per_call = self._counter(len(self._alphabet)).prepare(len(windows), k)
+        return self._map(partial(self._count, k), windows, per_call)
 
     def longest_match(self, strings: Any) -> Array:
         """The most adjacent symbols that each string shares, in place, with any one detector."""
-        windows = self._windows(strings)
-        if self.rule == "chunk":
-            return self._map(self._longest_chunk, windows)
-        return self._map(partial(self._by_alphabet, self._longest_contiguous), windows)
+        return self._map(self._longest_match, self._windows(strings))
+
+    def overlap(self, first: Any, second: Any) -> int:
+        """The number of detectors that match both of two strings."""
+        self._check_unweighted("overlap")
+        if self.r_positive is not None:
+            raise InputError("overlap does not apply to a repertoire with two thresholds")
+        string, other, size = self._known(first)[None], self._known(second), len(self._alphabet)
+
+        def survivors_matching_both(own: SelfStrings) -> int:
+            before, after = (
+                int(self._rule.select(strings, size, False).count(string, self.r)[0])
+                for strings in (own, own.joined_by(other))
+            )
+            return before - after
+
+        survivors = survivors_matching_both(self._own)
+        if self.selection == "negative":
+            return survivors
+        return survivors_matching_both(SelfStrings.of_rows(string[:0], size)) - survivors
 
     def sample(self, k: int, random_state: Seed = None) -> list[Any]:
-        """Draw `k` detectors uniformly, with replacement. A chunk is (position, symbols)."""
+        """Draw `k` detectors uniformly, with replacement."""
+        self._check_unweighted("sample")
         if whole_number("k", k, 0) and not self.size:
             raise InputError("the repertoire is empty, so there is no detector to draw")
         ranks = draw_ranks(self.size, k, generator(random_state))
-        if self.rule == "contiguous":
-            return self._detectors_at(ranks)
-        sizes = np.array([part.size for part in self._chunk_parts], object)
-        positions, ranks = split_ranks(ranks, sizes)
-        drawn = [
-            iter(part._detectors_at(ranks[positions == position]))
-            for position, part in enumerate(self._chunk_parts)
-        ]
-        return [(position, next(drawn[position])) for position in positions.tolist()]
+        return list(map(self._written, self._selected(len(self._alphabet)).at(ranks)))
 
-    @property
-    def _positive(self) -> bool:
-        return self.selection == "positive"
+    def matching(self, string: Any) -> Iterator[Any]:
+        """The detectors that match one string, lazily and in the order of the alphabet."""
+        size = len(self._alphabet)
+        selected = self._selected(size)
+        candidates = self._rule.candidates(self._known(string), selected, size)
+        return map(self._written, filter(selected.holds, candidates))
 
-    def _learn(self, sequences: Sequences) -> tries.Trie:
-        windows, counts = Windows.sliding(sequences, self.n)
-        if short := int((counts == 0).sum()):
+    def __iter__(self) -> Iterator[Any]:
+        selected = self._selected(len(self._alphabet))
+        size = selected.size()
+        for start in range(0, size, _LISTED_AT_ONCE):
+            ranks = np.array(range(start, min(start + _LISTED_AT_ONCE, size)), object)
+            yield from map(self._written, selected.at(ranks))
+
+    def __contains__(self, detector: Any) -> bool:
+        places, symbols = self._rule.read(detector)
+        codes, size = np.full(self.n, WILDCARD, np.int32), len(self._alphabet)
+        codes[places] = self._codes(symbols)
+        return bool(codes.max() < size) and self._selected(size).holds(codes)
+
+    def with_self(self, strings: Iterable[Any], counts: Any = None) -> "Repertoire":
+        """A new repertoire, selected against these self strings as well."""
+        more, parameters = Sequences.of(strings), parameters_of(self)
+        parameters["self_strings"] += more.items()
+        if counts is not None or self.counts is not None:
+            old = np.ones(len(self._sequences)) if self.counts is None else self.counts
+            new = np.ones(len(more)) if counts is None else self._checked_counts(counts, more)
+            parameters["counts"] = np.concatenate([old, new])
+        if self._infers_alphabet:
+            parameters["alphabet"] = None
+        return Repertoire(**parameters)
+
+    def _state(self) -> State:
+        """The parameters hold all else, and selecting again is quicker than reading its tables."""
+        Alphabet([*self._alphabet.symbols, *self._sequences.symbols()]).state()
+        return {"infers_alphabet": self._infers_alphabet}
+
+    def _restore(self, state: State) -> None:
+        self._infers_alphabet = bool(state["infers_alphabet"])
+
+    def _checked_r_positive(self, r_positive: int) -> int:
+        r_positive = self._rule.threshold("r_positive", r_positive)
+        if self.selection != "negative":
+            raise InputError(f"r_positive goes with negative selection, not {self.selection}")
+        if r_positive >= self.r:
+            raise InputError(f"r_positive ({r_positive}) must be smaller than r ({self.r})")
+        return r_positive
+
+    def _checked_counts(self, counts: Any, sequences: Sequences) -> Array:
+        if self.selection != "weighted":
+            raise InputError(f"counts go with weighted selection, not {self.selection}")
+        counts = number_array("counts", counts)
+        if (
+            counts.shape != (len(sequences),)
+            or not ((counts >= 0) & (counts == counts.round())).all()
+        ):
+            raise InputError(
+                "counts must have a whole number of at least 0 for each self string, "
+                f"{len(sequences):,} in all"
+            )
+        if (counts * np.maximum(sequences.lengths - self.n + 1, 1)).sum() > MAX_TOTAL_COUNT:
+            raise InputError(f"the counts add up to over {MAX_TOTAL_COUNT:,}, the limit")
+        return counts.astype(np.int64)
+
+    def _check_unweighted(self, what: str) -> None:
+        if self.selection == "weighted":
+            raise InputError(f"{what} does not apply to weighted selection")
+
+    def _coded_self(self) -> SelfStrings:
+        sequences = self._sequences
+        windows, each = Windows.sliding(sequences, self.n)
+        if short := int((each == 0).sum()):
             warn(f"{counted(short, 'self string')} shorter than n={self.n} could not be used")
         codes = encode(self._alphabet.code_table(sequences), sequences.values)
-        unknown = len(self._alphabet)
-        if (codes == unknown).any():
-            dropped = _windows_holding(codes == unknown, windows, self.r)
-            warn(
-                f"dropped {counted(dropped, 'self window')} of r={self.r} symbols "
-                "for holding a symbol outside the alphabet"
-            )
-        empty = tries.empty_trie(self.r, positions=self.n)
-        return tries.extended(
-            empty, codes, windows.starts, windows.starts + self.n, unknown, MAX_STRETCHES
+        weights = (
+            np.broadcast_to(1, len(windows)) if self.counts is None else self.counts.repeat(each)
         )
+        own = SelfStrings(codes, windows.starts, weights, self.n, len(self._alphabet))
+        return own if weights.all() else own.where(weights > 0)
+
+    def _codes(self, string: Any) -> Array:
+        sequences = Sequences.of([string])
+        return encode(self._alphabet.code_table(sequences), sequences.values)
+
+    def _known(self, string: Any) -> Array:
+        codes = self._codes(string)
+        if len(codes) != self.n or codes.max() == len(self._alphabet):
+            raise InputError(f"{string!r} is not a string of n={self.n} symbols of the alphabet")
+        return codes
+
+    def _written(self, detector: Array) -> Any:
+        places = np.flatnonzero(detector != WILDCARD)
+        symbols = self._alphabet.spell(detector[places].tolist(), as_letters=self._as_letters)
+        return self._rule.written(places.tolist(), symbols)
 
     def _windows(self, strings: Any) -> Windows:
         if isinstance(strings, Windows) and strings.length == self.n:
@@ -181,102 +292,54 @@ class Repertoire:
         return Windows(sequences, sequences.offsets[:-1], self.n)
 
     def _map(
-        self, score: Callable[[Array], Array], windows: Windows, per_call: int | None = None
+        self, score: Callable[[int, Array], Array], windows: Windows, per_call: int = 1 << 18
     ) -> Array:
         """Apply `score` to the codes of the windows, a matrix at a time, on all threads."""
         table = self._alphabet.code_table(windows.sequences)
         choose_engine(10 * len(windows) * self.n)
-        parts = chunks(len(windows), per_call or (1 << 18) // self.n)
-        return np.concatenate(
-            parallel_map(
-                lambda part: score(encode(table, windows[part].matrix())), parts, self.n_jobs
-            )
-        )
 
-    def _counter(self, alphabet_size: int) -> ContiguousCounter:
-        if alphabet_size not in self._counters:
-            counter = ContiguousCounter(self._trie, self.n, alphabet_size)
-            self._counters.setdefault(alphabet_size, counter)
-        return self._counters[alphabet_size]
+        def score_part(part: slice) -> Array:
+            return self._by_alphabet(score, encode(table, windows[part].matrix()))
 
-    def _by_alphabet(
-        self, score: Callable[[ContiguousCounter, Array], Array], codes: Array
-    ) -> Array:
+        parts = chunks(len(windows), min(per_call, (1 << 18) // self.n))
+        return np.concatenate(parallel_map(score_part, parts, self.n_jobs))
+
+    def _by_alphabet(self, score: Callable[[int, Array], Array], codes: Array) -> Array:
         """Score strings with an unknown symbol over one more symbol than the others."""
         size = len(self._alphabet)
         if codes.max(initial=0) < size:
-            return score(self._counter(size), codes)
+            return score(size, codes)
         has_unknown = (codes == size).any(axis=1)
-        wider = score(self._counter(size + 1), codes[has_unknown])
+        wider = score(size + 1, codes[has_unknown])
         scores = np.empty(len(codes), wider.dtype)
         scores[has_unknown] = wider
-        scores[~has_unknown] = score(self._counter(size), codes[~has_unknown])
+        scores[~has_unknown] = score(size, codes[~has_unknown])
         return scores
 
-    def _count_contiguous(self, k: int, counter: ContiguousCounter, codes: Array) -> Array:
-        everything = strings_sharing(self.n, k, counter.alphabet_size)
-        if k == 0:
-            counts = np.full(len(codes), counter.size(), np.uint64 if everything < WORD else object)
-        else:
-            if counter.alphabet_size > len(self._alphabet):
+    def _count(self, k: int, alphabet_size: int, codes: Array) -> Array:
+        counter = self._counter(alphabet_size)
+        if alphabet_size > len(self._alphabet):
+            with _building:
                 counter.prepare(len(codes), k)
-            counts = counter.count(tries.walk(self._trie, codes), k)
-        return everything - counts if self._positive else counts
+        return counter.count(codes, k)
 
-    def _longest_contiguous(self, counter: ContiguousCounter, codes: Array) -> Array:
-        # The answer lies from `low` to `high`; counts settle what reachability alone cannot.
-        low, high = np.zeros(len(codes), np.int64), np.full(len(codes), self.n)
-        if not self._positive:
-            longest = counter.longest_from_contexts(tries.walk(self._trie, codes))
-            low, high = np.maximum(longest, 0), np.where(longest < 0, self.r - 2, longest)
-        while (unsettled := low < high).any():
-            middle = (low + high + 1) // 2
-            k = int(middle[unsettled].max())
-            rows = np.flatnonzero(unsettled & (middle == k))
-            matched = self._count_contiguous(k, counter, codes[rows]) > 0
-            low[rows[matched]], high[rows[~matched]] = k, k - 1
-        return low
+    def _longest_match(self, alphabet_size: int, codes: Array) -> Array:
+        return self._rule.longest_match(self._selected(alphabet_size), codes)
 
-    def _count_chunks(self, codes: Array) -> Array:
-        foreign = tries.walk(self._trie, codes).foreign
-        return (~foreign if self._positive else foreign).sum(axis=1, dtype=np.uint64)
+    def _counter(self, alphabet_size: int) -> Counter:
+        if self.selection == "weighted":
+            return self._once(self._rule.weigh, alphabet_size)
+        return self._selected(alphabet_size)
 
-    def _longest_chunk(self, codes: Array) -> Array:
-        longest = np.full(len(codes), self.r)
-        if (unmatched := self._count_chunks(codes) == 0).any():
-            rest = codes[unmatched]
-            lengths = [
-                part._by_alphabet(part._longest_contiguous, window)
-                for position, part in enumerate(self._chunk_parts)
-                for window in [np.ascontiguousarray(rest[:, position : position + self.r])]
-            ]
-            longest[unmatched] = np.max(lengths, axis=0)
-        return longest
+    def _selected(self, alphabet_size: int) -> Detectors:
+        """With weighted selection, the detectors that have some weight."""
+        if self.r_positive is not None:
+            return self._once(self._rule.select_between, alphabet_size, self.r_positive)
+        return self._once(self._rule.select, alphabet_size, self.selection != "negative")
 
-    @cached_property
-    def _chunk_parts(self) -> list["Repertoire"]:
-        """The chunks at one position are the r-contiguous detectors of its windows, with n = r."""
-        nodes = np.flatnonzero(self._trie.depth == self.r)
-        starts = node_starts(self._trie)[nodes]
-        parts = []
-        for position in range(self.n - self.r + 1):
-            codes = tries.codes_of_nodes(self._trie, nodes[starts == position], self.r).ravel()
-            windows = Sequences(codes, np.arange(0, len(codes) + 1, self.r), self.alphabet)
-            part = Repertoire(
-                windows, n=self.r, r=self.r, alphabet=self.alphabet, selection=self.selection
-            )
-            part._as_letters = self._as_letters
-            parts.append(part)
-        return parts
-
-    def _detectors_at(self, ranks: Array) -> list[Any]:
-        counter = self._counter(len(self._alphabet))
-        codes = detectors_at(counter, ranks, positive=self._positive)
-        return [self._alphabet.spell(row, as_letters=self._as_letters) for row in codes.tolist()]
-
-
-def _windows_holding(marked: Array, strings: Windows, r: int) -> int:
-    """How many windows of `r` symbols, over all strings, hold a marked symbol."""
-    marks = np.concatenate([[0], np.cumsum(marked)])
-    spoilt = np.concatenate([[0], np.cumsum(marks[r:] > marks[:-r])])
-    return int((spoilt[strings.starts + strings.length - r + 1] - spoilt[strings.starts]).sum())
+    def _once(self, build: Callable[..., Built], *arguments: int) -> Built:
+        if (key := (build.__name__, *arguments)) not in self._built:
+            with _building:
+                if key not in self._built:
+                    self._built[key] = build(self._own, *arguments)
+        return self._built[key]

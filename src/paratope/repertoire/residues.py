@@ -56,3 +56,8 @@ def log2_of_successor(numbers: Array) -> Array:
     for index in np.flatnonzero(np.isinf(logarithms)):
         logarithms.flat[index] = math.log(numbers.flat[index])
     return logarithms / math.log(2)
+
+
+def count_type(bound: int) -> type:
+    """The type of an array of counts up to `bound`."""
+    return np.uint64 if bound < WORD else object

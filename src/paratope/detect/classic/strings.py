@@ -9,7 +9,7 @@ import numpy as np
 from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.detect.classic.censoring import censored, gather
 from paratope.geometry.affinity import string_matches
-from paratope.repertoire.repertoire import MAX_LENGTH
+from paratope.repertoire.rules.base import MAX_LENGTH
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted
 from paratope.runtime.parameters import whole_number

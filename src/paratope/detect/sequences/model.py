@@ -21,8 +21,7 @@ from paratope.detect.sequences.profile import Profile
 from paratope.detect.sequences.scorer import HeldOutSequences, SequenceScorer
 from paratope.detect.sequences.scoring import VIEWS
 from paratope.detect.sequences.stream import SequenceStreamScorer
-from paratope.detect.sequences.windows import WindowScorer
-from paratope.repertoire.repertoire import check_matching
+from paratope.detect.sequences.windows import WindowScorer, check_matching
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parallel import check_jobs

@@ -9,7 +9,16 @@ from paratope.data.sequences import Sequences, Windows
 from paratope.detect.sequences.folds import Folds
 from paratope.repertoire.repertoire import Repertoire
 from paratope.repertoire.residues import log2_of_successor
+from paratope.repertoire.rules.base import Rule
 from paratope.runtime.arrays import Array, offsets_of
+from paratope.runtime.parameters import choice
+
+RULES = ("contiguous", "chunk")
+
+
+def check_matching(n: int, r: int, rule: str) -> tuple[int, int, str]:
+    checked = Rule(n, r)
+    return checked.n, checked.r, choice("rule", rule, RULES)
 
 
 @dataclass(frozen=True, eq=False)
