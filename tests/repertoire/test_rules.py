@@ -4,6 +4,7 @@ import pickle
 import random
 from collections import Counter
 from itertools import islice, product
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -310,3 +311,12 @@ def small(**options):
 def test_bad_input_names_its_cause(call, message):
     with pytest.raises(InputError, match=message):
         call()
+
+
+def test_the_sample_file_holds_its_repertoire():
+    repertoire = load(Path(__file__).parent.parent / "files" / "models" / "2-repertoire.npz")
+    case = Case("matrix", 0)
+    case.alphabet, case.n, case.r, case.own = "abc", 4, 5, ["abca"] * 3 + ["abab"]
+    case.scores = dict(zip(product("abc", repeat=2), [2, 0, 1, 0, 2, -1, 1, -1, 3], strict=True))
+    strings = ["abca", "cccc", "bbab"]
+    assert repertoire.count_exact(strings) == case.counts(case.weights("weighted"), strings)
