@@ -104,6 +104,7 @@ TOKENS = {
     "lists.jsonl": lambda items: lines(
         json.dumps({"id": n, "calls": x}) for n, x in enumerate(items)
     ),
+    "bare.jsonl": lambda items: lines(map(json.dumps, items)),
     "lists.parquet": lambda items: parquet(pl.DataFrame({"calls": items})),
     "a.strace": lambda items: lines(f"{9 + n} {e}(1) = 0" for n, x in enumerate(items) for e in x),
 }
@@ -217,7 +218,7 @@ def test_new_is_read_by_the_recipe_of_normal(run, write, tmp_path):
     for new in (
         ["junk,1", "day,amount", '01/02/2024,"1,234"'],
         ["day,amount", "01/02/2024,1234"],
-        ["day,amount", "45323,1234"],
+        *(["day,amount", f"{count},1234"] for count in (45323, 20240201, 1706745600000)),
     ):
         assert run("paratope", "detect", model, write("b.csv", new)).rows == plain
     elsewhere = write("c.csv", ["day;amount", "01/02/2024;1234"])
@@ -317,3 +318,15 @@ def test_true_and_false_stand_for_1_and_0(run, write):
     new = write("new.csv", ["ok", "TRUE", "false"])
     rows = run("paratope", "classify", train, new, "--target", "class").rows
     assert [row["class"] for row in rows] == ["b", "a"]
+
+
+def test_a_folder_s_name_may_hold_a_column(run, write):
+    normal = write(
+        "normal.csv",
+        ["kind,x", *(f"{'a b' if n % 2 else 'c'},{n % 2 * 50 + n % 7}" for n in range(150))],
+    )
+    parts = write("parts/kind=a%20b/part.csv", ["x", "53", "3"]).parent.parent
+    whole = run("paratope", "detect", normal, write("new.csv", ["kind,x", "a b,53", "a b,3"])).rows
+    assert [row["score"] for row in run("paratope", "detect", normal, parts).rows] == [
+        row["score"] for row in whole
+    ]

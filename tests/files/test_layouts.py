@@ -84,6 +84,16 @@ def test_a_last_row_with_only_a_name_is_a_row(write):
     assert read_table(write("table.csv", lines)).row(-1) == ("cy young", None, None)
 
 
+def test_a_dirty_first_row_is_no_header(write):
+    with pytest.raises(InputError, match="line 2: column 'date' holds dates"):
+        read_table(write("table.csv", [HEADER, "pending,fuel,unknown", *LINES]))
+
+
+def test_a_survey_of_words_has_three_header_rows(write):
+    ids = '"{""ImportId"":""Q1""}","{""ImportId"":""Q2""}"'
+    assert read_table(write("a.csv", ["Q1,Q2", "Why?,How?", ids, "a,b", "c,b"])).height == 2
+
+
 def test_rows_to_skip_may_be_stated(write):
     path = write("table.csv", ["date,1,2", HEADER, "2020-01-01,example,1", *LINES])
     assert read_table(path, skip_rows=1).height == 151
@@ -103,6 +113,14 @@ def test_rows_to_skip_may_be_stated(write):
         (["1.5", "#DIV/0!", "#VALUE!", "2.5"], [1.5, None, None, 2.5]),
         (["１３.５", "2"], [13.5, 2]),  # noqa: RUF001
         (['"1,23,456"', '"12,345.50"'], [123456, 12345.5]),
+        (["$ (236.96)", "$(8.00)", "$ -", "-$1.50"], [-236.96, -8, 0, -1.5]),
+        (["12.50 CR", "30.00 DR"], [12.5, -30]),
+        (["08:30", "1 days 00:00:01", "1:00:00"], [30_600, 86_401, 3600]),
+        (["192.168.100.101", "192.168.100.102"], None),
+        (['"1,2,3"', '"2,3"', "1", '"4,5"', '"3,4"'], ["1,2,3", "2,3", "1", "4,5", "3,4"]),
+        (["0001-01-01", "0024-01-15"], [date(1, 1, 1), date(24, 1, 15)]),
+        (["31.01.2024", "00.00.0000", "00.00.0000"], [date(2024, 1, 31), None, None]),
+        (["20240131", "20240201"] * 10, [date(2024, 1, 31), date(2024, 2, 1)] * 10),
         (['"26,64-"', '"3,5"'], [-26.64, 3.5]),
         (["00060", "00400", "12"], ["00060", "00400", "12"]),
         (["12345678901234567890", "12345678901234567891"], None),
@@ -124,6 +142,10 @@ def test_small_spellings(write, cells, values):
     [
         (["1", "2", '"1,3"', "3"], "line 4: '1,3' in column 'cell' could be a fraction or a list"),
         ([*["2024-01-31 10:00"] * 4, "2024-01-31 99:99"], "line 6: column 'cell' holds dates"),
+        (
+            ["$1.50", "$2.25", "$3.00", "¥500"],
+            "line 5: column 'cell' holds numbers, but has '¥500'",
+        ),
         (['"£6,755"', "£577"], None),
     ],
 )

@@ -19,6 +19,7 @@ from paratope.runtime.parallel import thread_pool
 
 #: The kind of a column of text in which no cell but an empty one is missing.
 VERBATIM = "verbatim"
+_ADDRESS = r"^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}\d{1,3}$"
 #: So many repay a thread, or a look before a copy.
 _MANY_ROWS = 100_000
 
@@ -73,6 +74,10 @@ class ColumnTyper:
         own = None if values is None else _kind_of(values)
         if cells.dtype == pl.Float64 and rows.separator:  # the reader has seen to its points
             self._spellings.note(name, ".")
+        if kind is None and cells.dtype == pl.Int64 and (days := dates.compact(cells)) is not None:
+            return days
+        if kind is None and own and text is not None and numbers.are_codes(text):
+            own = TEXT  # 00060 beside 60
         if text is None and kind in (None, own) and not (kind and cells.dtype == pl.List):
             return cells
         if own and (own == TEXT or kind not in (None, own)):
@@ -90,6 +95,8 @@ class ColumnTyper:
                 return text.str.to_lowercase() == "true"
             if numbers.are_codes(text):
                 return text.cast(pl.Categorical)
+            if probe.str.contains(_ADDRESS).all():  # 192.168.100.101 is not a grouped number
+                return text
         if not len(probe) and own:
             return values  # type: ignore[return-value]
         known = kind or own
@@ -98,7 +105,11 @@ class ColumnTyper:
             if readings:
                 first, second = readings.values()
                 is_word = text.is_not_null() & first.is_null() & second.is_null()
-                column = _Spelled(each, values, text, readings, is_word)
+                if each == DATE and is_word.any():
+                    dated = dates.without_zeros(text)
+                    column = _Spelled(each, values, dated, readings, is_word & dated.is_not_null())
+                else:
+                    column = _Spelled(each, values, text, readings, is_word)
                 if kind or self._is_of_its_kind(rows, name, column):
                     self._spellings.observe(name, readings)
                     return column
@@ -115,14 +126,15 @@ class ColumnTyper:
         if kind == DATE:
             found = dates.readings(text)
             is_done = found["dmy"].count() == text.count()
-            return found if is_done else dates.readings(dates.from_serials(text))
+            return found if is_done else dates.readings(dates.from_counts(text))
         if kind == TEXT or not (probe is None or probe.str.contains(r"^\P{L}*\d").any()):
             return None
         if name not in self.units and text.count():
             unit = numbers.unit_of(text.drop_nulls()[0])
             is_common = unit and text.filter(text.str.contains(r"\d")).str.ends_with(unit).all()
             self.units[name] = unit if is_common else ""
-        unit = self.units.get(name, "")
+        if unit := self.units.get(name) or numbers.currency_of(text if probe is None else probe):
+            self.units[name] = unit
         if probe is not None and not any(r.count() for r in numbers.readings(probe, unit).values()):
             return None
         if (plain := text.cast(pl.Int64, strict=False)).count() == text.count():
@@ -144,7 +156,7 @@ class ColumnTyper:
             row = is_word.arg_true()[0]
             problem = f"column {name!r} holds numbers, but has {text[row]!r} here"
             remarks.info("%s; read the column as categories", rows.error(row, problem))
-        if is_few or numbers.may_be_choices(text):
+        if is_few or numbers.may_be_choices(text) or words.str.contains(numbers.CHOICES).any():
             return False
         recur = 2 * words.is_duplicated().sum() > len(words) and words.n_unique() <= 20
         return len(fitting) >= (len(words) / 4 if recur else 3 * len(words))

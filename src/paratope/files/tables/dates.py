@@ -1,5 +1,7 @@
 """Columns of text as dates, whichever way the file spells them."""
 
+from typing import cast
+
 import polars as pl
 
 from paratope.files.tables.options import DATE_ORDERS
@@ -7,6 +9,7 @@ from paratope.files.tables.options import DATE_ORDERS
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
 _ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%.fZ")
+_COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)$"
 _DATE = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
     rf"(?<a>\d{{4}}|\d{{1,2}}|{_MONTH})(?:st|nd|rd|th)?(?<mark>[-/. ]) ?"
@@ -24,14 +27,35 @@ def may_be_dates(cells: pl.Series) -> bool:
     )
 
 
-def from_serials(cells: pl.Series) -> pl.Series:
-    """A spreadsheet that has lost a date's format shows its days since 1899. Those of the years
-    1954 to 2064 are spelled as dates again."""
-    days = cells.str.replace(",", ".").cast(pl.Float64, strict=False)
-    if not (is_serial := days.is_between(20_000, 60_000).fill_null(False)).any():
-        return cells
-    seconds = ((days - 25_569) * 86_400).round().cast(pl.Int64, strict=False).set(~is_serial, None)
-    return (1000 * seconds).cast(pl.Datetime("ms")).dt.strftime("%F %T").zip_with(is_serial, cells)
+def from_counts(cells: pl.Series) -> pl.Series:
+    """Dates that were saved as numbers, spelled as dates again: 20240131, the days of a
+    spreadsheet, and seconds or milliseconds since 1970. Their ranges lie far apart."""
+    count = pl.first().str.replace(",", ".").cast(pl.Float64, strict=False)
+    milliseconds = (
+        pl.when(count.is_between(20_000, 60_000))
+        .then(1000 * ((count - 25_569) * 86_400).round())
+        .when(count.is_between(1e8, 4e9))
+        .then(1000 * count)
+        .when(count.is_between(1e11, 4e12))
+        .then(count)
+    )
+    moment = milliseconds.round().cast(pl.Int64).cast(pl.Datetime("ms")).dt.strftime("%F %T%.f")
+    compact = pl.first().str.replace(_COMPACT, "$1-$2-$3")
+    return cells.to_frame().select(pl.coalesce(moment, compact)).to_series()
+
+
+def compact(numbers: pl.Series) -> pl.Series | None:
+    """The dates, if all these whole numbers are ones such as 20240131."""
+    low, high = cast(int, numbers.min() or 0), cast(int, numbers.max() or 0)
+    if not 1900_01_01 <= low <= high < 2100_01_01 or numbers.count() < 20:
+        return None
+    days = numbers.cast(pl.String).str.to_date("%Y%m%d", strict=False)
+    return days if days.count() == numbers.count() else None
+
+
+def without_zeros(cells: pl.Series) -> pl.Series:
+    """Databases write a date of zeros for none."""
+    return cells.set(cells.str.contains("^00[-0./: ]{6,}$").fill_null(False), None)
 
 
 def readings(cells: pl.Series) -> dict[str, pl.Series]:
@@ -55,8 +79,9 @@ def readings(cells: pl.Series) -> dict[str, pl.Series]:
     is_date = (year_first | (c.str.len_chars() > 1)) & (
         named_first | named_second | (pl.col("mark") != " ")
     )
-    year = _number(pl.when(year_first).then(a).otherwise(c))
-    year += pl.when(year < 69).then(2000).when(year < 100).then(1900).otherwise(0)
+    digits = pl.when(year_first).then(a).otherwise(c)
+    year = _number(digits)
+    year += pl.when(digits.str.len_chars() > 2).then(0).when(year < 69).then(2000).otherwise(1900)
     hour = (
         pl.when(pl.col("half").is_null())
         .then(_number("hour"))

@@ -12,7 +12,7 @@ from paratope.files.tables.options import TableOptions
 SEPARATORS = ("\t", ";", "|", ",")
 _NUMBER_OR_DATE = re.compile(
     r"[-+−($€£¥\s]*(\d|[.,]\d)[\d.,'’\s]*([eE][-+]?\d+)?[-%$€£¥)\s]*"  # noqa: RUF001
-    r"|\d+:\d\d:\d\d(\.\d+)?|-?\d+[.,]\d+ ?[a-z°µ/]{1,5}|[-+]?inf(inity)?|true|false"
+    r"|\d+:\d\d(:\d\d(\.\d+)?)?|-?\d+[.,]\d+ ?[a-z°µ/]{1,5}|[-+]?inf(inity)?|true|false"
     r"|\d{1,4}[-/.](\d{1,2}|[a-z]{3})[-/.]\d{1,4}\.?([T ].*)?"
     r"|(\d{1,2} [a-z]{3,9}|[a-z]{3,9} \d{1,2},) \d{4}( .*)?",
     re.IGNORECASE,

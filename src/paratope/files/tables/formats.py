@@ -7,9 +7,11 @@ from datetime import timedelta
 from functools import cached_property
 from itertools import chain
 from typing import TYPE_CHECKING
+from urllib.parse import unquote
 
 import numpy as np
 
+from paratope.data.encoding import name_key
 from paratope.files.tables.dialect import split_sample
 from paratope.files.tables.layout import (
     MOST_NOTES,
@@ -37,7 +39,7 @@ def declared_format(source: Source) -> str | None:
     if first.lower().startswith("@relation") or source.suffix == ".arff":
         return "arff"
     is_json = source.suffix in (".json", ".jsonl", ".ndjson") or (
-        re.match(r'\s*\[?\s*\{\s*"', "".join(lines[:3]))
+        re.match(r'\s*(\[?\s*\{\s*"|\["[^"]*"[],])', "".join(lines[:3]))
         or 2 * sum(line.startswith('{"') for line in lines[:20]) > len(lines[:20])
     )
     return "json" if is_json else None
@@ -69,6 +71,19 @@ class RowReader:
         else:
             self.layout = self._text_layout()
         self.names = self.layout.names if self.layout else self.first.frame.columns
+        self._partition = self._partition_cells()
+        self.names = [*self.names, *self._partition]
+
+    def _partition_cells(self) -> dict[str, str | None]:
+        """A partitioned data set keeps some of its columns in names of folders, as kind=food."""
+        lacking = set(map(name_key, self._recipe.names if self._recipe else ()))
+        lacking -= set(map(name_key, self.names))
+        pairs = (unquote(folder).partition("=") for folder in self._source.path.parent.parts)
+        return {
+            name: None if cell == "__HIVE_DEFAULT_PARTITION__" else cell
+            for name, sign, cell in pairs
+            if sign and name_key(name) in lacking
+        }
 
     @cached_property
     def first(self) -> "Rows":
@@ -79,12 +94,18 @@ class RowReader:
 
     def rows(self, numeric: Collection[str] = (), expects_points: bool = True) -> Iterator["Rows"]:
         """Cells of delimited text stay text, but for plain numbers in the columns `numeric`."""
+        import polars as pl
+
         from paratope.files.tables.delimited import DelimitedReader
 
+        batches: Iterator[Rows]
         if self.format or not self.layout:
-            return chain([self.first], self._rows)
-        reader = DelimitedReader(self._source, self.layout, numeric, expects_points)
-        return reader.rows(self._whole)
+            batches = chain([self.first], self._rows)
+        else:
+            reader = DelimitedReader(self._source, self.layout, numeric, expects_points)
+            batches = reader.rows(self._whole)
+        cells = [pl.lit(cell, pl.String).alias(name) for name, cell in self._partition.items()]
+        return (r._replace(frame=r.frame.with_columns(cells)) if cells else r for r in batches)
 
     def _typed_rows(self) -> Iterator["Rows"]:
         from paratope.files.tables import arff, objects

@@ -163,9 +163,12 @@ def _layout(
     layout = Layout(split.separator, names, [first], first.stop, index, omitted, values)
     for record in below[:3]:
         is_expected = recipe is not None and len(layout.header) <= recipe.subheaders
-        words = {cell for cell in record.cells if cell}
-        recurs = any(words <= set(other.cells) for other in below[3:200])
-        if recurs or not layout.heads(record.cells, is_expected=is_expected):
+        words = {cell for cell in record.cells if cell.lower() not in NO_VALUE_MARKS}
+        recurs = any(words.intersection(other.cells) for other in below[3:200])
+        # A survey's third row has a JSON object for each question, even if all answers are text.
+        third = below[1].cells if len(below) > 1 and len(layout.header) < 3 else [""]
+        is_survey = all(cell.startswith('{"ImportId"') for cell in third)
+        if not is_survey and (recurs or not layout.heads(record.cells, is_expected=is_expected)):
             break
         layout = layout._replace(header=[*layout.header, record], start=record.stop)
     return layout

@@ -11,7 +11,10 @@ _SPELLINGS = {
     ".": _SPELLING % (f"{_GROUPED % ','}|{_LAKHS}", "[.]", "[.]"),
     ",": _SPELLING % (_GROUPED % "[.]", ",", ","),
 }
-_CLOCK = r"^([0-9]+):([0-5][0-9]):([0-5][0-9](?:\.[0-9]+)?)$"
+_CLOCK = r"^(?:([0-9]+) days?,? )?([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?$"
+_CURRENCIES = "$€£¥₹"
+#: Three answers or more, which no number is spelled like.
+CHOICES = r"^[0-9]{1,2}(,[0-9]{1,2}){2,}$"
 #: Lands that put these signs in front group digits with commas.
 _GROUPED_MONEY = r"^[-(]?[$£¥₹] ?-?[1-9][0-9]{0,2},[0-9]{3}\)?$"
 _FULL_WIDTH = {chr(ord(letter) + 0xFEE0): letter for letter in "0123456789.,+-%"}
@@ -47,7 +50,14 @@ def proves_point(cells: pl.Series) -> bool:
 
 
 def unit_of(cell: str) -> str:
-    return match[1] if (match := _UNIT.fullmatch(cell)) else ""
+    match = _UNIT.fullmatch(cell)
+    return match[1] if match and match[1] not in ("CR", "DR") else ""  # which are signs
+
+
+def currency_of(cells: pl.Series) -> str:
+    """That of the first cell which has one."""
+    signs = cells.filter(cells.str.contains_any(list(_CURRENCIES))).head(1)
+    return signs.str.extract(f"([{_CURRENCIES}])").item() if len(signs) else ""
 
 
 def may_be_choices(cells: pl.Series) -> bool:
@@ -81,24 +91,25 @@ def readings(cells: pl.Series, unit: str) -> dict[str, pl.Series]:
 
 
 def _bare(cells: pl.Series, unit: str) -> pl.Series:
-    """Without unit, currency, percent sign and spaces between thousands, with a plain minus in
-    front, with true as 1, and with h:mm:ss as seconds."""
+    """Without unit, percent sign and spaces between thousands, with a plain minus in front, with
+    true as 1, and with a clock as seconds. A cell with another unit or currency keeps that."""
     if not cells.str.contains("[^0-9.,+-]|-$").any():
         return cells
     cells = cells.str.replace_many(_FULL_WIDTH)
     if cells.str.contains(":", literal=True).any():
         parts = cells.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64, strict=False)
-        seconds = 3600 * parts["1"] + 60 * parts["2"] + parts["3"]
+        hours = 24 * parts["1"].fill_null(0) + parts["2"]
+        seconds = 3600 * hours + 60 * parts["3"] + parts["4"].fill_null(0)
         spelled = (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.String) + "e-6"
         cells = spelled.zip_with(spelled.is_not_null(), cells)  # with no mark that could mislead
+    if unit and unit in _CURRENCIES:  # for 0, an accountant writes a dash
+        cells = cells.str.replace(rf"\s*[{unit}]\s*", "").str.replace("^-$", "0")
     return (
         cells.str.strip_suffix(unit)
-        .str.strip_chars_end()
+        .str.replace(r"\s*(%|CR)?$", "")
         .str.replace("(?i)^true$", "1")
         .str.replace("(?i)^false$", "0")
         .str.replace("\N{MINUS SIGN}", "-")
-        .str.replace(r"^\((.*\d.*)\)$", "-$1")
-        .str.replace_all(r"[$€£¥₹]\s*|\s*[$€£¥₹%]$", "")
-        .str.replace(r"^([0-9].*)-$", "-$1")
+        .str.replace(r"^\((.*\d.*)\)$|^([0-9].*?)(?:-| ?DR)$", "-$1$2")
         .str.replace_all("[\\s'\N{RIGHT SINGLE QUOTATION MARK}](\\d{3})\\b", "$1")
     )

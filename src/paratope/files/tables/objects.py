@@ -1,6 +1,7 @@
 """JSON Lines, or one JSON array of objects, as rows."""
 
 import json
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, compress
@@ -25,11 +26,15 @@ Columns = dict[str, list[Any]]
 
 def object_rows(source: Source, whole: bool, wanted: Sequence[str]) -> Iterator[Rows]:
     """With the `wanted` fields alone, as they are spelled there; or else with all."""
-    is_array = "".join(source.peek(bool)[:1]).lstrip().startswith("[")
+    opening = "".join(source.peek(bool)[:1]).lstrip()
+    has_tokens = re.match(r'\[\s*["\d]', opening)  # each line is a list of them
+    is_array = opening.startswith("[") and not has_tokens
     unit = "record" if is_array else "line"
     keys = {name_key(name): name for name in reversed(wanted)}
     gathered, lines = Columns(), list[int]()
     for places, objects in _in_array(source) if is_array else _in_lines(source, whole):
+        if has_tokens:
+            objects = [{"sequence": each} if type(each) is list else each for each in objects]
         fields = set(_fields((each for each in objects if type(each) is dict), "", keys))
         is_kept = [type(each) is dict and not fields.isdisjoint(each) for each in objects]
         if not all(is_kept):
