@@ -4,7 +4,7 @@ import os
 import subprocess
 import sys
 
-from bench_tables import correlated_rows
+from bench_table_speed import correlated_rows
 from harness import PROGRAMS, command, cost, isolated, ratio, table
 
 #: Evidently brings many libraries, so it may have an environment of its own.

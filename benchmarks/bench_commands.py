@@ -3,7 +3,8 @@
 import os
 import sys
 
-from bench_tables import FOLDER, correlated_rows
+from bench_table_speed import correlated_rows
+from bench_tables import TABLES
 from bench_wide import rows
 from harness import DATA, PROGRAMS, ROOT, command, cost, isolated, ratio, table
 
@@ -63,7 +64,7 @@ def tables(setting):
         "the example": (example / "normal.txt", example / "new.txt"),
         "ADFA-LD, 2 million calls": (adfa / "train.txt", adfa / "normal.txt"),
         "HDFS, 10 million events": (DATA / "sequences/hdfs/train.txt", folder / "hdfs.txt"),
-        "a table of 768 rows": (FOLDER / "pima.csv", FOLDER / "pima.csv"),
+        "a table of 768 rows": (TABLES / "anomaly" / "pima.csv", TABLES / "anomaly" / "pima.csv"),
         "a table of a million rows": (folder / "normal.csv", folder / "new.csv"),
     }
     paratope, lines = PROGRAMS / "paratope", []

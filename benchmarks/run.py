@@ -17,6 +17,7 @@ SECTIONS = (
     "sequence_speed",
     "events",
     "tables",
+    "table_speed",
     "series",
     "series_speed",
     "check",

@@ -92,6 +92,15 @@ def test_detectors_that_learn_again_on_loading_give_their_recorded_verdicts(name
     assert model.predict(recorded["items"]).tolist() == verdicts
 
 
+def test_a_table_model_of_version_1_is_saved_again_without_its_rows(tmp_path):
+    with np.load(SAMPLES / "1-table.npz") as old:
+        cells = [cell for cell in old["normal.cells"][0] if cell != cell.round(1)]  # not by chance
+    save(load(SAMPLES / "1-table.npz"), tmp_path / "model")
+    content = (tmp_path / "model").read_bytes()
+    assert all(cell.tobytes() in (SAMPLES / "1-table.npz").read_bytes() for cell in cells)
+    assert not any(cell.tobytes() in content for cell in cells)
+
+
 def going_on(model, items):
     if isinstance(model, paratope.Optimizer):
         return [model.result().fun, *model.ask(1)[0]]

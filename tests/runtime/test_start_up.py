@@ -18,6 +18,12 @@ HEAVY = {"numpy", "numba", "sklearn", "scipy", "polars", "joblib"}
             "from paratope import Repertoire; Repertoire(['abab'], n=4, r=2).count(['bbbb'])",
             {"numpy"},
         ),
+        (
+            "import numpy; from paratope.detect.tables.model import TableModel;"
+            "rows = numpy.random.default_rng(0).normal(size=(100, 3));"
+            "TableModel().fit(rows).anomaly_score(rows)",
+            {"numpy"},
+        ),
     ],
 )
 def test_only_what_a_job_needs_is_loaded(code, allowed):

@@ -5,6 +5,7 @@ since 1970, and text as the index of its category. Missing cells are NaN.
 """
 
 import hashlib
+import math
 import re
 import unicodedata
 from collections.abc import Iterable, Sequence
@@ -193,7 +194,7 @@ class Column:
         return category_name(cell, ("",) if self.form == DECLARED else MISSING_MARKS)
 
     def decode(self, value: float) -> str | float | datetime | None:
-        if np.isnan(value):
+        if math.isnan(value):
             return None
         if self.kind == DATE:
             return datetime(1970, 1, 1) + timedelta(seconds=round(value))

@@ -8,7 +8,7 @@ from typing import Self
 import numpy as np
 
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import helper, kernel, routine
+from paratope.runtime.kernels import helper, kernel, uncounted_routine
 from paratope.runtime.state import State, array_in, require
 
 KNEE = 6.0
@@ -76,7 +76,7 @@ def _standard(measurement: float, scale: Array) -> float:
     return standard + scale[2]
 
 
-@routine
+@uncounted_routine
 def combined(measurements: Array, scales: Array) -> float:
     """A soft maximum: one view can raise an alarm, and several that agree raise it sooner."""
     top, total = -np.inf, 0.0

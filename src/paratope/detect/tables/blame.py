@@ -73,7 +73,10 @@ class Blamer:
         novelty = np.where(is_stray | is_changed, UNHEARD_OF, census.novelty[bins])
         is_new |= is_changed
         is_found = is_new | (novelty > SURPRISING)
-        expected = by_groups(self._summary, matrix, self._compressed(matrix))
+        expected, rows = np.zeros(matrix.shape, EXPECTATION), np.flatnonzero(is_found.any(axis=0))
+        if len(rows):
+            own = matrix[:, rows]
+            expected[:, rows] = by_groups(self._summary, own, self._compressed(own))
         expected["usual"][census.is_constant] = census.constant[census.is_constant, None]
         strength = np.where(is_found, np.clip(novelty / _CERTAIN, 0.05, 1), 0)
         blame = Blame(strength, is_new, expected, np.full(matrix.shape, -1))
@@ -125,13 +128,12 @@ class Blamer:
         rows, compressed = np.arange(matrix.shape[1]), self._compressed(matrix)
         is_open, is_text = ~is_blamed & ~np.isnan(matrix), self._is_text[:, None]
         none, grouped = np.full(matrix.shape, -1), by_groups(self._summary, matrix, compressed)
-        is_outside = (matrix < grouped["low"]) | (matrix > grouped["high"]) | is_text
+        is_outside = _is_outside(matrix, grouped) | is_text
         surprises = np.where(is_open & is_outside, grouped["surprise"], 0)
         similar = np.zeros(matrix.shape, EXPECTATION)
         nearest, found = self._similar.expect(matrix, compressed, _CANDIDATES)
         similar[nearest, rows] = found
-        is_unlike = (matrix < similar["low"]) | (matrix > similar["high"])
-        is_unlike = np.where(is_text, similar["low"] < 0.1, is_unlike)
+        is_unlike = np.where(is_text, similar["low"] < 0.1, _is_outside(matrix, similar))
 
         def single(
             columns: Array, is_fit: Array, expected: Array, cost: Array, clash: Array = none
@@ -159,3 +161,10 @@ class Blamer:
         apart = np.maximum((is_far & (errors > 2.5)).sum(axis=0), 1)
         repairs.append(_Repair(is_far, grouped, none, _COST_OF_A_CELL * (apart - 1) + 0.1))
         return repairs
+
+
+def _is_outside(numbers: Array, expected: Array) -> Array:
+    """Of the usual range, and by more than rounding to the cent explains."""
+    is_in_cents = abs(numbers * 100 - np.rint(numbers * 100)) < 1e-6
+    is_rounded = is_in_cents & (abs(numbers - expected["usual"]) <= 0.005)
+    return ((numbers < expected["low"]) | (numbers > expected["high"])) & ~is_rounded

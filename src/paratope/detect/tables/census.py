@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.data.encoding import Schema
+from paratope.data.encoding import MIXED, Column, Schema
 from paratope.data.frames import TEXT
 from paratope.runtime.arrays import Array, joined_ranges, offsets_of
 from paratope.runtime.state import State, array_in, require
@@ -44,7 +44,7 @@ class Census(NamedTuple):
         novelty = np.zeros(len(counts))
         is_text = np.array([column.kind == TEXT for column in schema.columns])
         for index, own in enumerate(map(slice, starts[:-1], starts[1:])):
-            novelty[own] = _novelty(counts[own], counts[own], rows, is_text[index])
+            novelty[own] = _novelty(counts[own], counts[own], rows, schema.columns[index])
         low, high = (
             end.reduce(matrix, 1, initial=np.nan, where=is_learnt) for end in (np.fmin, np.fmax)
         )
@@ -59,7 +59,7 @@ class Census(NamedTuple):
         """For judging these rows, which are among those counted, as if they were new."""
         counts = np.maximum(self.counts - count_bins(schema, matrix), 0)
         novelty = [
-            _novelty(counts[own], self.counts[own], self.rows, column.kind == TEXT)
+            _novelty(counts[own], self.counts[own], self.rows, column)
             for column, own in zip(
                 schema.columns, map(slice, self.starts[:-1], self.starts[1:]), strict=True
             )
@@ -113,15 +113,17 @@ def rebinned(counts: Array, old: Schema, new: Schema) -> Array:
     return result
 
 
-def _novelty(counts: Array, all_counts: Array, rows: int, is_text: bool) -> Array:
+def _novelty(counts: Array, all_counts: Array, rows: int, column: Column) -> Array:
     """The surprise of each of a column's bins that has no row or just one, which proves little.
 
     A new category is about as likely as all that occurred once together (Good 1953).
     """
     novelty = np.zeros(len(counts))
-    if is_text:
+    if column.kind == TEXT:
         once, twice = ((all_counts[FIRST_CATEGORY:] == times).sum() for times in (1, 2))
         novelty[counts == 0] = np.log(rows / once) if once else UNHEARD_OF
         novelty[counts == 1] = np.log(rows / max(once + 2 * twice, 1))
-    novelty[MISSING] = np.log(rows / (counts[MISSING] + 1)) if counts[MISSING] < 2 else 0
+    # Amounts have gaps where their twin column has words, and that one answers for both.
+    is_judged = counts[MISSING] < 2 and (column.form != MIXED or column.kind == TEXT)
+    novelty[MISSING] = np.log(rows / (counts[MISSING] + 1)) if is_judged else 0
     return np.maximum(novelty, 0)

@@ -6,8 +6,6 @@ import numpy as np
 
 from paratope.data.frames import TEXT
 from paratope.detect.tables import contexts as table
-from paratope.detect.tables.census import BINS_PER_UNIT, NUMBER_BINS
-from paratope.detect.tables.profile import TAIL
 from paratope.detect.tables.scales import MARK
 from paratope.detect.tables.summary import Summary
 from paratope.geometry.affinity import squared_table
@@ -151,11 +149,4 @@ class SimilarRows:
         )
         usual = compressed[axes.start] + (mean - points @ directions[:, 0]) * steps[0, 0]
         places = usual + np.outer([0, -1.28, 1.28], deviation)
-        return _of_numbers(self._summary, index, *np.clip(places, *self._ends(index)))
-
-    def _ends(self, index: int) -> Array:
-        """Of the bins that normal numbers fill, on the compressed axis."""
-        start = self._summary.census.starts[index] + 1
-        tails = self._summary.profile.rarity[start : start + NUMBER_BINS, TAIL]
-        filled = np.flatnonzero((tails < tails.max()) | (tails == tails.min()))
-        return (filled[[0, -1]] - NUMBER_BINS / 2) / BINS_PER_UNIT
+        return _of_numbers(self._summary, index, *np.clip(places, *self._summary.ends(index)))

@@ -1,6 +1,6 @@
 """Learns a summary from normal rows, and scores each of them by a profile that lacks it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
@@ -26,7 +26,7 @@ from paratope.detect.tables.recurring import (
 )
 from paratope.detect.tables.repeats import Repeats
 from paratope.detect.tables.scales import Scales
-from paratope.detect.tables.scoring import LEAST_SPREADS, VIEWS
+from paratope.detect.tables.scoring import GAP_VIEWS, LEAST_SPREADS, VIEWS
 from paratope.detect.tables.summary import Summary, measure, steps_to_score
 from paratope.detect.tables.trust import Trust
 from paratope.runtime.arrays import Array
@@ -35,17 +35,20 @@ from paratope.runtime.parallel import chunks, parallel_map
 
 #: Profiles are learnt from a pool of at most so many rows. All rows set the threshold.
 POOL = 16_384
-_PROTOTYPES, _ROUGH_PROTOTYPES = 512, 128
+_PROTOTYPES, _ROUGH_PROTOTYPES = 512, 64
 #: A profile gains little from more rows than this, so a large pool needs few folds.
 _ENOUGH_ROWS = 5000
-#: See `plainly_foreign`. The rough round casts its net wide, and the later ones acquit.
-_ROUGH_DOUBT, _DOUBT = 0.5, 0.15
+#: The `least_spread` and `doubt` of `plainly_foreign`. The rough round casts its net wide, and the
+#: later ones acquit. They are strict, since being left out makes any row look more foreign.
+_ROUGH, _STRICT = (1.2, 0.4), (1.6, 0.3)
 #: No further round is needed when the last one changed its mind about this share of the rows.
 _ROUNDS, _SETTLED = 3, 0.003
 #: Tight clusters are looked for among the suspects and this share of the rows.
 _ODD_SHARE = 0.02
 #: A cluster with this share of the rows is a kind of normal row, however far out it lies.
 _LARGE_SHARE = 0.05
+#: Of the radius of self.
+_NEAR = 0.5
 _ROWS_IN_A_PART = 8192
 
 
@@ -97,14 +100,15 @@ class Learner:
         if len(rest := repeats.order[POOL:]):
             # The final profile itself judges the rows that it does not learn from.
             self._measure(np.sort(rest), fold, [profile] * self._trust.most_folds)
-            scores = self._scores(self._evidence(rest[:POOL]), everything)
-            is_suspect[rest] = self._suspects(everything, scores, _DOUBT)[rest]
+            is_suspect[rest] = self._suspects(everything, self._evidence(rest[:POOL]), _STRICT)[
+                rest
+            ]
         if reach := self._reach():
             fold = assign_folds(self._rows, self._trust.most_folds, self._generator, reach)
             self._cross_fit(everything, fold)
         evidence = self._evidence(repeats.order[~is_suspect[repeats.order]][-POOL:])
         evidence = replace(evidence, knee=self._trust.knees())
-        scores = self._scores(evidence, everything)
+        scores = self._scores(evidence, self._views)
 
         recurring, recurs = self._tight_clusters(scores), repeats.copies >= self._least_copies
         copies = repeats.copies_outside(fold, self._least_copies)
@@ -126,35 +130,66 @@ class Learner:
         until most of them are left out, so this takes rounds."""
         pool, is_suspect, folds = self._pool, self._is_suspect, self._trust.most_folds
         if self._trust.has_suspects:
+            is_suspect[pool] = self._has_wild_cell(pool)
             self._cross_fit(pool, self._random_folds(3), _ROUGH_PROTOTYPES)
-            scores = self._scores(self._evidence(pool, cap=0.95), pool)
-            is_suspect[pool] = self._suspects(pool, scores, _ROUGH_DOUBT)
+            is_suspect[pool] = self._suspects(pool, self._evidence(pool, cap=0.9), _ROUGH)
         while folds > 2 and len(pool) * (1 - 1 / (folds - 1)) >= _ENOUGH_ROWS:
             folds -= 1
         for _ in range(_ROUNDS):
             self._cross_fit(pool, self._random_folds(folds))
-            scores = self._scores(self._evidence(pool[~is_suspect[pool]]), pool)
-            earlier, is_suspect[pool] = is_suspect[pool], self._suspects(pool, scores, _DOUBT)
+            evidence = self._evidence(pool[~is_suspect[pool]])
+            earlier, is_suspect[pool] = is_suspect[pool], self._suspects(pool, evidence, _STRICT)
             if (earlier != is_suspect[pool]).mean() <= _SETTLED:
                 break
 
-    def _suspects(self, rows: Array, scores: Array, doubt: float) -> Array:
+    def _has_wild_cell(self, rows: Array) -> Array:
+        """Three times as far from the median as the 10th or 90th percentile, with tails compressed.
+        A few such rows would bend every scale, so the rough profiles do without them."""
+        numbers = np.nan_to_num(
+            self._scales.place(self._matrix[:, rows])[1][self._scales.category < 0]
+        )
+        low, middle, high = np.quantile(numbers[:, :2048], [0.1, 0.5, 0.9], axis=1, keepdims=True)
+        reach = 3 * np.maximum(high - middle, middle - low)
+        is_wild = ((abs(numbers - middle) > reach) & (low < middle) & (middle < high)).any(axis=0)
+        return np.asarray(is_wild & (is_wild.mean() < 0.1))
+
+    def _suspects(self, rows: Array, evidence: Evidence, fence: tuple[float, float]) -> Array:
         """The rows that are plainly foreign, unless they are a kind of their own."""
         if not self._trust.has_suspects:
             return np.zeros(len(rows), bool)
-        is_suspect = plainly_foreign(scores, doubt=doubt)
+        # In few dimensions, leaving out the end of a tail opens a gap that makes all of it look
+        # far. So distances count for little here while they are small beside self as a whole.
+        views = self._views[:, rows]
+        is_near = np.exp(views[0]) < _NEAR * np.sqrt(self._points.var(axis=1).sum())
+        for view in (view for view, name in enumerate(VIEWS) if name in GAP_VIEWS):
+            np.minimum(
+                views[view],
+                evidence.centre[view] + 2 * evidence.spread[view],
+                out=views[view],
+                where=is_near,
+            )
+        is_suspect = plainly_foreign(self._scores(evidence, views), *fence)
         is_suspect &= self._repeats.copies[self._repeats.kinds[rows]] < self._least_copies
-        for column, cells in zip(self._schema.columns, self._matrix, strict=True):
-            if column.kind == TEXT and is_suspect.any():
-                # Where most rows of a category are odd, that is what the category is like.
-                codes = np.nan_to_num(cells[rows] + 1).astype(np.int64)
-                sizes, odd = np.bincount(codes), np.bincount(codes, is_suspect)
-                is_suspect &= ~((sizes >= 2 * self._least_copies) & (2 * odd > sizes))[codes]
+        for codes in self._segments(rows) if is_suspect.any() else ():
+            # Where most rows of a segment are odd, that is what the segment is like.
+            sizes, odd = np.bincount(codes), np.bincount(codes, is_suspect)
+            is_suspect &= ~((sizes >= self._least_copies) & (2 * odd > sizes))[codes]
         members = max(int(_LARGE_SHARE * len(rows)), 2 * LEAST_COPIES)
         if self._trust.has_clusters and is_suspect.sum() >= members:
             odd = self._plain_points(rows[is_suspect])
             is_suspect[np.flatnonzero(is_suspect)] = ~in_large_cluster(odd, self._points, members)
         return is_suspect
+
+    def _segments(self, rows: Array) -> Iterator[Array]:
+        """Ways to divide the rows: by a category, or by having a number that is nearly constant."""
+        for column, cells in zip(self._schema.columns, self._matrix, strict=True):
+            if column.kind == TEXT:
+                yield np.nan_to_num(cells[rows] + 1).astype(np.int64)
+                continue
+            some = np.sort(cells[self._pool[:1024]])
+            usual = some[len(some) // 2]
+            if (some == usual).mean() > 0.9:
+                yield (cells[rows] != usual).astype(np.int64)
 
     def _tight_clusters(self, scores: Array) -> Recurring:
         """Among the rows that score high."""
@@ -194,7 +229,7 @@ class Learner:
         return Contexts.learn(pairs, matrix, compressed, ~self._is_suspect[self._pool], scales)
 
     def _profile(self, rows: Array, prototypes: int = _PROTOTYPES) -> Profile:
-        rows = rows[: POOL * prototypes // _PROTOTYPES] if len(rows) else self._pool
+        rows = rows[: 32 * prototypes] if len(rows) else self._pool
         is_learnt = ~self._is_suspect[rows] | self._is_suspect[rows].all()
         distinct = np.flatnonzero(is_learnt)[self._repeats.first_among(rows[is_learnt])]
         sample = Sample(self._matrix[:, rows], is_learnt, distinct, len(self._pool))
@@ -221,6 +256,6 @@ class Learner:
         views = np.minimum(views, np.quantile(views, cap, axis=1, keepdims=True))
         return Evidence.of(views, LEAST_SPREADS, self._trust.weights())
 
-    def _scores(self, evidence: Evidence, rows: Array) -> Array:
-        parts = [self._views[:, rows[part]] for part in chunks(len(rows), 4 * _ROWS_IN_A_PART)]
+    def _scores(self, evidence: Evidence, views: Array) -> Array:
+        parts = [views[:, part] for part in chunks(views.shape[1], 4 * _ROWS_IN_A_PART)]
         return np.concatenate(parallel_map(evidence.score, parts, self._n_jobs))

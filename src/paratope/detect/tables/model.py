@@ -1,5 +1,6 @@
 """The table detector's parameters, fitting and scoring."""
 
+import math
 from collections.abc import Collection
 from dataclasses import replace
 from typing import Self
@@ -10,6 +11,7 @@ from paratope.data.bookkeeping import learn_features
 from paratope.data.encoding import HasSchema, Schema
 from paratope.data.frames import TEXT, Frame
 from paratope.data.rows import Rows
+from paratope.detect.calibration import threshold_for
 from paratope.detect.check.baseline import TableBaseline
 from paratope.detect.check.tables import TableChecker, table_verdict
 from paratope.detect.check.verdict import Verdict
@@ -32,27 +34,36 @@ from paratope.runtime.state import State, part_of, prefixed
 _KEPT_ROWS = 2 * POOL
 
 
+def _margin(rate: float) -> float:
+    """Suspects may be the far end of a long, normal tail. The lower the rate, the more it matters,
+    so below 1% the threshold moves towards the one that they would set, by up to this much."""
+    return 2 * max(math.log(0.01 / rate), 0)
+
+
 class TableModel(ExplainingDetector[RowExplanation], HasSchema):
     """Learns the normal rows of a table, and scores others by how foreign they are.
 
     Takes arrays and pandas or polars frames, raw and unscaled, with text, dates and missing values.
-    A row is judged by positive selection in two shapespaces (its distance to prototypes of self,
-    plain and whitened), by the rarity of its cells, and by values that self never has: an unseen
-    category, or a new value in a constant column. `anomaly_score` is higher for more foreign rows;
-    `score_samples` is its negative, and `predict` gives -1 for an anomaly.
+    A row is judged by its distance to prototypes of self, by how well each cell fits the others and
+    its category, by the rarity of its cells, and by values that self never has. `anomaly_score` is
+    higher for more foreign rows; `score_samples` is its negative, and `predict` gives -1 for an
+    anomaly.
+
+    The normal rows may be dirty: those that are plainly foreign to the rest are not learnt. With no
+    normal rows at all, `fit_score` ranks the rows of one table. A saved model holds no row.
 
     Named columns match in any order and letter case. Those that number, date or name the rows are
-    left out; an array is taken as it is.
+    left out; an array loses no column. Whole numbers that are codes, such as ports, are categories.
 
     Parameters
     ----------
     false_alarm_rate
-        The share of new normal rows that may be called anomalies. Each distinct normal row counts
-        once, so where normal rows repeat exactly, the real rate is lower.
+        The share of new normal rows that may be called anomalies.
     ignore
         Names or positions of columns not to use.
     keep
-        Names of columns to use even if they look like row numbers, timestamps or names.
+        Names of columns to use as they are, even if they look like row numbers, timestamps,
+        calendar periods, names or codes.
     random_state
         Decides which normal rows are held out together, and where prototypes start.
     n_jobs
@@ -62,6 +73,11 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
     ----------
     threshold_
         A row is an anomaly when its `anomaly_score` is above this. `offset_` is its negative.
+    false_alarm_rate_
+        The rate that the threshold keeps, which is higher than the one asked for if the normal rows
+        are too few for that.
+    suspects_
+        The places of the normal rows that were plainly foreign to the rest, and so not learnt.
     left_out_
         The columns that were left out, each with what it was taken for.
     schema_
@@ -115,7 +131,7 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
         frame, old, kept = self._frame(X), self._summary, self._kept
         if kept is None:
             count = min(old.census.rows, POOL)
-            kept = draw_stand_ins(old, self.threshold_, count, generator(self.random_state))
+            kept = draw_stand_ins(old, self.normal_scores_, count, generator(self.random_state))
         schema = old.schema.with_categories_of(frame)
         bins = rebinned(old.census.counts - count_bins(old.schema, kept), old.schema, schema)
         unlisted = Counts(bins, old.census.rows - kept.shape[1])
@@ -184,6 +200,9 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
             summary = replace(summary, recurring=summary.recurring.joined(recurring))
         self._calibrate(scores, rate, learnt.is_suspect, learnt.is_genuine, learnt.reach)
         self._summary = summary
+        if learnt.is_suspect.any():
+            everything = threshold_for(scores[learnt.is_genuine], rate, reach=learnt.reach)[0]
+            self.threshold_ = min(self.threshold_ + _margin(rate), max(self.threshold_, everything))
         self._kept: Array | None = matrix
         if len(scores) > _KEPT_ROWS:
             self._kept = matrix[:, np.sort(draws.choice(len(scores), _KEPT_ROWS, replace=False))]

@@ -21,7 +21,7 @@ from paratope.runtime.state import State, array_in, part_of
 
 #: The columns of `Profile.rarity`.
 TAIL, DENSITY = range(2)
-_ROWS_FOR_A_PROTOTYPE = 16
+_PLACED_ROWS = 8192
 _SMOOTHED_BINS = 5
 
 
@@ -54,7 +54,7 @@ class Profile(NamedTuple):
 
     @classmethod
     def learn(cls, schema: Schema, sample: Sample, pairs: Array, prototypes: int) -> "Profile":
-        matrix, distinct = sample.matrix, sample.distinct[: prototypes * _ROWS_FOR_A_PROTOTYPE]
+        matrix, distinct = sample.matrix, sample.distinct[:_PLACED_ROWS]
         scales = Scales.learn(schema, matrix[:, distinct])
         plain, compressed = scales.place(matrix)
         rarity = _rarity(schema, matrix, compressed[scales.category < 0])

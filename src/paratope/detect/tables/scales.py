@@ -13,7 +13,7 @@ from paratope.data.encoding import Schema
 from paratope.data.frames import DATE, TEXT
 from paratope.geometry.affinity import MAX_CELLS, add_squared_gaps
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import helper, kernel, lanes, routine
+from paratope.runtime.kernels import first_least, helper, kernel, lanes, routine, uncounted_routine
 from paratope.runtime.state import State, array_in, require
 
 BLOCK = 256
@@ -111,7 +111,7 @@ def _compression(ascending: Array, centre: float, unit: float) -> tuple[float, f
     return 0.0, knee, shift, _USUAL_SIZE / abs(np.arcsinh(ascending / knee) - shift).mean()
 
 
-@routine
+@uncounted_routine
 def take_logarithms(values: Array, width: int, exponents: Array) -> None:
     """Of positive float32, in place and to six digits. The library's own cannot be vectorised, and
     its last digit differs between the engines."""
@@ -128,7 +128,7 @@ def take_logarithms(values: Array, width: int, exponents: Array) -> None:
         values[lane] = two * ratio * series + np.float32(exponents[lane]) * log_two
 
 
-@routine
+@uncounted_routine
 def _fill_gaps(plain: Array, donors: Array, squares: Array) -> None:
     """Gives the missing coordinates of one point those of the donor nearest in the others."""
     count = donors.shape[1]
@@ -137,7 +137,7 @@ def _fill_gaps(plain: Array, donors: Array, squares: Array) -> None:
     for axis in range(len(plain)):
         if plain[axis] == plain[axis]:
             add_squared_gaps(donors[axis], count, np.float32(plain[axis]), squares)
-    donor = squares[:count].argmin()
+    donor = first_least(squares[:count].view(np.int32))
     for axis in range(len(plain)):
         if plain[axis] != plain[axis]:
             plain[axis] = donors[axis, donor]
@@ -175,15 +175,24 @@ def place_block(
     scales: Scales, donors: Array, matrix: Array, low: int, width: int, points: Array
 ) -> None:
     """Fills the first two spaces of `points` from the `width` rows that start at `low`."""
-    size = len(scales.column)
-    plain, sums, exponents = np.empty((size, width)), np.zeros(width), np.empty(width, np.int32)
+    plain, work = np.zeros((len(scales.column) + 1, width)), np.empty(MAX_CELLS, np.float32)
+    _place(scales, donors, matrix, low, points, plain, work)
+
+
+@uncounted_routine
+def _place(
+    scales: Scales, donors: Array, matrix: Array, low: int, points: Array, plain: Array, work: Array
+) -> None:
+    """`plain` is for the coordinates in double precision, and their sums, which show the gaps."""
+    size, width = len(scales.column), plain.shape[1]
+    sums, exponents = plain[size], work.view(np.int32)
     for axis in range(size):
         _scale(scales, axis, matrix[scales.column[axis], low:], width, plain[axis])
         for lane in lanes(width):
             sums[lane] += plain[axis, lane]
     for item in range(width if donors.shape[1] else 0):
         if sums[item] != sums[item]:
-            _fill_gaps(plain[:, item], donors, np.empty(MAX_CELLS, np.float32))
+            _fill_gaps(plain[:size, item], donors, work)
     for axis in range(size):
         for lane in lanes(width):
             points[0, axis, lane] = plain[axis, lane]

@@ -11,7 +11,7 @@ from paratope.detect.tables.recurring import Recurring, count_block, tolerated
 from paratope.detect.tables.scales import BLOCK, place_block, take_logarithms
 from paratope.geometry.affinity import MAX_CELLS, keep_least, project_into, squared_distances
 from paratope.runtime.arrays import Array
-from paratope.runtime.kernels import first_least, helper, kernel, lanes, routine
+from paratope.runtime.kernels import first_least, helper, kernel, lanes, routine, uncounted_routine
 
 #: The first three are measured in the plain space, the next three in the whitened one, and those
 #: seven that are distances as logarithms.
@@ -20,8 +20,9 @@ VIEWS = (
     *("regression", "tails", "density", "context", "novelty"),
 )
 _REGRESSION, _TAILS, _DENSITY, _CONTEXT, _NOVELTY = range(6, 11)
+GAP_VIEWS = ("distance", "isolation")
 MINORITY_VIEWS = ("remoteness", "tails", "density")
-LEAST_SPREADS = np.array([0.02] * 7 + [0.5, 0.5, 1.0, 1.0])
+LEAST_SPREADS = np.array([0.02] * 7 + [1.0] * 4)
 #: Remoteness is the distance to the nearest of this many prototypes, as a mean over such groups
 #: (Sugiyama and Borgwardt 2013). A few odd prototypes cannot make it small.
 _GROUP = 16
@@ -30,12 +31,12 @@ _FAR = 0x7FFFFFFF
 _NUMBERS = np.arange(MAX_CELLS, dtype=np.int32)
 
 
-@routine
-def _search(points: Array, width: int, prototypes: Array, keys: Array, remoteness: Array) -> None:
+@uncounted_routine
+def _search(points: Array, prototypes: Array, keys: Array, remoteness: Array, work: Array) -> None:
     """`keys` get the nearest prototypes as in `nearest_keys`, and `remoteness` its sum."""
-    count = prototypes.shape[1]
+    count, width = prototypes.shape[1], points.shape[1]
     groups = (count + _GROUP - 1) // _GROUP
-    squares, least = np.empty(max(width, count), np.float32), np.empty(max(width, groups), np.int32)
+    squares, least = work[0], work[1].view(np.int32)
     bits, least_squares = squares.view(np.int32), least.view(np.float32)
     if width < _FEW:  # the points cannot fill the lanes, so the prototypes do
         for item in range(width):
@@ -67,17 +68,20 @@ def _search(points: Array, width: int, prototypes: Array, keys: Array, remotenes
             remoteness[lane] += np.sqrt(least_squares[lane])
 
 
-@routine
-def _measure_space(points: Array, width: int, space: Prototypes, views: Array) -> None:
+@uncounted_routine
+def _measure_space(
+    points: Array, space: Prototypes, views: Array, near: Array, work: Array
+) -> None:
     """Adds up three views, and leaves in `points` their way from self.
 
     Self is the mean of the nearest prototypes, weighted by the inverse squares of their distances.
     """
-    count, floor = space.points.shape[1], np.float32(space.floor)
-    keys = np.empty((min(NEIGHBOURS, count), width), np.int32)
-    _search(points, width, space.points, keys, views[2])
-    cells, weights = np.empty(keys.shape, np.uint32), keys.view(np.float32)
-    total, reach = np.zeros(width, np.float32), np.zeros(width, np.float32)
+    count, width, floor = space.points.shape[1], points.shape[1], np.float32(space.floor)
+    keys, cells = near[0, : min(NEIGHBOURS, count)], near[1].view(np.uint32)
+    _search(points, space.points, keys, views[2], work)
+    weights, total, reach = keys.view(np.float32), work[0], work[1]
+    for lane in lanes(width):
+        total[lane] = reach[lane] = 0
     for rank in range(len(keys)):
         for lane in lanes(width):
             cells[rank, lane] = keys[rank, lane] & MAX_CELLS - 1
@@ -120,12 +124,17 @@ def breaks_constant(cells: Array, constant: Array) -> Array:
     return (cells == cells) & ~(np.abs(cells - constant) <= 1e-6 * abs(constant))
 
 
-@routine
+@uncounted_routine
 def _measure_cells(
-    profile: Profile, census: Census, matrix: Array, low: int, compressed: Array, views: Array
+    profile: Profile,
+    census: Census,
+    matrix: Array,
+    low: int,
+    compressed: Array,
+    views: Array,
+    bins: Array,
 ) -> None:
     scales, width = profile.scales, views.shape[1]
-    bins = np.empty(width, np.uint32)
     for axis in range(len(compressed)):
         column = scales.column[axis]
         if axis and column == scales.column[axis - 1]:
@@ -136,11 +145,11 @@ def _measure_cells(
         for lane in lanes(width):
             views[_TAILS, lane] += np.float32(rarity[bins[lane], TAIL])
             views[_DENSITY, lane] += np.float32(rarity[bins[lane], DENSITY])
-            views[_NOVELTY, lane] += np.float32(novelty[bins[lane]])
+            views[_NOVELTY, lane] = np.maximum(views[_NOVELTY, lane], novelty[bins[lane]])
         if census.is_constant[column]:
             for lane in lanes(width):
                 is_new = breaks_constant(cells[lane], census.constant[column])
-                views[_NOVELTY, lane] += np.float32(is_new * UNHEARD_OF)
+                views[_NOVELTY, lane] = np.maximum(views[_NOVELTY, lane], is_new * UNHEARD_OF)
     for item in range(width if len(profile.contexts.pairs) else 0):
         row, point, highest = matrix[:, low + item], compressed[:, item], 0.0
         for pair in range(len(profile.contexts.pairs)):
@@ -157,7 +166,9 @@ def _measure_block(
     points = np.empty((3, len(profile.scales.column), width), np.float32)
     plain, compressed, whitened = points[0], points[1], points[2]
     place_block(profile.scales, profile.plain.points, matrix, low, width, points)
-    _measure_cells(profile, census, matrix, low, compressed, views)
+    near = np.empty((2, NEIGHBOURS, width), np.int32)
+    work = np.empty((2, max(width, MAX_CELLS)), np.float32)
+    _measure_cells(profile, census, matrix, low, compressed, views, work[0].view(np.uint32))
     project_into(compressed, profile.weights, whitened)
     for target in range(len(profile.offsets)):
         for lane in lanes(width):
@@ -166,11 +177,10 @@ def _measure_block(
     for lane in lanes(width):
         views[_REGRESSION, lane] += np.float32(0.1)
     project_into(compressed, profile.whitening, whitened)
-    _measure_space(plain, width, profile.plain, views)
-    _measure_space(whitened, width, profile.whitened, views[3:])
-    exponents = np.empty(width, np.int32)
+    _measure_space(plain, profile.plain, views, near, work)
+    _measure_space(whitened, profile.whitened, views[3:], near, work)
     for view in range(_REGRESSION + 1):
-        take_logarithms(views[view], width, exponents)
+        take_logarithms(views[view], width, near[0, 0])
     return whitened
 
 
@@ -199,9 +209,8 @@ def score_rows(
                 measured[lane] = views[lane, item]
             score = combined(measured, evidence) if len(evidence) else 0.0
             results[low + item, 0] = tolerated(score, counts[item]) if counts[item] else score
-            kept = results[low + item, 1:]
-            for lane in lanes(len(kept)):
-                kept[lane] = measured[lane]
+            for view in range(results.shape[1] - 1):
+                results[low + item, 1 + view] = measured[view]
             if len(offsets):
                 for lane in lanes(len(whitened)):
                     offsets[low + item, lane] = whitened[lane, item]

@@ -17,32 +17,58 @@ from paratope.detect.tables.scales import MARK
 from paratope.detect.tables.summary import Summary
 from paratope.runtime.arrays import Array
 
-_SPARE = 3
+_NARROWINGS = (1, 1, 0.7, 0.5, 0.3)
+_WIDENINGS = (1, 1.2, 1.5, 1.8, 2.2)
 
 
 def draw_stand_ins(
-    summary: Summary, threshold: float, count: int, generator: "np.random.Generator"
+    summary: Summary, normal_scores: Array, count: int, generator: "np.random.Generator"
 ) -> Array:
-    """Scatters rows around the prototypes, fits their cells to their groups, and keeps up to
-    `count` of those that the summary takes for normal."""
+    """Up to `count` rows that score as the normal ones did.
+
+    Prototypes lie nearer to their own rows than to new ones, so the scatter is widened to fit.
+    """
+    sizes, (high, highest) = summary.profile.whitened.sizes, np.quantile(normal_scores, [0.75, 1])
+    chosen = generator.choice(len(sizes), count, p=sizes / sizes.sum())
+    for widening in _WIDENINGS:
+        matrix = _around(summary, chosen, widening, generator)
+        scores = summary.scores(matrix)
+        if np.quantile(scores[scores <= max(highest, scores.min())], 0.75) >= high:
+            break
+    # Dropping the foreign ones at once would wipe out small segments, which score high anyway.
+    for narrowing in _NARROWINGS:
+        rows = np.flatnonzero(scores > highest)
+        matrix[:, rows] = _around(summary, chosen[rows], narrowing, generator)
+        scores[rows] = summary.scores(matrix[:, rows])
+    return matrix[:, scores <= max(highest, scores.min())]
+
+
+def _around(
+    summary: Summary, chosen: Array, widening: float, generator: "np.random.Generator"
+) -> Array:
+    """Scatters a row around each `chosen` prototype, and fits its cells to their groups."""
     profile, census = summary.profile, summary.census
-    prototypes, drawn = profile.whitened, _SPARE * count
-    chosen = generator.choice(
-        len(prototypes.sizes), drawn, p=prototypes.sizes / prototypes.sizes.sum()
-    )
+    prototypes, drawn = profile.whitened, len(chosen)
     noise = prototypes.scatter[:, None] * generator.normal(size=(len(prototypes.scatter), drawn))
     noise *= prototypes.reach[chosen] / np.sqrt(
         np.average(prototypes.reach**2, weights=prototypes.sizes)
     )
     back = np.linalg.pinv(profile.whitening.astype(float))
-    centres, noise = back @ prototypes.points[:, chosen], back @ noise
+    centres, noise = back @ prototypes.points[:, chosen], widening * back @ noise
     first, matrix = profile.scales.first_axis, np.empty((len(summary.schema.columns), drawn))
     for index, axes in enumerate(map(slice, first[:-1], first[1:])):
         if summary.schema.columns[index].kind == TEXT:
             shares, common = centres[axes] / MARK, profile.scales.category[axes]
             matrix[index] = _categories(summary.category_counts(index), common, shares, generator)
         else:
-            matrix[index] = profile.scales.numbers_at(axes.start, (centres + noise)[axes.start])
+            # Noise that would leave the column's range goes the other way.
+            centre, offset, (low, high) = (
+                centres[axes.start],
+                noise[axes.start],
+                summary.ends(index),
+            )
+            offset = np.where((centre + offset < low) | (centre + offset > high), -offset, offset)
+            matrix[index] = profile.scales.numbers_at(axes.start, centre + offset)
     for index in range(len(profile.contexts.pairs)):
         _fit_to_groups(summary, index, matrix, generator)
     matrix[census.is_whole] = matrix[census.is_whole].round()
@@ -50,8 +76,7 @@ def draw_stand_ins(
     matrix[
         generator.random(matrix.shape) < census.counts[census.starts[:-1], None] / census.rows
     ] = np.nan
-    scores = summary.scores(matrix)
-    return matrix[:, scores <= max(threshold, scores.min())][:, :count]
+    return matrix
 
 
 def _categories(

@@ -7,9 +7,9 @@ import numpy as np
 
 from paratope.data.encoding import LEAST_IN_CLEAR, Schema
 from paratope.detect.evidence import Evidence
-from paratope.detect.tables.census import FIRST_CATEGORY, Census
+from paratope.detect.tables.census import BINS_PER_UNIT, FIRST_CATEGORY, NUMBER_BINS, Census
 from paratope.detect.tables.contexts import JUDGED, Contexts
-from paratope.detect.tables.profile import Profile
+from paratope.detect.tables.profile import TAIL, Profile
 from paratope.detect.tables.recurring import Recurring, nothing_recurs
 from paratope.detect.tables.scoring import VIEWS, score_rows
 from paratope.runtime.arrays import Array
@@ -45,6 +45,13 @@ class Summary:
     def category_counts(self, index: int) -> Array:
         starts = self.census.starts
         return self.census.counts[starts[index] + FIRST_CATEGORY : starts[index + 1]]
+
+    def ends(self, index: int) -> Array:
+        """The outermost bins that a column's numbers fill, as places on its compressed axis."""
+        start = self.census.starts[index] + 1
+        tails = self.profile.rarity[start : start + NUMBER_BINS, TAIL]
+        filled = np.flatnonzero((tails < tails.max()) | (tails == tails.min()))
+        return (filled[[0, -1]] - NUMBER_BINS / 2) / BINS_PER_UNIT
 
     def state(self) -> State:
         columns = (

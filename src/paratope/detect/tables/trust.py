@@ -24,7 +24,7 @@ class Trust(NamedTuple):
     regression: float = 0.5
     #: For the views that only say how small a minority a row is in; see `Evidence`. A minority that
     #: has been learnt is normal, and must not use up the alarms and blind the other views.
-    minority_knee: float = 1.5
+    minority_knee: float = 2.0
 
     def weights(self) -> Array:
         return np.array([getattr(self, view, 1.0) for view in VIEWS])
