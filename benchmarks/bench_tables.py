@@ -238,6 +238,33 @@ def false_alarms():
     return results
 
 
+def tail_false_alarms():
+    """As `false_alarms`, for clean tables whose ordinary tails could be taken for dirt."""
+    from functools import partial
+
+    import invented_tables as invented
+    import numpy as np
+
+    from paratope import TableDetector
+
+    inputs = {
+        f"500 rows of {columns} {shape} and 1 text column": partial(
+            invented.narrow, shape=shape, columns=columns
+        )
+        for shape, columns in product(("normal", "lognormal", "exponential"), (1, 2, 3))
+    }
+    inputs["500 orders with a discount that is mostly 0"] = invented.discounted
+    results = {}
+    for name, make in inputs.items():
+        draws = list(map(np.random.default_rng, range(10)))
+        shares = [
+            float((TableDetector().fit(make(d, 500)).predict(make(d, 2000)) == -1).mean())
+            for d in draws
+        ]
+        results[name] = 0.01, mean(shares), max(shares)
+    return results
+
+
 def planted_faults():
     """For each invented table: the shares of its faults that are flagged, and that are named."""
     import invented_tables as invented
@@ -298,6 +325,7 @@ def tables(_):
         isolated(part).value
         for part in (public_quality, other_quality, left_out_quality, false_alarms, planted_faults)
     )
+    alarms |= isolated(tail_false_alarms).value
     return [
         "The 27 public sets:",
         summary(public, left_out),

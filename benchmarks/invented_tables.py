@@ -100,6 +100,18 @@ def readings(draw, count, correlation):
     return steps
 
 
+def narrow(draw, count, shape, columns):
+    """A few numbers of one shape, such as "normal", and a category."""
+    numbers = pl.DataFrame(getattr(draw, shape)(size=(count, columns)), orient="row")
+    return numbers.with_columns(kind=pl.Series(draw.choice(["a", "b"], count)))
+
+
+def discounted(draw, count):
+    """Orders of which one in twenty has a discount."""
+    discount = np.where(draw.random(count) < 0.05, draw.uniform(1, 30, count).round(1), 0)
+    return orders(draw, count).with_columns(discount=pl.Series(discount))
+
+
 def with_a_cluster(draw, count, members):
     """The cluster is the last rows."""
     return np.vstack([draw.normal(size=(count, 6)), draw.normal(5, 0.1, (members, 6))])

@@ -101,6 +101,24 @@ def test_the_tail_of_a_few_columns_is_not_taken_for_dirt(columns):
     assert flagged(TableDetector().fit(normal), new) < 0.02
 
 
+@pytest.mark.parametrize("shape", ["normal", "lognormal", "exponential"])
+@pytest.mark.parametrize("columns", [1, 2, 3])
+def test_a_small_narrow_table_keeps_the_rate(shape, columns):
+    tables = [invented.narrow(rng(seed), 2500, shape, columns) for seed in range(5)]
+    assert (
+        np.mean([flagged(TableDetector().fit(rows[:500]), rows[500:]) for rows in tables]) < 0.025
+    )
+
+
+def test_a_column_that_is_mostly_zero_keeps_its_other_values():
+    detector, new = (
+        TableDetector().fit(invented.discounted(rng(0), 1000)),
+        invented.discounted(rng(1), 3000),
+    )
+    assert flagged(detector, new) < 0.02
+    assert flagged(detector, changed(new[:100], discount=500.0)) > 0.9
+
+
 def test_a_small_tight_cluster_is_self_and_its_surroundings_are_not():
     detector = TableDetector().fit(invented.with_a_cluster(rng(0), 50_000, 50))
     cluster = invented.with_a_cluster(rng(1), 0, 300)
