@@ -141,6 +141,12 @@ def test_several_words_may_vary_at_once_and_very_many_forms_are_fitted(monkeypat
     assert (staged.templates, staged.ids.tolist()) == (whole.templates, whole.ids.tolist())
 
 
+def test_the_host_is_left_out_though_many_tags_have_blanks():
+    tags = ["cron[7]:", "cron[7]:", "Text Editor[9]:"] * 10
+    lines = [f"Mar  1 10:00:00 {host} {tag} woke up" for tag in tags for host in ("box", "pc-7")]
+    assert mine_templates(lines).templates == ["woke up"]
+
+
 def test_every_string_is_one_line():
     lines = service_log(0, 50)
     expected = mine_templates(lines).ids.tolist()

@@ -89,6 +89,10 @@ def test_the_new_words_and_the_nearest_template_are_named(detector):
         ('{"log":"the disk is fine\\n"}', '{"log":"the disk is corrupt\\n"}'),
         ("10:00:00 INFO main: 'sku'", "10:00:00 INFO KeyError: 'sku'"),
         ("10:00:00 box cron: at last", "10:00:00 Killed at last"),
+        ("I0301 10:00:00.1 7 a.go:9] synced", "E0301 10:00:00.1 7 a.go:9] synced"),
+        ('{"level": 30, "time": 1700000000000}', '{"level": 50, "time": 1700000000000}'),
+        ("bash: make: command found", "bash: make: command not found"),
+        ("ok 3 - adds", "not ok 3 - adds"),
         ("msg=done result=fine timeout=5", "msg=done result=timeout timeout=5"),
         (
             '::1 - - [01/Mar/2024:10:00:00 +0000] "GET / HTTP/1.1" 200 9',

@@ -34,7 +34,8 @@ _CLASSES[list(b'="')], _CLASSES[list(b"[]:")] = _PAIR, (_OPEN, _CLOSE, _COLON)
 
 def header_of(sample: LogLines, lexicon: Lexicon) -> Array:
     """The shape of each field. There is none unless most unindented lines have a time."""
-    sample = sample[np.flatnonzero(sample.values[sample.starts] > 32)]
+    firsts = sample.values[sample.starts]
+    sample = sample[np.flatnonzero((firsts > 32) & (firsts != ord("{")))]
     shapes = np.zeros((len(sample), MOST_FIELDS), np.int8)
     _find_shapes(sample.values, sample.starts, sample.ends, lexicon, shapes)
     # Where a line starts with a date that has no clock, that will do for its time.
@@ -45,13 +46,16 @@ def header_of(sample: LogLines, lexicon: Lexicon) -> Array:
         has_times = 2 * (shapes == TIME).any(axis=1).sum() > len(sample)
         is_tabbed = has_times and 2 * sum("\t" in text for text in sample.texts()) > len(sample)
         return np.array([ANY, TIME] if is_tabbed else [], np.int64)
-    first = int(np.argmax(timed >= _AGREEMENT * timed.max()))
+    first = int(np.argmax(timed >= 0.99 * timed.max()))
     shapes, header, gap = shapes[is_time[:, first]], list[int](), 0
     for place, column in enumerate(shapes.T):
         counts = np.bincount(column, minlength=SHAPES)
         if counts[NUMBER] and counts[DIGITS]:  # a number that is long on some lines
             counts[NUMBER], counts[DIGITS] = counts[NUMBER] + counts[DIGITS], 0
         shape = int(counts.argmax()) if counts.max() >= _AGREEMENT * len(column) else ANY
+        # In syslog, a host and a tag follow the month, the day and the time. Some tags have blanks.
+        is_syslog = len(header) > 2 and header[-1] == TIME and gap == 1
+        shape = TAG if is_syslog and 2 * counts[TAG] > len(column) else shape
         if place == first:
             shape = TIME
         elif place < first or gap > _gap_before(shape, header):
@@ -112,7 +116,11 @@ def skip_header(
             message = at
             is_grave |= role & (GRAVE | FAILURE) != 0
         is_telling = not fits and role != 0
-    return message, is_grave
+    # In Google's format, the letter of the level starts the date: E0301 10:00:00.
+    is_lettered = (
+        message > start + 5 and data[start + 5] == 32 and _CLASSES[data[start + 1]] == _DIGIT
+    )
+    return message, is_grave or (is_lettered and 69 <= data[start] <= 70)
 
 
 @helper

@@ -12,6 +12,7 @@ from paratope.runtime.kernels import helper
 #: The roles of a word, which may have several.
 TROUBLE, FAILURE, GRAVE, LEVEL, WARNING, DENIAL, EMPTY, EXIT, COMMAND = (1 << n for n in range(9))
 DATE, CONSTANT, UNIT, METHOD, USER, TEXT_KEY, SECRET_KEY, STATUS_KEY = (512 << n for n in range(8))
+LEVEL_KEY, STARTS_PHRASE = 1 << 17, 1 << 18
 
 MESSAGE_KEYS = "msg message log text event body mt shortmessage"
 LEVEL_KEYS = "level lvl severity loglevel levelname severitytext"
@@ -42,12 +43,18 @@ _ROLES = {
     "username login host hostname",
     # Words that say how to read what follows them.
     STATUS_KEY: "status statuscode httpstatus responsecode",
+    LEVEL_KEY: LEVEL_KEYS,
     EXIT: "exit exited exitcode",
     METHOD: "get put post head patch delete options",
     USER: "user bearer",
     WARNING: "warn warning deprecationwarning userwarning",
     COMMAND: "echo printf",
 }
+#: Pairs of words that mean trouble.
+_PHRASES = (
+    "not found, could not, can t, no such, no space, of memory, not ok, not permitted, "
+    "not exist, not allowed, core dumped, went wrong, connection reset, connection lost"
+)
 _UNITS = {
     1e-9: "ns",
     1e-6: "us µs",
@@ -89,6 +96,11 @@ def word_hash(word: str) -> int:
     return hash_of_letters(data, 0, len(data), 0)
 
 
+@helper
+def phrase_hash(first: int, second: int) -> int:
+    return (first << 7 ^ first >> 3 ^ second) & HASH_MASK
+
+
 _ERROR, _EXCEPTION = word_hash("error"), word_hash("exception")
 
 
@@ -118,16 +130,19 @@ def slot_of(hashes: Array, word: int) -> int:
 def lexicon_with(message_key: str) -> Lexicon:
     lexicon = Lexicon(np.zeros(_SLOTS, np.int64), np.zeros(_SLOTS, np.int32), np.ones(_SLOTS))
 
-    def enter(words: Iterable[str], role: int, factor: float = 1.0) -> None:
-        for word in filter(None, map(word_hash, words)):
+    def enter(hashes: Iterable[int], role: int, factor: float = 1.0) -> None:
+        for word in filter(None, hashes):
             slot = slot_of(lexicon.hashes, word)
             lexicon.hashes[slot] = word
             lexicon.roles[slot] |= role
             lexicon.factors[slot] *= factor
 
     for role, words in _ROLES.items():
-        enter(words.split(), role)
+        enter(map(word_hash, words.split()), role)
     for factor, words in _UNITS.items():
-        enter(words.split(), UNIT, factor)
-    enter([message_key], TEXT_KEY)
+        enter(map(word_hash, words.split()), UNIT, factor)
+    for first, second in (map(word_hash, phrase.split()) for phrase in _PHRASES.split(",")):
+        enter([first], STARTS_PHRASE)
+        enter([phrase_hash(first, second)], TROUBLE)
+    enter([word_hash(message_key)], TEXT_KEY)
     return lexicon

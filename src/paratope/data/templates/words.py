@@ -19,8 +19,10 @@ from paratope.data.templates.lexicon import (
     GRAVE,
     HASH_BASE,
     HASH_MASK,
+    LEVEL_KEY,
     METHOD,
     SECRET_KEY,
+    STARTS_PHRASE,
     STATUS_KEY,
     TEXT_KEY,
     TROUBLE,
@@ -30,6 +32,7 @@ from paratope.data.templates.lexicon import (
     Lexicon,
     hash_of_letters,
     names_error,
+    phrase_hash,
     slot_of,
     word_hash,
 )
@@ -183,18 +186,16 @@ def _read_message(
         elif classes & _DIGIT:
             is_status = classes == _DIGIT and at - start == 3
             if is_status and start == request_end + 2:  # a word; the rest names the client
-                is_word, role, value_end, word = (
-                    True,
-                    METHOD,
-                    end,
-                    int(_value(data, start, at, lexicon)) + 2,
-                )
+                is_word, role, value_end = True, METHOD, end
+                word = END + 1 + int(max(_value(data, start, at, lexicon), 0))
             is_status &= is_word or (previous_role & STATUS_KEY != 0 and not variables)
             is_exit = start < exit_end and classes & ~_DOT == _DIGIT and previous != _EXIT
             if (is_status and data[start] == _ZERO + 5) or (
                 is_exit and at - start <= 4 and data[start] != _ZERO
             ):
                 alarm = max(alarm, FAILED)
+            if previous_role & LEVEL_KEY and _is_grave_number(data, start, at):
+                alarm = SEVERE
             number_end, exit_end = at, 0
             is_name = is_word or previous_role & USER or (is_client and variables)
             if number_count < last_number and not is_name:
@@ -221,6 +222,13 @@ def _read_message(
                     data, start, at, end, classes, role, previous_role, value_start, lexicon
                 )
                 alarm, traits = max(alarm, level), traits | FIXED | (ALARMING if level else 0)
+            elif (
+                is_word
+                and previous_role & STARTS_PHRASE
+                and not variables
+                and _is_trouble(lexicon, previous, word)
+            ):
+                alarm, traits = max(alarm, TROUBLED), traits | FIXED | ALARMING
             elif start < value_end:
                 is_word = False
                 if previous == _AUTHORIZATION and not variables:  # its scheme, and then the secret
@@ -267,6 +275,20 @@ def _traits(data: Array, start: int, at: int, end: int, classes: int, role: int)
     is_glued = at + 1 < end and data[at] > _SPACE and _CLASSES[data[at + 1]] == _DIGIT
     traits = STEADY if is_identifier or _is_verb(data, start, at) else 0
     return traits | (FIXED if role & METHOD else 0) | (GLUED if is_glued else 0)
+
+
+@helper
+def _is_trouble(lexicon: Lexicon, first: int, second: int) -> bool:
+    return bool(lexicon.roles[slot_of(lexicon.hashes, phrase_hash(first, second))] & TROUBLE)
+
+
+@helper
+def _is_grave_number(data: Array, start: int, end: int) -> bool:
+    """The levels 50 and 60 of Bunyan and Pino, which write JSON."""
+    is_in_json = data[start - 2] == _QUOTE or data[max(start - 3, 0)] == _QUOTE
+    return bool(
+        is_in_json and end - start == 2 and 53 <= data[start] <= 54 and data[start + 1] == _ZERO
+    )
 
 
 @helper
