@@ -7,6 +7,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from paratope.detect.findings import LONGEST_PIECE, Figure
+from paratope.detect.series.channel import PARTNERS
 from paratope.detect.series.events import Found, by_series
 from paratope.detect.series.profile import Steps
 from paratope.detect.series.reasons import Normals
@@ -49,6 +50,8 @@ class Overview:
                 continue
             causes, is_foreign = own.causes, np.zeros(own.values.shape, bool)
             is_named = causes["strength"] > causes["strength"][:, :1] / 2
+            # A channel at fault makes those disagree that follow it.
+            is_named &= (causes["sign"] != PARTNERS) | (causes["sign"][:, :1] == PARTNERS)
             rows, places = is_named.nonzero()
             is_foreign[rows, causes["channel"][rows, places]] = True
             is_foreign[~is_named.any(axis=1)] = True  # a gap is of every channel

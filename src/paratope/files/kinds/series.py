@@ -79,7 +79,10 @@ class SeriesKind(TableKind):
         )
 
     def keys(self, items: Items) -> list[Hashable]:
-        raise InputError("the steps of a series cannot be listed apart from it; use --labels")
+        raise InputError(
+            "the anomalous steps of a series cannot be listed apart from it; use --labels, or "
+            "--as table"
+        )
 
     def check_unused(self, detector: Detector, columns: Collection[str]) -> None:
         own = name_key(cast("SeriesModel", detector).id_ or "")
