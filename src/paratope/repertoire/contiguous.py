@@ -1,5 +1,6 @@
 """Drives the counting kernels for one self set and one size of alphabet."""
 
+import math
 import threading
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -76,8 +77,9 @@ class ContiguousCounter:
                 self._once(("table", modulus), partial(self._table, modulus))
         if self._needs_no_sweep(k):
             return (1 << 18) // self.n
-        per_call = (1 << 26) // (self._nodes * len(moduli) * self._lanes)
-        return min(max(per_call, 1) * self._lanes, (1 << 18) // self.n)
+        # Only some strings need a sweep, so it takes many to fill the lanes with like spans.
+        sweeps = 32 if k >= self.r else (1 << 26) // (self._nodes * len(moduli) * self._lanes)
+        return min(max(sweeps, 1) * self._lanes, (1 << 18) // self.n)
 
     def count(self, walk: Walk, k: int) -> Array:
         """How many detectors share at least `k` >= 1 adjacent symbols with each string."""
@@ -89,11 +91,10 @@ class ContiguousCounter:
         distinct, inverse = distinct_rows(np.hstack([swept_walk.tail, swept_walk.foreign]))
         swept_walk = _rows(swept_walk, distinct)
         residues = np.empty((len(moduli), len(swept)), np.int64)
-        for row, modulus in zip(residues, moduli, strict=True):
-            if not swept.all():
-                row[~swept] = self._by_first_match(direct_walk, k, modulus)
-            if swept.any():
-                row[swept] = self._by_sweep(swept_walk, k, modulus)[inverse]
+        if not swept.all():
+            residues[:, ~swept] = [self._by_first_match(direct_walk, k, each) for each in moduli]
+        if swept.any():
+            residues[:, swept] = self._by_sweep(swept_walk, k, moduli)[:, inverse]
         return combine(list(residues), moduli)
 
     def longest_from_contexts(self, walk: Walk) -> Array:
@@ -123,17 +124,32 @@ class ContiguousCounter:
         )
         return counts
 
-    def _by_sweep(self, walk: Walk, k: int, modulus: int) -> Array:
-        layers = self._forward
-        misses = np.empty(len(walk.head), np.int64)
-        for part in chunks(len(misses), self._lanes):
-            rows = _rows(walk, part)
-            buffers = _buffers(layers, len(rows.head))
-            counting.count_by_sweep(
-                layers, self.trie.depth, rows, k, self.alphabet_size, modulus % WORD, *buffers,
-                misses[part],
-            )  # fmt: skip
-        return self._total(modulus) - misses
+    def _by_sweep(self, walk: Walk, k: int, moduli: list[int]) -> Array:
+        """The residues of the counts, a row for each modulus."""
+        first, last = self._layers_needed(walk, k)  # strings with like spans are swept together
+        band = self._lanes * math.isqrt(len(first) // self._lanes + 1)
+        order = np.lexsort((last, np.argsort(np.argsort(first)) // band))
+        counts = np.empty((len(moduli), len(order)), np.int64)
+        buffers = _buffers(self._forward, min(len(order), self._lanes))
+        for part in chunks(len(order), self._lanes):
+            rows = order[part]
+            strings, span = _rows(walk, rows), (first[rows].min(), last[rows].max())
+            for residues, modulus in zip(counts, moduli, strict=True):
+                before, after = self._weights(modulus, False), self._weights(modulus, True)
+                counting.count_by_sweep(
+                    self._forward, self.trie.depth, strings, k, *span, before, after,
+                    self.alphabet_size, modulus % WORD, *buffers, residues[part],
+                )  # fmt: skip
+        return counts[:, np.argsort(order)]
+
+    def _layers_needed(self, walk: Walk, k: int) -> tuple[Array, Array]:
+        """A match of r symbols lies in foreign windows, and needs the weight of each as it leaves
+        the trie. Those of the first and the last bound the sweep."""
+        rows = np.arange(len(walk.head))
+        if k < self.r:
+            return np.zeros_like(rows), np.full_like(rows, self.n)
+        first, last = (at + self.trie.depth[walk.head[rows, at]] for at in _span(walk.foreign))
+        return np.maximum(first - 1, 0), last
 
     def _table(self, modulus: int) -> Array:
         layers = self._forward
@@ -186,7 +202,10 @@ class ContiguousCounter:
 
 
 def _buffers(layers: Layers, width: int) -> tuple[Array, Array]:
-    old, new = np.zeros((2, layers.states.max(), width), np.int64)
+    # A vector that straddles two cache lines takes twice as long.
+    words = np.zeros(2 * layers.rows * width + 8, np.int64)
+    start = -words.ctypes.data % 64 // 8
+    old, new = words[start : start - 8].reshape(2, layers.rows, width)
     return old, new
 
 
@@ -196,5 +215,10 @@ def _rows(walk: Walk, selection: slice | Array) -> Walk:
 
 def _has_gap(foreign: Array, r: int) -> Array:
     """Whether free symbols lie between a string's first foreign window and its last."""
-    span = foreign.shape[1] - 1 - foreign[:, ::-1].argmax(axis=1) - foreign.argmax(axis=1)
-    return foreign.any(axis=1) & (span > r)
+    first, last = _span(foreign)
+    return foreign.any(axis=1) & (last - first > r)
+
+
+def _span(foreign: Array) -> tuple[Array, Array]:
+    """The first and the last foreign window of each string."""
+    return foreign.argmax(axis=1), foreign.shape[1] - 1 - foreign[:, ::-1].argmax(axis=1)

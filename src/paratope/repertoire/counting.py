@@ -40,26 +40,22 @@ def _advance(
     """From the weights of one layer's states to those of the next, for each column at once.
 
     A stretch weighs what it did without its newest symbol, less the prefixes that this symbol
-    completes to a self window. `new` first gathers those losses, from long stretches to short.
+    completes to a self window. Those losses are first summed, in the spare rows of `old`.
     """
     width, reciprocal = old.shape[1], _reciprocal(modulus)
-    first, states = layers.first[layer], layers.states[layer]
-    sources, shorters = layers.source, layers.shorter
-    for state in range(states):
+    first = layers.first[layer]
+    sources, losses, sums = layers.source[first:], layers.loss[first:], layers.sums[first:]
+    for index in range(layers.sum_counts[layer]):
+        total, left, right = sums[index, 0], sums[index, 1], sums[index, 2]
         for lane in lanes(width):
-            new[state, lane] = 0
-    for window in range(first + states, layers.first[layer + 1]):
-        source, shorter = sources[window], shorters[window]
+            old[total, lane] = old[left, lane] + old[right, lane]
+    for state in range(1, layers.states[layer]):
+        source, loss = np.uint32(sources[state]), losses[state]
         for lane in lanes(width):
-            new[shorter, lane] += old[source, lane]
-    for state in range(states - 1, 0, -1):
-        source, shorter = sources[first + state], shorters[first + state]
-        for lane in lanes(width):
-            new[shorter, lane] += new[state, lane]
-        for lane in lanes(width):
-            new[state, lane] = _reduced(old[source, lane] - new[state, lane], modulus, reciprocal)
+            new[state, lane] = _reduced(old[source, lane] - old[loss, lane], modulus, reciprocal)
     for lane in lanes(width):
-        new[0, lane] = _reduced(old[0, lane] * alphabet_size - new[0, lane], modulus, reciprocal)
+        weight = old[0, lane] * alphabet_size - old[losses[0], lane]
+        new[0, lane] = _reduced(weight, modulus, reciprocal)
 
 
 @kernel
@@ -189,25 +185,37 @@ def count_by_sweep(
     depth: Array,
     walk: Walk,
     k: int,
+    low: int,
+    high: int,
+    before: Array,
+    after: Array,
     alphabet_size: int,
     modulus: int,
     old: Array,
     new: Array,
-    misses: Array,
+    counts: Array,
 ) -> None:
-    """Count the detectors that do *not* share `k` symbols with a string, one string a column."""
+    """Count the detectors that share `k` symbols with a string, one string a column.
+
+    Weights are swept from the layer `low` to `high`, which must be 0 and n if k < r.
+    """
     _, tail, foreign = walk
     count, n = len(tail), tail.shape[1] - 1
     r = n + 1 - foreign.shape[1]
     reciprocal = _reciprocal(modulus)
     # For each start, the weight of the string's own stretch from there to the current layer.
-    own = np.ones((count, n + 1), np.int64)
+    own = np.zeros((count, n + 1), np.int64)
     matched = np.empty(old.shape[1], np.int64)
     ending = np.empty(len(old), np.int64)
-    for lane in lanes(old.shape[1]):
-        old[0, lane] = 1
-    for layer in range(1, n + 1):
-        _advance(layers, layer, old, new, alphabet_size, modulus)
+    for state in range(layers.states[low]):
+        weight = before[layers.node[layers.first[low] + state]]
+        for lane in lanes(old.shape[1]):
+            old[state, lane] = weight
+    for row in range(count):
+        own[row, low], counts[row] = old[0, row], 0
+    for layer in range(low + 1, min(high + r, n) + 1):
+        if layer <= high:
+            _advance(layers, layer, old, new, alphabet_size, modulus)
         first = layers.first[layer]
         for row in range(count):
             if layer >= r and not foreign[row, layer - r]:
@@ -224,6 +232,7 @@ def count_by_sweep(
                 continue
             # Prefixes that end in the string's last k symbols match it, and leave the count.
             leaving = _reduced(own[row, layer - k], modulus, reciprocal)
+            counts[row] += _product(leaving, after[tail[row, layer]], modulus, reciprocal)
             for start in range(layer - k, layer + 1):
                 own[row, start] -= leaving
             state = longest
@@ -241,8 +250,8 @@ def count_by_sweep(
             for lane in lanes(count):
                 new[state, lane] *= matched[lane] != last_k
         old, new = new, old
-    for row in range(count):
-        misses[row] = old[0, row]
+    for row in range(count if k < r else 0):  # so short a match does not settle how it can go on
+        counts[row] = before[n] - old[0, row]
 
 
 @kernel

@@ -6,6 +6,7 @@ import numpy as np
 
 from paratope.repertoire.trie import Trie
 from paratope.runtime.arrays import Array, offsets_of
+from paratope.runtime.kernels import kernel
 
 
 class Layers(NamedTuple):
@@ -26,6 +27,13 @@ class Layers(NamedTuple):
     shorter: Array
     #: For each node of the trie, its place in its layer.
     place: Array
+    #: The row of weights that holds what the state loses to the self windows that end in it.
+    loss: Array
+    #: From ``first[p]`` on, ``sum_counts[p]`` times three rows: a loss, and the two that it adds.
+    sums: Array
+    sum_counts: Array
+    #: The rows of weights: one for each state of the widest layer, one of zeros, and the sums.
+    rows: int
 
 
 def node_starts(trie: Trie) -> Array:
@@ -53,9 +61,42 @@ def _arrange(trie: Trie, layer: Array, source: Array, shorter: Array) -> Layers:
     place[node] = np.arange(len(node))
     place -= first[layer]
     states = np.bincount(layer[trie.depth < trie.max_depth])
+    source, shorter, zeros = place[source[node]], place[shorter[node]], int(states.max())
+    loss, sums = np.full(len(node), zeros, np.uint32), np.empty((len(node), 3), np.uint32)
+    sum_counts = np.zeros_like(states)
+    _plan_losses(first, states, source, shorter, zeros, loss, sums, sum_counts)
+    rows = zeros + 1 + int(sum_counts.max())
     return Layers(
-        first, states, node, trie.depth[node], place[source[node]], place[shorter[node]], place
+        first, states, node, trie.depth[node], source, shorter, place, loss, sums, sum_counts, rows
     )
+
+
+@kernel
+def _plan_losses(
+    first: Array,
+    states: Array,
+    source: Array,
+    shorter: Array,
+    zeros: int,
+    loss: Array,
+    sums: Array,
+    sum_counts: Array,
+) -> None:
+    """Most states have one longer stretch that ends in them, and so can share its row of losses."""
+    for layer in range(1, len(states)):
+        start, count = first[layer], 0
+        for entry in range(first[layer + 1] - 1, start, -1):
+            if entry >= start + states[layer]:
+                loss[entry] = source[entry]
+            row, target = loss[entry], start + shorter[entry]
+            if loss[target] == zeros:
+                loss[target] = row
+            elif row != zeros:
+                step = sums[start + count]
+                count += 1
+                step[0], step[1], step[2] = zeros + count, row, loss[target]
+                loss[target] = zeros + count
+        sum_counts[layer] = count
 
 
 class Bridges(NamedTuple):
