@@ -1,6 +1,6 @@
 """How often self has each choice of symbols in some places, and weighted counts made of that."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from paratope.runtime.errors import InputError
 #: Choices of places times self strings. Each takes up to 16 bytes.
 MAX_TALLIES = 250_000_000
 
-Places = tuple[int, ...]
+Places = Sequence[int]
 
 
 def keys_of(codes: Array, places: Places, base: int) -> Array:

@@ -24,8 +24,7 @@ class ChunkRule(PatternRule):
 
     @cached_property
     def choices(self) -> list[Places]:
-        places = tuple(range(self.n))
-        return [places[start : start + self.r] for start in range(self.n - self.r + 1)]
+        return [range(start, start + self.r) for start in range(self.n - self.r + 1)]
 
     def learn(self, own: SelfStrings) -> SelfStrings:
         return learn_windows(own, self.r)

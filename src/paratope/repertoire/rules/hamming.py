@@ -94,7 +94,7 @@ def _matched(rows: Array, size: int, r: int, places: Places, fixed: int) -> Arra
         matched[keys_of(rows, places, size)] = True
         return matched
     for axis in range(fixed, min(r + 1, len(places))):
-        rest = _matched(rows, size, r, places[:axis] + places[axis + 1 :], axis)
+        rest = _matched(rows, size, r, (*places[:axis], *places[axis + 1 :]), axis)
         view = matched.reshape(size**axis, size, -1)
         view |= rest.reshape(size**axis, 1, -1)
     return matched
@@ -128,7 +128,7 @@ class _SummedGrid(matrices.Grid):
         for axis in range(fixed, len(places) if len(places) > k else 0):
             number = np.min_scalar_type(size ** (self.n - len(places) + 1))
             sums = np.einsum("ijk->ik", table.reshape(size**axis, size, -1), dtype=number)
-            tables |= self._summed(sums.ravel(), places[:axis] + places[axis + 1 :], axis, k)
+            tables |= self._summed(sums.ravel(), (*places[:axis], *places[axis + 1 :]), axis, k)
         return tables
 
 

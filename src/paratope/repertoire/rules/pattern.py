@@ -16,7 +16,8 @@ from paratope.repertoire.tallies import Places, Tally, WeightsByTerms, check_tal
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 
-MAX_CHOICES = 100_000
+#: Choices of places, times n.
+MAX_PLACES = 2_000_000
 
 
 class PatternRule(Rule):
@@ -32,10 +33,10 @@ class PatternRule(Rule):
         """The places in which a detector may have its symbols."""
         total = 0
         for length in self.lengths:
-            if (total := total + math.comb(self.n, length)) > MAX_CHOICES:
+            if (total := total + math.comb(self.n, length)) * self.n > MAX_PLACES:
                 raise InputError(
                     f"counting patterns is #P-hard, and n={self.n} with r={self.r} gives over "
-                    f"{MAX_CHOICES:,} choices of places, the limit; "
+                    f"{MAX_PLACES // self.n:,} choices of places, the limit; "
                     "use a smaller n, or an r closer to n"
                 )
         return [places for size in self.lengths for places in combinations(range(self.n), size)]
