@@ -55,6 +55,31 @@ def peer(name, optimum, seconds):
     return runs
 
 
+def plain(name, optimum):
+    """The mean excess of each kind of move with no local search; then of one generation with it."""
+    from paratope import read_cities, solve_tsp
+
+    cities = read_cities(DATA / f"tsplib/{name}.tsp")
+    settings = [
+        {"local_search": False, "moves": moves, "max_generations": 2000}
+        for moves in ("hypermutation", "editing", "both")
+    ]
+    return [
+        mean(solve_tsp(cities, **each, random_state=seed).fun / optimum - 1 for seed in SEEDS)
+        for each in (*settings, {"max_generations": 1})
+    ]
+
+
+def plain_table():
+    rows = [
+        [name, *(f"{excess:.1%}" for excess in isolated(plain, name, best).value)]
+        for name, _, best in problems()
+        if name in ("eil51", "berlin52", "st70", "kroA100")
+    ]
+    moves = ["hypermutation", "editing", "both", "local search, 1 generation"]
+    return table(["mean excess, plain moves", *moves], rows)
+
+
 def write_cities(path, count):
     import numpy as np
 
@@ -106,5 +131,6 @@ def tables(setting):
     return [
         table(header, rows),
         table(["mean excess in 0.5 s", *allowed], question),
+        plain_table(),
         table(["random cities", "`paratope tour -t 10`", "over the expected optimum"], sizes),
     ]

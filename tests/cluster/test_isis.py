@@ -21,13 +21,14 @@ def glyphs(kinds, copies, seed=0):
 
 @pytest.mark.filterwarnings("ignore:.*stayed unmatched")
 @pytest.mark.parametrize("shapespace", SHAPESPACES)
-@settings(max_examples=8)
+@pytest.mark.parametrize("kept", ["improved", "best"])
+@settings(max_examples=5)
 @given(seed=st.integers(0, 999), melt=st.integers(0, 3), selves=st.integers(0, 1))
-def test_the_printed_method_equals_its_plain_twin(shapespace, seed, melt, selves):
+def test_the_printed_method_equals_its_plain_twin(shapespace, kept, seed, melt, selves):
     bitmaps = np.random.default_rng(seed).integers(0, 2, (5 + selves, 5, 6))
     threshold = {"identity": 3, "convolution": 14, "fourier": 15}[shapespace]
     model = Isis(method="printed", shapespace=shapespace, threshold=threshold, random_state=seed)
-    model.set_params(melt_distance=melt, max_generations=40).fit(
+    model.set_params(kept_clones=kept, melt_distance=melt, max_generations=40).fit(
         bitmaps[:5], self_patterns=bitmaps[5:]
     )
     assert np.array_equal(
@@ -181,3 +182,9 @@ def test_a_hierarchy_names_its_unmatched_items_and_takes_names_in_an_array():
     assert model.unmatched_.tolist() == np.flatnonzero(model.labels_ < 0).tolist()
     names = list("abcdefghijklmnopqr")
     assert ra_graph(model, np.array(names)) == ra_graph(model, names)
+
+
+def test_pillows_booleans_are_bits_though_their_bytes_are_255():
+    bitmaps, _ = glyphs(3, 1)
+    pillows = (bitmaps.astype(np.uint8) * 255).view(bool)
+    assert np.array_equal(Isis().fit(pillows).patterns_, Isis().fit(bitmaps).patterns_)

@@ -109,3 +109,27 @@ def test_bad_input():
             system.fit(X)
     with pytest.warns(ParatopeWarning, match="still match self"):
         ImmuneSystem(adapt="negative", threshold=0, max_passes=2).fit(POINTS)
+
+
+@pytest.mark.parametrize("expose", ["all", "stimulated"])
+@pytest.mark.parametrize("initialise", ["random", "sample"])
+@pytest.mark.parametrize("adapt", ["clonal", "positive", "network"])
+def test_given_classes_it_classifies_new_antigens(tmp_path, adapt, initialise, expose):
+    corners = np.tile([(0, 0), (0, 9), (9, 9), (9, 0)], (30, 1))
+    points = corners + np.random.default_rng(0).normal(size=corners.shape)
+    classes = np.array(["even", "odd"] * 60)
+    system = ImmuneSystem(adapt=adapt, initialise=initialise, expose=expose, max_passes=3)
+    save(system.fit(points[:60], classes[:60]), tmp_path / "system")
+    assert (system.predict(points[60:]) == classes[60:]).mean() > 0.9
+    assert load(tmp_path / "system").predict(points).tolist() == system.predict(points).tolist()
+
+
+def test_supervised_negative_selection_leaves_no_cell_that_matches_another_class():
+    words, classes = ["000000", "000011", "111111", "111100"], np.array([3, 3, 7, 7])
+    system = ImmuneSystem(adapt="negative", threshold=4 / 6).fit(words, classes)
+    matched, cells = np.nonzero(system.affinities(words) >= 4 / 6)
+    assert set(matched) == {0, 1, 2, 3}
+    assert (system.cell_labels_[cells] == classes[matched]).all()
+    with pytest.raises(InputError, match="from 2 to n_cells=50 classes, not 1"):
+        system.fit(words, [1] * 4)
+    assert system.fit(words[:2]).classes_ is None

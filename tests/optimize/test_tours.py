@@ -13,6 +13,7 @@ from paratope import InputError, read_cities, read_tour, solve_tsp
 from paratope.optimize.tours import moves, neighbours
 from paratope.optimize.tours.borrowing import borrow
 from paratope.optimize.tours.cities import METRICS, from_matrix, from_points
+from paratope.optimize.tours.plain import PlainTours
 from paratope.optimize.tours.problem import Tours
 
 seeds = st.integers(0, 10**6)
@@ -191,3 +192,29 @@ def test_a_limit_or_a_callback_stops_the_search():
 def test_bad_arguments_name_their_cause(arguments, message):
     with pytest.raises(InputError, match=message):
         solve_tsp(**arguments)
+
+
+@pytest.mark.parametrize("local_search", [True, False])
+def test_the_history_falls_to_the_length_of_the_tour(local_search):
+    angles = np.random.default_rng(0).permutation(20) * np.pi / 10
+    ring = np.column_stack([np.cos(angles), np.sin(angles)])
+    found = solve_tsp(coordinates=ring, local_search=local_search, random_state=0)
+    assert found.fun == pytest.approx(40 * np.sin(np.pi / 20))
+    assert (len(found.history), found.history[-1]) == (found.nit, pytest.approx(found.fun))
+    assert (np.diff(found.history) <= 1e-12).all()
+    assert (found.history[0] > 2 * found.fun) == (not local_search)
+
+
+def test_a_plain_move_is_one_swap_or_one_reversal():
+    draws = np.random.default_rng(0)
+    cities = from_points(draws.random((12, 2)), "euclidean")
+    problem, swaps = PlainTours(cities, "both", draws), np.arange(200) % 2 == 0
+    parents = problem.random(200)
+    clones, changed = problem.varied(parents.copy(), swaps), 0
+    assert problem.affinity(clones) == pytest.approx(list(map(cities.length, clones["tour"])))
+    for tour, clone, is_swap in zip(parents["tour"], clones["tour"], swaps, strict=True):
+        if len(places := np.flatnonzero(tour != clone)):
+            moved = places[[0, -1]] if is_swap else np.arange(places[0], places[-1] + 1)
+            tour[moved], changed = tour[moved[::-1]], changed + 1
+        assert tour.tolist() == clone.tolist()
+    assert changed > 150

@@ -36,7 +36,7 @@ def printed_isis(bitmaps, shapespace, threshold, rules, seed, selves=()):
     for _ in range(rules.max_generations):
         clones, points = [], np.array([cell["point"] for cell in cells])
         for antigen in antigens:
-            gaps = distances(points, antigen)
+            gaps, brood = distances(points, antigen), []
             for index in np.argsort(gaps, kind="stable")[: rules.n_selected]:
                 if gaps[index] == np.inf:
                     continue
@@ -49,8 +49,11 @@ def printed_isis(bitmaps, shapespace, threshold, rules, seed, selves=()):
                     ):
                         bits[place] ^= 1
                     clone = antibody(bits, rules.lifetime)
-                    if abs(clone["point"] - antigen).sum() < gaps[index]:
-                        clones.append(clone)
+                    gap = abs(clone["point"] - antigen).sum()
+                    if rules.kept_clones == "best" or gap < gaps[index]:
+                        brood.append((gap, len(brood), clone))
+            best = sorted(brood)[: rules.n_selected if rules.kept_clones == "best" else None]
+            clones += [clone for *_, clone in sorted(best, key=lambda each: each[1])]
 
         cells = [cell for cell in cells if cell["life"] > 0] + clones
         for cell in cells:

@@ -51,6 +51,10 @@ class IsisModel(PatternModel):
         Printed method: each antigen selects so many antibodies. One at the distance a gets
         `max_clones` * exp(-rho a / a_max) clones (equation 4), each with `min_mutations` *
         exp(rho a / a_max) mutations (equation 5), where rho is `steepness`.
+    kept_clones
+        Printed method: all clones that ``"improved"`` on their parent join the antibodies. With
+        aiNet's selection (section 2.5.3), each antigen's `n_selected` ``"best"`` clones do, even if
+        they are worse, which can lead out of a local minimum.
     lifetime, melt_distance, n_random, max_generations
         Printed method: the generations that an unselected antibody lives; the most pixels in which
         two antibodies that melt differ; the random newcomers of each generation; and when to stop.
@@ -83,6 +87,7 @@ class IsisModel(PatternModel):
         max_clones: int = 16,
         min_mutations: int = 1,
         steepness: float = 3.0,
+        kept_clones: str = "improved",
         lifetime: int = 2,
         melt_distance: int = 1,
         n_random: int = 10,
@@ -101,6 +106,7 @@ class IsisModel(PatternModel):
         self.max_clones = max_clones
         self.min_mutations = min_mutations
         self.steepness = steepness
+        self.kept_clones = kept_clones
         self.lifetime = lifetime
         self.melt_distance = melt_distance
         self.n_random = n_random
@@ -195,9 +201,12 @@ class IsisModel(PatternModel):
         counts = {
             name: whole_number(name, getattr(self, name), least.get(name, 1))
             for name in Evolution._fields
-            if name != "steepness"
+            if name not in ("steepness", "kept_clones")
         }
-        rules = Evolution(steepness=distance("steepness", self.steepness), **counts)
+        kept = choice("kept_clones", self.kept_clones, ("improved", "best"))
+        rules = Evolution(
+            kept_clones=kept, steepness=distance("steepness", self.steepness), **counts
+        )
         if threshold is None:
             threshold = float(np.median(neighbourhood(antigens, encoder.metric, None).thresholds))
         bits = None if given is None else as_bits(given, "the printed method")

@@ -130,7 +130,7 @@ class PatternModel(Model):
             patterns = patterns.astype(np.float32 if is_bitmaps else np.float64)
             if not (abs(patterns) < 1e15).all():
                 raise InputError("the patterns have NaN, infinity or a number past 1e15")
-        return patterns.view(np.uint8) if patterns.dtype == bool else patterns
+        return patterns.astype(np.uint8) if patterns.dtype == bool else patterns
 
 
 def as_bits(patterns: Array, what: str) -> Array:

@@ -24,6 +24,7 @@ class Evolution(NamedTuple):
     max_clones: int
     min_mutations: int
     steepness: float
+    kept_clones: str
     lifetime: int
     melt_distance: int
     n_random: int
@@ -97,12 +98,19 @@ def evolve(
         )
         bits = cloning.toggled(cells.bits, parents, mutations, generator)
         points = points_of(bits)
-        is_better = to_targets(points, targets) < gaps
+        reached = to_targets(points, targets)
+        if rules.kept_clones == "best":
+            # Targets are sorted, so each antigen's clones keep their run of places.
+            ranks = np.arange(len(targets)) - np.searchsorted(targets, targets)
+            joins = np.zeros(len(targets), bool)
+            joins[np.lexsort((reached, targets))] = ranks < rules.n_selected
+        else:
+            joins = reached < gaps
 
         # Aging, then suppression: equal antibodies become one, and very similar ones melt.
         cells = _Population(*(column[cells.lives > 0] for column in cells))
-        settled, clones = len(cells.bits), points[is_better]
-        bits = np.vstack([cells.bits, bits[is_better]])
+        settled, clones = len(cells.bits), points[joins]
+        bits = np.vstack([cells.bits, bits[joins]])
         lives = np.append(cells.lives, np.full(len(clones), rules.lifetime)) - 1
         before = bits.copy()
         gone, into = melted(bits, settled, rules.melt_distance, generator)

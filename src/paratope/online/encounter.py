@@ -33,6 +33,9 @@ class Encounter:
         codes.
     cells, stimulation
         The population C, a cell in each row, and their stimulation levels.
+    labels, label, cell_classes
+        The class of each antigen, of the one in hand and of each cell, as places in the system's
+        `classes_`. Without classes, all are 0.
     exposed, selected
         S and H, as indices into `cells`.
     affinities
@@ -51,6 +54,9 @@ class Encounter:
     antigens: Array
     #: The size of the alphabet, or 0 for real vectors.
     symbols: int
+    labels: Array
+    label: int = 0
+    cell_classes: Array = field(default_factory=_nothing)
     cells: Array = field(default_factory=_nothing)
     stimulation: Array = field(default_factory=_nothing)
     antigen: Array = field(default_factory=_nothing)
@@ -66,11 +72,14 @@ class Encounter:
 
     def __post_init__(self) -> None:
         self._added: list[Array] = []
+        self._added_classes: list[Array] = []
         self._removed: list[Array] = []
         self.low, self.high = self.antigens.min(axis=0), self.antigens.max(axis=0)
 
-    def add(self, cells: Any) -> None:
-        self._added.append(np.reshape(cells, (-1, self.antigens.shape[1])))
+    def add(self, cells: Any, classes: Any = None) -> None:
+        """By default, the cells are of the class of the antigen in hand."""
+        self._added.append(cells := np.reshape(cells, (-1, self.antigens.shape[1])))
+        self._added_classes.append(np.full(len(cells), self.label if classes is None else classes))
 
     def remove(self, indices: Any) -> None:
         self._removed.append(np.arange(len(self.cells))[indices].ravel())
@@ -87,6 +96,8 @@ class Encounter:
             removed = np.unique(np.concatenate([_nothing(), *self._removed]))
             staying = np.delete(self.stimulation, removed)
             self.cells = np.concatenate([np.delete(self.cells, removed, axis=0), *self._added])
+            classes = np.delete(self.cell_classes, removed)
+            self.cell_classes = np.concatenate([classes, *self._added_classes])
             self.stimulation = np.pad(staying, (0, len(self.cells) - len(staying)))
             self.turnover += len(removed) + len(self.cells) - len(staying)
-            self._added, self._removed = [], []
+            self._added, self._added_classes, self._removed = [], [], []

@@ -49,10 +49,26 @@ def cosine(patterns: Array, cells: Array) -> Array:
 def _cross_section(e: Encounter) -> Array:
     """These antigens become cells, and the rest are the training set."""
     count = min(e.system.n_cells, max(len(e.antigens) // 2, 1))
-    chosen = e.generator.choice(len(e.antigens), count, replace=False)
+    if not e.labels.any():
+        chosen = e.generator.choice(len(e.antigens), count, replace=False)
+    else:  # classes take turns, as the first cells do; a class that runs short repeats its antigens
+        classes = int(e.labels.max()) + 1
+        chosen = np.empty(max(count, classes), np.int64)
+        for label in range(classes):
+            own = e.generator.permutation(np.flatnonzero(e.labels == label))
+            chosen[label::classes] = np.resize(
+                own[: (len(own) + 1) // 2], len(chosen[label::classes])
+            )
     cells = e.antigens[chosen]
-    e.antigens = np.delete(e.antigens, chosen, axis=0) if len(e.antigens) > 1 else e.antigens
+    if len(np.unique(chosen)) < len(e.antigens):
+        e.antigens, e.labels = np.delete(e.antigens, chosen, axis=0), np.delete(e.labels, chosen)
     return cells
+
+
+def _eligible(e: Encounter) -> Array:
+    """Cells learn from their own class. In negative selection, the other classes are their self."""
+    is_censored = e.system.adapt == "negative" and e.system.classes_ is not None
+    return np.flatnonzero((e.cell_classes == e.label) != is_censored)
 
 
 def _has_converged(e: Encounter) -> bool:
@@ -61,8 +77,9 @@ def _has_converged(e: Encounter) -> bool:
 
 def _some(e: Encounter, odds: Array) -> Array:
     """Without replacement, by the trick of Efraimidis and Spirakis (2006)."""
-    count = e.system.n_exposed or (len(e.cells) + 1) // 2
-    return np.argsort(e.generator.exponential(size=len(e.cells)) / odds)[:count]
+    cells = _eligible(e)
+    count = e.system.n_exposed or (len(cells) + 1) // 2
+    return cells[np.argsort(e.generator.exponential(size=len(cells)) / odds[cells])[:count]]
 
 
 def _matching(e: Encounter) -> Array:
@@ -72,7 +89,7 @@ def _matching(e: Encounter) -> Array:
 def _replace(e: Encounter, indices: Array) -> None:
     if len(indices):
         e.remove(indices)
-        e.add(e.random_cells(len(indices)))
+        e.add(e.random_cells(len(indices)), e.cell_classes[indices])
 
 
 def _positive(e: Encounter) -> None:
@@ -131,8 +148,8 @@ STEPS: dict[str, dict[str, Callable[[Encounter], Any]]] = {
     "initialise": {"random": lambda e: e.random_cells(e.system.n_cells), "sample": _cross_section},
     "stop": {"converged": _has_converged, "passes": lambda e: e.passes >= e.system.max_passes},
     "expose": {
-        "all": lambda e: np.arange(len(e.cells)),
-        "random": lambda e: _some(e, np.ones(1)),
+        "all": _eligible,
+        "random": lambda e: _some(e, np.ones(len(e.cells))),
         "stimulated": lambda e: _some(e, 1 + np.maximum(e.stimulation, 0)),
     },
     "select": {

@@ -5,6 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
+from paratope.data.classes import Classes
 from paratope.data.model import Model
 from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.online.encounter import Affinity, Encounter
@@ -34,6 +35,9 @@ class ImmuneSystem(Model):
     Until it stops, each antigen meets some cells; the best are selected, adapt, and are stimulated.
     Each of the eight steps is a name, or a function of an `Encounter` that returns what is said
     here. Antigens are rows of numbers, or strings or lists of tokens of one length.
+
+    Given classes, it is supervised. Each cell then has a class, and the named choices of step 3
+    expose an antigen to the cells of its own class, or in negative selection to all the others.
 
     Parameters
     ----------
@@ -82,7 +86,9 @@ class ImmuneSystem(Model):
     cells_, stimulation_
         The cells, spelled as the antigens were, and their stimulation levels.
     links_, cell_labels_
-        The pairs of linked cells, and the number of each cell's network.
+        The pairs of linked cells, and the number of each cell's network, or its class.
+    classes_
+        The distinct classes, or None if none were given.
     history_
         For each pass, the mean of the highest affinity that an antigen met.
     threshold_, network_threshold_
@@ -127,15 +133,21 @@ class ImmuneSystem(Model):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Run the algorithm on the antigens `X`. `y` is ignored."""
+        """Run the algorithm on the antigens `X`; supervised, if `y` gives their classes."""
         steps, antigens = self._steps(), self._antigens(X)
-        e = Encounter(self, generator(self.random_state), antigens, len(self._alphabet or ()))
+        classes, labels = Classes.of(np.zeros(len(antigens)) if y is None else y, len(antigens))
+        self.classes_, count = None if y is None else classes.values, len(classes.values)
+        if y is not None and not 1 < count <= self.n_cells:
+            raise InputError(f"y must have from 2 to n_cells={self.n_cells} classes, not {count:,}")
+        symbols = len(self._alphabet or ())
+        e = Encounter(self, generator(self.random_state), antigens, symbols, labels)
         choose_engine(100 * len(antigens) * self.n_cells)
         self._choose_affinities(float(np.linalg.norm(e.high - e.low)) or 1.0)
         self._choose_thresholds(antigens, e.generator)
         e.add(_returned("initialise", steps["initialise"](e)))
         e.cells, e.stimulation = antigens[:0], np.empty(0)
         e.settle()
+        e.cell_classes = np.arange(len(e.cells)) % count
         while not (is_over := steps["stop"](e)) and e.passes < self.max_passes:
             e.stimulation, e.turnover, order = (
                 e.stimulation / 2,
@@ -148,6 +160,12 @@ class ImmuneSystem(Model):
             report("adapting", e.passes / self.max_passes)
         if not is_over and self.adapt == "negative" and e.turnover:
             warn(f"after {self.max_passes:,} passes, some cells still match self; raise threshold")
+        if y is not None and self.adapt != "negative":
+            # A cell that no antigen stimulated lies anywhere, and must not answer for its class.
+            is_idle = e.stimulation == 0
+            e.remove(is_idle & np.isin(e.cell_classes, e.cell_classes[~is_idle]))
+            e.settle()
+        self._cell_classes = e.cell_classes
         self._cells, self.stimulation_, self.history_ = e.cells, e.stimulation, np.array(e.history)
         self._link()
         return self
@@ -162,7 +180,7 @@ class ImmuneSystem(Model):
         return np.asarray((self.affinities(X) >= self.threshold_).any(axis=1))
 
     def predict(self, X: Any) -> Array:
-        """The label of each pattern's best cell: its network, or without one, its index."""
+        """The label of each pattern's best cell: its class, or else its network or its index."""
         return self.cell_labels_[self.affinities(X).argmax(axis=1)]
 
     @property
@@ -180,6 +198,7 @@ class ImmuneSystem(Model):
             is_last,
             np.arange(len(e.cells)),
         )
+        e.label = int(e.labels[index])
         e.exposed = _indices("expose", steps["expose"](e), everyone)
         e.affinities = self._table(self._affinity, e.antigen[None], e.cells[e.exposed])[0]
         by_cell = np.zeros(len(e.cells))
@@ -280,6 +299,8 @@ class ImmuneSystem(Model):
             is_linked = self._links(self._cells) > 0
             self.links_ = np.argwhere(np.triu(is_linked))
             self.cell_labels_ = connected_components(is_linked, directed=False)[1]
+        if self.classes_ is not None:
+            self.cell_labels_ = self.classes_[self._cell_classes]
 
     def _check_fitted(self) -> None:
         if not hasattr(self, "cell_labels_"):
@@ -296,7 +317,10 @@ class ImmuneSystem(Model):
 
     def _state(self) -> State:
         self._check_fitted()
-        return {
+        supervised: State = {}
+        if self.classes_ is not None:
+            supervised = Classes(self.classes_).state() | {"cell_classes": self._cell_classes}
+        return supervised | {
             "alphabet": None if self._alphabet is None else self._alphabet.state(),
             "scales": [self._diameter, self.threshold_, self.network_threshold_],
             "cells": self._cells,
@@ -311,6 +335,10 @@ class ImmuneSystem(Model):
         self._cells = array_in(state, "cells", np.float64, (None, None), below=below)
         self.stimulation_ = array_in(state, "stimulation", np.float64, (len(self._cells),))
         self.history_, self._length = array_in(state, "history", np.float64), self._cells.shape[1]
+        self.classes_ = Classes.restored(state).values if "classes" in state else None
+        if self.classes_ is not None:
+            shape, count = (len(self._cells),), len(self.classes_)
+            self._cell_classes = array_in(state, "cell_classes", np.int64, shape, below=count)
         self._choose_affinities(diameter)
         self._link()
 

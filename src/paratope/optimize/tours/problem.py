@@ -25,6 +25,8 @@ class Tours:
     """An antibody is a tour, with its length and the cities that moves have yet to start from."""
 
     maximises = False
+    #: The generations without a gain after which a search with no limit may end.
+    patience = 30
 
     def __init__(
         self,

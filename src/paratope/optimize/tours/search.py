@@ -1,7 +1,7 @@
 """The search for a short tour, and its rules for when to stop."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from itertools import permutations
 from typing import NamedTuple
@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from paratope.immune.recsa import generations
 from paratope.optimize.tours.cities import Cities, from_points
 from paratope.optimize.tours.distances import MATRIX
+from paratope.optimize.tours.plain import PlainTours
 from paratope.optimize.tours.problem import HYPERMUTATION_SHARES, Tours
 from paratope.runtime.arrays import Array, distinct_rows
 from paratope.runtime.kernels import choose_engine
@@ -22,7 +23,6 @@ from paratope.runtime.progress import report
 STOPPED = "the search was stopped"
 
 _USUAL_SECONDS = 10.0
-_PATIENCE = 30  # generations
 _MOST_TO_ENUMERATE = 7
 
 
@@ -31,6 +31,8 @@ class Found(NamedTuple):
     length: float
     generations: int
     message: str
+    #: The length of the best tour after each generation.
+    history: Sequence[float]
 
 
 def search(
@@ -39,6 +41,7 @@ def search(
     time_limit: float | None = None,
     max_generations: int | None = None,
     moves: str = "both",
+    local_search: bool = True,
     n_jobs: int | None = None,
     random_state: Seed = None,
     wants_to_stop: Callable[[Callable[[], Found]], bool] | None = None,
@@ -55,13 +58,14 @@ def search(
     )
     places, place_of = _arranged(cities)
     count, generation, improved = len(places), 0, 0
+    history: list[float] = []
 
     def found(message: str = "the search goes on") -> Found:
         order = np.argsort(np.argsort(best)[place_of], kind="stable")
         tour = np.roll(order, -order.argmin())
         if len(tour) > 2 and tour[-1] < tour[1]:  # one spelling of the two directions
             tour[1:] = tour[:0:-1]
-        return Found(tour, cities.length(tour), generation, message)
+        return Found(tour, cities.length(tour), generation, message, history)
 
     if count <= _MOST_TO_ENUMERATE:
         tours = (np.array([0, *rest]) for rest in permutations(range(1, count)))
@@ -73,12 +77,17 @@ def search(
     deadline = max(start + seconds, time.perf_counter() + seconds / 2)
     is_patient = time_limit is not None or max_generations is not None
     with thread_pool(n_jobs) as mapped:
-        problem = Tours(places, moves, draws, mapped)
+        problem: Tours | PlainTours = (
+            Tours(places, moves, draws, mapped)
+            if local_search
+            else PlainTours(places, moves, draws)
+        )
         evolution, length = generations(problem, problem.rules(), draws), np.inf
         while True:
             before = time.perf_counter()
             antibody, new_length = next(evolution)
             generation, best, now = generation + 1, antibody["tour"], time.perf_counter()
+            history.append(new_length)
             if new_length < length - problem.least_gain:
                 improved, length = generation, new_length
             report("touring", max(generation / most, 1 - (deadline - now) / max(seconds, 1e-9)))
@@ -86,7 +95,7 @@ def search(
                 return found(STOPPED)
             if generation >= most:
                 return found("all generations were run")
-            if not is_patient and generation - improved > max(_PATIENCE, improved):
+            if not is_patient and generation - improved > max(problem.patience, improved):
                 return found("the tour stopped improving")
             if now + 1.5 * (now - before) * (generation > 1) >= deadline:  # no room for another
                 return found("the time was up")

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from os import PathLike
 from typing import Any
 
+import numpy as np
 from scipy.optimize import OptimizeResult
 
 from paratope.optimize.objective import stopper
@@ -21,6 +22,7 @@ def solve_tsp(
     time_limit: float | None = None,
     max_generations: int | None = None,
     moves: str = "both",
+    local_search: bool = True,
     callback: Callable[..., Any] | None = None,
     n_jobs: int | None = -1,
     random_state: Seed = None,
@@ -45,6 +47,9 @@ def solve_tsp(
     moves
         ``"hypermutation"``, which moves stretches of the tour; ``"editing"``, which reverses them;
         or ``"both"``.
+    local_search
+        If false, the search is the paper's, for study: tours start at random, and each clone gets
+        one blind move, which swaps two cities or reverses a stretch. It takes up to 10,000 cities.
     callback
         As for `minimize`.
     n_jobs
@@ -55,8 +60,8 @@ def solve_tsp(
     Returns
     -------
     scipy.optimize.OptimizeResult
-        `x` is the order of the cities, from city 0 on, `fun` the length of the round trip, and
-        `nit` the number of generations.
+        `x` is the order of the cities, from city 0 on, `fun` the length of the round trip,
+        `nit` the number of generations, and `history` the best length after each of them.
 
     Examples
     --------
@@ -79,11 +84,12 @@ def solve_tsp(
         time_limit=time_limit,
         max_generations=max_generations,
         moves=moves,
+        local_search=local_search,
         n_jobs=n_jobs,
         random_state=random_state,
         wants_to_stop=wants_to_stop and (lambda found: wants_to_stop(lambda: _result(found()))),
     )
-    return _result(found)
+    return OptimizeResult(_result(found), history=np.array(found.history))
 
 
 def _result(found: Found) -> Any:
