@@ -9,6 +9,12 @@ from harness import DATA, best_time, cost, isolated, ratio, table
 FOLDER = DATA / "tables" / "classify"
 HEARTS = ("cleveland", "framingham", "saheart")
 BUNDLED = ("iris", "wine", "breast_cancer", "digits")
+STARTS = {
+    "fitted start, evolved until it stalls (the default)": {},
+    "fitted start, 1 generation": {"max_generations": 1},
+    "random start, 400 generations": {"start": "random"},
+    "random start, 1 generation": {"start": "random", "max_generations": 1},
+}
 
 
 def rows_of(name):
@@ -58,6 +64,31 @@ def accuracies(name):
     )
     models = (CSAIMClassifier(), RECSAClassifier(), AIRSClassifier(), *peers)
     return [float(np.mean(validated(model, rows, labels)["test_score"])) for model in models]
+
+
+def steps(name):
+    """Mean accuracy over three seeds: with evolution and without, from either start."""
+    from paratope import CSAIMClassifier, RECSAClassifier
+
+    warnings.simplefilter("ignore")
+    rows, labels = rows_of(name)
+    return [
+        mean(
+            float(validated(kind(**each, random_state=seed), rows, labels)["test_score"].mean())
+            for seed in range(3)
+        )
+        for kind in (CSAIMClassifier, RECSAClassifier)
+        for each in STARTS.values()
+    ]
+
+
+def steps_table(names):
+    means = list(map(mean, zip(*(isolated(steps, name).value for name in names), strict=True)))
+    rows = [
+        [start, *(f"{value:.3f}" for value in means[index :: len(STARTS)])]
+        for index, start in enumerate(STARTS)
+    ]
+    return table(["mean accuracy", "CSAIM", "RECSA"], rows)
 
 
 def growth(name):
@@ -165,6 +196,7 @@ def tables(_):
             ["set", "CSAIM", "RECSA", "AIRS", "random forest", "logistic regression"],
             lines(quality),
         ),
+        steps_table(names),
         table(["training / held out", *HEARTS], hearts),
         table(["set", "AIRS", "random subset", "aisp", "cells for each row"], lines(airs)),
         table(["rows", "time, memory, accuracy", "peer", "the same", "ratio"], speed),

@@ -191,3 +191,23 @@ def test_bad_labels_name_their_cause(cls, labels, settings, message):
 def test_two_rows_and_constant_columns_are_enough(cls):
     assert cls().fit([[0, 5], [1, 5]], ["a", "b"]).predict([[0, 5], [1, 5]]).tolist() == ["a", "b"]
     assert np.isfinite(cls().fit(np.ones((30, 2)), np.arange(30) % 3).predict_proba([[1, 1]])).all()
+
+
+@pytest.mark.parametrize("kind", [RECSAClassifier, CSAIMClassifier])
+def test_evolution_climbs_from_a_random_start_and_ends_soon_after_a_fitted_one(kind):
+    draw = np.random.default_rng(0)
+    rows = draw.normal(size=(300, 12))
+    labels = rows @ draw.normal(size=12) + draw.normal(0, 2, 300) > 0
+    fitted, random = (
+        kind(start=start).fit(rows, labels).history_ for start in ("fitted", "random")
+    )
+    assert (random.shape, len(fitted) < 100) == ((400, 1), True)
+    assert (np.diff(random, axis=0) >= 0).all()
+    assert random[0] + 0.05 < fitted[0] <= fitted[-1] == pytest.approx(random[-1], abs=0.01)
+
+
+def test_the_history_of_the_papers_affinity_ends_at_the_training_accuracy():
+    rows = np.random.default_rng(0).normal(size=(200, 3))
+    labels = rows[:, 0] + rows[:, 1] ** 2 > 1
+    model = RECSAClassifier(affinity="count", start="random", max_generations=30).fit(rows, labels)
+    assert model.history_[-1, 0] == pytest.approx(model.score(rows, labels))

@@ -54,6 +54,8 @@ class CSAIMModel(RECSAModel):
     ----------
     antibody_, cells_, n_cells_
         The antibody; each cell's key, radius and paratopes, by column name; and their number.
+    history_
+        As for `RECSAClassifier`.
 
     Examples
     --------
@@ -71,6 +73,7 @@ class CSAIMModel(RECSAModel):
         retrieval: str = "centre",
         response: str = "threshold",
         affinity: str = "margin",
+        start: str = "fitted",
         max_generations: int = 400,
         population_size: int = 30,
         n_pools: int = 4,
@@ -121,7 +124,8 @@ class CSAIMModel(RECSAModel):
         is_rescaled = choice("retrieval", self.retrieval, ("centre", "rescaled")) == "rescaled"
         origin = samples.points.min(axis=0) if is_rescaled else None
         choose_engine(samples.points.size * 300)
-        alone = self._evolve(samples, generator)._replace(origin=origin)
+        alone, self.history_ = self._evolve(samples, generator)
+        alone = alone._replace(origin=origin)
         most = int(min(_MOST_TRAINED_CELLS, rows // 2, math.inf if wanted is None else wanted))
         count, self._sharpness = self._tried_on_held_out(samples, alone, most, generator)
         self._memory = deque(growing(alone, samples, count if wanted is None else most), 1)[0]
@@ -142,7 +146,9 @@ class CSAIMModel(RECSAModel):
             # An antibody cannot fit single rows when they are many for each of its weights.
             is_shared = rows > 200 * alone.paratopes.shape[2]
             start = (
-                alone if is_shared else self._evolve(kept, generator)._replace(origin=alone.origin)
+                alone
+                if is_shared
+                else self._evolve(kept, generator)[0]._replace(origin=alone.origin)
             )
             growths.append(growing(start, kept, most))
         trials: list[tuple[int, float, Array]] = []

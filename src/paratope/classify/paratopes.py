@@ -1,8 +1,7 @@
 """Antibodies that are weights and a threshold, and their evolution by RECSA."""
 
 import math
-from dataclasses import dataclass
-from itertools import islice
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -13,6 +12,8 @@ from paratope.runtime.kernels import choose_engine, kernel, lanes
 
 _EVOLVED_ROWS = 3000
 _SHRINKAGE = 0.5
+#: From a fitted start, evolution ends when so many generations have gained less than this.
+_PATIENCE, _LEAST_GAIN = 15, 0.002
 
 
 def with_threshold_input(points: Array) -> Array:
@@ -42,13 +43,16 @@ class Paratopes:
     counts: bool
     step: float
     generator: "np.random.Generator"
+    #: Antibodies that stand in for the first random ones.
+    founders: list[Array] = field(default_factory=list)
     maximises = True
 
     def random(self, count: int) -> Array:
         size = self.inputs.shape[1]
-        return (self.generator.uniform(-1, 1, (count, size)) * self.step / size**0.5).astype(
-            np.float32
-        )
+        antibodies = self.generator.uniform(-1, 1, (count, size)) * self.step / size**0.5
+        if self.founders:
+            antibodies[0] = self.founders.pop()
+        return antibodies.astype(np.float32)
 
     def affinity(self, antibodies: Array) -> Array:
         """The share of samples answered rightly (equation 7), or a smooth stand-in from 0 to 1."""
@@ -123,22 +127,46 @@ def evolve_antibody(
     step: float,
     is_slab: bool,
     counts: bool,
+    is_fitted: bool,
     generator: "np.random.Generator",
-) -> Array:
-    """A row for each paratope: its weights, and then its threshold."""
+) -> tuple[Array, Array]:
+    """A row for each paratope: its weights, and then its threshold. Also the best affinity after
+    each generation, with a column for each paratope; one that ends early keeps its last."""
     samples = _enough_of_each(samples)
     choose_engine(30 * generations * len(samples.labels))
-    inputs, antibody = with_threshold_input(samples.points), []
     # Centred inputs let a weight change without the threshold having to follow.
     centre = np.append(samples.points.mean(axis=0), np.float32(0))
-    for targets in np.ascontiguousarray(targets_of(samples).T):
+    inputs, all_targets = with_threshold_input(samples.points) - centre, targets_of(samples)
+    starts = _least_squares(inputs, all_targets, samples.weights) if is_fitted else None
+    antibody, histories = [], []
+    for index, targets in enumerate(np.ascontiguousarray(all_targets.T)):
+        founders = [] if starts is None else [starts[index]]
         problem = Paratopes(
-            inputs - centre, targets, samples.weights, is_slab, counts, step, generator
+            inputs, targets, samples.weights, is_slab, counts, step, generator, founders
         )
-        best, _ = next(islice(recsa.generations(problem, rules, generator), generations - 1, None))
+        evolution, history = recsa.generations(problem, rules, generator), list[float]()
+        while len(history) < generations and not (is_fitted and _has_stalled(history)):
+            best, affinity = next(evolution)
+            history.append(affinity)
         best[-1] += best @ centre
         antibody.append(best)
-    return np.array(antibody)
+        histories.append(history)
+    longest = max(map(len, histories))
+    return np.array(antibody), np.array([h + h[-1:] * (longest - len(h)) for h in histories]).T
+
+
+def _has_stalled(history: list[float]) -> bool:
+    return len(history) > _PATIENCE and history[-1] - history[-1 - _PATIENCE] < _LEAST_GAIN
+
+
+def _least_squares(inputs: Array, targets: Array, weights: Array) -> Array:
+    """Ridge regression on the targets, with the shrinkage that affinity has."""
+    roots = np.sqrt(weights, dtype=np.float64)[:, None]
+    scaled = roots * inputs
+    squares = scaled.T @ scaled
+    # The second term keeps equal columns of huge numbers from making it singular.
+    squares[np.diag_indices_from(squares)] += _SHRINKAGE + 1e-10 * squares.diagonal()
+    return np.linalg.solve(squares, scaled.T @ (roots * targets)).T
 
 
 def _enough_of_each(samples: Samples) -> Samples:

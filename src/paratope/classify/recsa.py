@@ -39,6 +39,10 @@ class RECSAModel(Classifier):
     affinity
         ``"count"`` is the paper's: the share of rows answered rightly. That is flat almost
         everywhere and rewards luck, so ``"margin"`` asks for right answers with room to spare.
+    start
+        ``"fitted"``: one of the first antibodies comes from ridge regression, and evolution ends
+        when 15 generations gain under 0.002 of affinity. ``"random"``: as in the paper, all are
+        random and all generations run. A slab always starts at random.
     max_generations, population_size, n_pools, clone_factor
         G_max, m, n and Q. Pool i gets round((n - i) / n * Q) clones.
     hypermutation_balance
@@ -62,6 +66,8 @@ class RECSAModel(Classifier):
     antibody_
         For each class with a paratope (of two, the second): its weights by column, in the table's
         units, and its threshold. A category is named as in ``colour=red``.
+    history_
+        The best affinity after each generation, with a column for each paratope.
     """
 
     def __init__(
@@ -69,6 +75,7 @@ class RECSAModel(Classifier):
         *,
         response: str = "threshold",
         affinity: str = "margin",
+        start: str = "fitted",
         max_generations: int = 400,
         population_size: int = 30,
         n_pools: int = 4,
@@ -86,6 +93,7 @@ class RECSAModel(Classifier):
     ) -> None:
         self.response = response
         self.affinity = affinity
+        self.start = start
         self.max_generations = max_generations
         self.population_size = population_size
         self.n_pools = n_pools
@@ -120,14 +128,15 @@ class RECSAModel(Classifier):
         }
 
     def _learn(self, samples: Samples, generator: "np.random.Generator") -> None:
-        self._memory = self._evolve(samples, generator)
+        self._memory, self.history_ = self._evolve(samples, generator)
         sample = samples.take(slice(_CALIBRATED_ROWS))
         self._sharpness = best_sharpness(self._memory.margins(sample.points), sample)[0]
 
-    def _evolve(self, samples: Samples, generator: "np.random.Generator") -> Memory:
-        """The best antibody, with no cells."""
+    def _evolve(self, samples: Samples, generator: "np.random.Generator") -> tuple[Memory, Array]:
+        """The best antibody, with no cells; and the history of its affinity."""
         is_slab = choice("response", self.response, ("threshold", "slab")) == "slab"
         counts = choice("affinity", self.affinity, ("margin", "count")) == "count"
+        is_fitted = choice("start", self.start, ("fitted", "random")) == "fitted" and not is_slab
         pools = whole_number("n_pools", self.n_pools, 2)
         factor, balance, step, tolerance, share = (
             distance(name, getattr(self, name))
@@ -145,16 +154,18 @@ class RECSAModel(Classifier):
         period = whole_number("replacement_period", self.replacement_period, 1)
         rules = PoolRules(population, pools, factor, balance, tolerance, share, period)
         generations = whole_number("max_generations", self.max_generations, 1)
-        antibody = evolve_antibody(samples, rules, generations, step, is_slab, counts, generator)
+        antibody, history = evolve_antibody(
+            samples, rules, generations, step, is_slab, counts, is_fitted, generator
+        )
         radii, bends = np.empty(0, np.float32), np.empty((0, len(antibody)), np.float32)
-        return Memory(antibody[None], samples.points[:0], radii, bends, is_slab, None)
+        return Memory(antibody[None], samples.points[:0], radii, bends, is_slab, None), history
 
     def _probabilities(self, points: Array) -> Array:
         return _softmax(self._sharpness * class_scores(self._memory.margins(points)))
 
     def _state(self) -> State:
         state, memory = super()._state(), self._memory
-        return state | memory._asdict() | {"sharpness": self._sharpness}
+        return state | memory._asdict() | {"sharpness": self._sharpness, "history": self.history_}
 
     def _restore(self, state: State) -> None:
         super()._restore(state)
@@ -169,6 +180,7 @@ class RECSAModel(Classifier):
             bool(state["is_slab"]),
             None if state["origin"] is None else array_in(state, "origin", np.float32, (axes,)),
         )
+        self.history_ = array_in(state, "history", np.float64, (None, shape[1]))
         self._sharpness = float(state["sharpness"])
         require(self._sharpness > 0, "the sharpness")
 

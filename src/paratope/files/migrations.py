@@ -30,6 +30,9 @@ def _from_version_1(description: Description, state: State) -> tuple[Description
         innate = _relearnt(description["parameters"]["detector"], part_of(state, "innate"))
         own = {name: value for name, value in state.items() if not name.startswith("innate.")}
         state = own | prefixed("innate", innate)
+    if description["kind"] in ("RECSAClassifier", "CSAIMClassifier"):
+        description["parameters"]["start"] = "random"
+        state = state | {"history": np.empty((0, state["paratopes"].shape[1]))}
     return description | {"recipe": None}, _relearnt(description, state)
 
 
