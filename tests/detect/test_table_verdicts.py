@@ -308,6 +308,14 @@ def test_dirt_in_the_normal_rows_is_named_and_not_learnt(seed):
     assert flagged(detector, orders(rng(9), 2000)) < 0.025
 
 
+def test_a_low_rate_allows_for_suspects_and_still_finds_plain_dirt():
+    normal, new = dirty(0, 5000, 0.01)[0], dirty(9, 200, 1)[0]
+    detectors = [TableDetector(false_alarm_rate=rate).fit(normal) for rate in (0.01, 0.003, 0.001)]
+    assert detectors[0].threshold_ < detectors[1].threshold_ < detectors[2].threshold_
+    assert flagged(detectors[2], orders(rng(9), 10_000)) < 0.002
+    assert flagged(detectors[2], new) > 0.7
+
+
 def test_one_file_ranks_its_odd_rows_first_and_says_why():
     rows, is_bad = dirty(0, 1000, 0.03)
     batch = TableDetector().fit_scored(rows)

@@ -18,4 +18,7 @@ def test_kernels_equal_dense_distances(both_engines, items, cells, axes, seed):
     np.testing.assert_allclose(distances, np.take_along_axis(dense, numbers, 0), **close)
     expected = (dense - radii[:, None]).min(axis=0)
     np.testing.assert_allclose(affinity.clearance(points, centres, radii), expected, **close)
-    np.testing.assert_allclose(affinity.project(points, centres), centres @ points, **close)
+    np.testing.assert_allclose(affinity.squared_table(centres, points.T), dense**2, **close)
+    projected = np.empty((cells, items), np.float32)
+    affinity.project_into(points.astype(np.float32), centres.astype(np.float32), projected)
+    np.testing.assert_allclose(projected, centres @ points, **close)

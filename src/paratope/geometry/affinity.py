@@ -41,13 +41,6 @@ def clearance(items: Array, centres: Array, radii: Array) -> Array:
     return result
 
 
-def project(items: Array, axes: Array) -> Array:
-    """``axes @ items``."""
-    result = np.empty((len(axes), items.shape[1]), np.float32)
-    project_into(_single(items), _single(axes), result)
-    return result
-
-
 def string_matches(items: Array, cells: Array, r: int, *, adjacent: bool) -> Array:
     """For each item, how many cells have `r` of its symbols in place: `adjacent` ones, or any."""
     counts = np.zeros(items.shape[1], np.int32)
@@ -151,6 +144,7 @@ def _clearance(items: Array, centres: Array, radii: Array, result: Array) -> Non
 
 @kernel
 def project_into(items: Array, axes: Array, result: Array) -> None:
+    """``axes @ items``, in the first rows of `result`."""
     for low in range(0, items.shape[1], _BLOCK):
         width = min(_BLOCK, items.shape[1] - low)
         for new in range(len(axes)):

@@ -18,7 +18,7 @@ from paratope.detect.check.verdict import Verdict
 from paratope.detect.scorer import ExplainingDetector
 from paratope.detect.tables.census import Counts, count_bins, rebinned
 from paratope.detect.tables.explain import RowExplanation
-from paratope.detect.tables.learning import POOL, Learner
+from paratope.detect.tables.learning import POOL, Learner, Learnt
 from paratope.detect.tables.recurring import Recurring
 from paratope.detect.tables.scorer import ScoredRows, TableScorer
 from paratope.detect.tables.stand_ins import draw_stand_ins
@@ -34,10 +34,15 @@ from paratope.runtime.state import State, part_of, prefixed
 _KEPT_ROWS = 2 * POOL
 
 
-def _margin(rate: float) -> float:
-    """Suspects may be the far end of a long, normal tail. The lower the rate, the more it matters,
-    so below 1% the threshold moves towards the one that they would set, by up to this much."""
-    return 2 * max(math.log(0.01 / rate), 0)
+def _allowing_for_suspects(learnt: Learnt, rate: float) -> float:
+    """A least threshold for rates below 1%, since suspects may be the far end of a normal tail.
+
+    It is the one that all rows would set, but no further past that for 1% than a long tail goes.
+    """
+    scores, is_suspect = learnt.scores[learnt.is_genuine], learnt.is_suspect[learnt.is_genuine]
+    usual = threshold_for(scores[~is_suspect], 0.01, int(is_suspect.sum()), learnt.reach)[0]
+    farthest = usual + 2 * math.log(0.01 / rate)
+    return min(farthest, threshold_for(scores, rate, reach=learnt.reach)[0])
 
 
 class TableModel(ExplainingDetector[RowExplanation], HasSchema):
@@ -200,9 +205,8 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
             summary = replace(summary, recurring=summary.recurring.joined(recurring))
         self._calibrate(scores, rate, learnt.is_suspect, learnt.is_genuine, learnt.reach)
         self._summary = summary
-        if learnt.is_suspect.any():
-            everything = threshold_for(scores[learnt.is_genuine], rate, reach=learnt.reach)[0]
-            self.threshold_ = min(self.threshold_ + _margin(rate), max(self.threshold_, everything))
+        if rate < 0.01 and learnt.is_suspect.any():
+            self.threshold_ = max(self.threshold_, _allowing_for_suspects(learnt, rate))
         self._kept: Array | None = matrix
         if len(scores) > _KEPT_ROWS:
             self._kept = matrix[:, np.sort(draws.choice(len(scores), _KEPT_ROWS, replace=False))]
