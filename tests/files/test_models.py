@@ -101,6 +101,13 @@ def test_a_table_model_of_version_1_is_saved_again_without_its_rows(tmp_path):
     assert not any(cell.tobytes() in content for cell in cells)
 
 
+def test_a_saved_table_model_reads_new_rows_by_its_recipe(run, write):
+    new = write("new.csv", ["size;kind", "50,000 kg;a", "50,0 g;a"])
+    first, second = run("paratope", "detect", SAMPLES / "2-table.npz", new).rows
+    assert float(first["score"]) == pytest.approx(RECORDED["2-table.npz"]["scores"][0], abs=1e-3)
+    assert second["anomalous"] == "true"
+
+
 def going_on(model, items):
     if isinstance(model, paratope.Optimizer):
         return [model.result().fun, *model.ask(1)[0]]
@@ -120,6 +127,8 @@ def test_saved_searches_and_streams_go_on_as_recorded(name):
     [
         ("1-monitor-rows.npz", [-0.19, "b"], [8.98, "a"], [0.62, "c"]),
         ("1-monitor-words.npz", "acccca", "deecdd", "xyaxyy"),
+        ("2-monitor-rows.npz", [50.0, "a"], [110.0, "a"], [5.0, "c"]),
+        ("2-monitor-words.npz", "openrwclose", "openswclose", "xyxyxy"),
     ],
 )
 def test_a_saved_monitor_keeps_its_acquired_self_and_its_memory(name, normal, drift, attack):

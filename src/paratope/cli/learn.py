@@ -78,9 +78,10 @@ def _learnt(file: ItemFile, options: Detection) -> Reference:
     titles = batch.titles(0)
     if suspects := [str(titles[index]) for index in detector.suspects_.tolist()]:
         remarks.info(
-            "%s: did not learn %s, plainly foreign to the rest: %s; for the reasons, run "
-            "paratope detect on this file alone",
-            *(file.name, counted(len(suspects), "item"), some_items(suspects, _NAMED_SUSPECTS)),
+            "%s: did not learn %s (%.2g%%), plainly foreign to the rest: %s. Others like them "
+            "will be flagged too. For the reasons, run paratope detect on this file alone",
+            *(file.name, counted(len(suspects), "item"), 100 * len(suspects) / len(batch)),
+            some_items(suspects, _NAMED_SUSPECTS),
         )
     return Reference(detector, suspects)
 
