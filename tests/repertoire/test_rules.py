@@ -142,6 +142,7 @@ def test_the_methods_for_larger_jobs_equal_enumeration(
         ("contiguous", 40, 3),
         ("contiguous", 40, 38),
         ("contiguous", 9, 2),
+        ("contiguous", 12, 4),
         ("hamming", 30, 29),
         ("chunk", 40, 30),
         ("pattern", 30, 29),
@@ -222,6 +223,7 @@ def test_tokens_are_chosen_and_listed_as_tokens():
     assert list(repertoire) == [["read", "open"]]
     assert ["read", "open"] in repertoire
     assert ["read", "close"] not in repertoire
+    assert [(1, 2), (1, 2)] in Repertoire([[(1, 2), (3, 4)]], n=2, r=2)
 
 
 def test_a_huge_repertoire_is_listed_lazily_and_past_its_dead_ends():

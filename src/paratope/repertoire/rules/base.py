@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
-import numpy as np
-
-from paratope.data.sequences import Item
+from paratope.data.sequences import Item, Sequences
 from paratope.repertoire.detectors import AllStrings, Counter, Detectors, Difference, Strings
 from paratope.repertoire.self_strings import SelfStrings
 from paratope.runtime.arrays import Array
@@ -93,7 +91,7 @@ class StringRule(Rule):
         return symbols
 
     def read(self, detector: Any) -> tuple[list[int], Item]:
-        if np.size(list(detector) if isinstance(detector, str) else detector) != self.n:
+        if len(Sequences.of([detector]).values) != self.n:
             raise InputError(f"a detector has n={self.n} symbols, unlike {detector!r}")
         return list(range(self.n)), detector
 

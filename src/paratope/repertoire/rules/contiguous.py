@@ -154,18 +154,21 @@ def _factors(n: int, r: int, alphabet_size: int) -> dict[Places, int]:
         return _factors_of_touching_windows(n, r, alphabet_size)
     if n > _MOST_PLACES_FOR_TERMS:
         return {}
-    # The Möbius transform of `_shared`, place by place. Place i is bit i of a column's number.
-    ways = np.zeros((r + 1, r + 1, 1), np.int64 if (alphabet_size + 4) ** n < 2**63 else object)
-    ways[0, 0], masks = 1, np.zeros(1, np.int64)
-    for place in range(n):
+    # The Möbius transform of `_shared`, from both ends. Place i is bit i of a column's number.
+    ways: Array = np.zeros((r + 1, r + 1, 1), object)
+    ways[0, 0], middle, transforms = 1, n // 2, []
+    for _ in range(n - middle):
         agree, differ = _next_place(ways, alphabet_size)
-        ways = np.concatenate([differ, agree - differ], axis=2)
-        live = (ways != 0).any(axis=(0, 1))
-        ways, masks = ways[:, :, live], np.concatenate([masks, masks | 1 << place])[live]
+        transforms.append(ways := np.concatenate([differ, agree - differ], axis=2))
+    # The runs of the two halves make a match where they add up to r.
+    left, right = transforms[middle - 1], ways[::-1, ::-1].cumsum(axis=0).cumsum(axis=1)
+    factors = np.tensordot(left, right, axes=((0, 1), (0, 1)))
     return {
-        tuple(place for place in range(n) if mask >> place & 1): factor
-        for mask, factor in zip(masks.tolist(), ways[r, r].tolist(), strict=True)
-        if factor
+        (
+            *(place for place in range(middle) if first >> place & 1),
+            *(place for place in range(middle, n) if last >> (n - 1 - place) & 1),
+        ): factors[first, last]
+        for first, last in np.argwhere(factors).tolist()
     }
 
 

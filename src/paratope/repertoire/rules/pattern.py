@@ -65,7 +65,7 @@ class PatternRule(Rule):
             case ([*places], str() | list() | tuple() as symbols) if (
                 len(places) == len(symbols) and tuple(places) in self.choices
             ):
-                return places, list(symbols)
+                return list(map(int, places)), list(symbols)
         example = self.choices[0]
         raise InputError(
             f"a detector is its places, such as {example}, and a symbol for each; not {detector!r}"
