@@ -62,3 +62,15 @@ def test_engelbrecht(example, table):
 def test_textor(example, write):
     own, foreign = write("own.txt", ["abc cab bca"] * 20), write("foreign.txt", ["xyz zyx"] * 5)
     assert example("textor", "--own", own, "--foreign", foreign, "-n", 4)("2") == [1, 1, 1]
+
+
+def test_wortel(example, write):
+    rng = np.random.default_rng(0)
+    own, foreign = (write(abc, "".join(rng.choice(list(abc), 900))) for abc in ("abc", "xyz"))
+    assert example("wortel", own, foreign, "--sizes", 60, "--runs", 1)("60") == [100, 100, 100]
+
+
+def test_schroeder(example):
+    unweighted, weighted = example("schroeder", "--runs", 1)("6,561")
+    assert unweighted == 0.5
+    assert 0.85 < weighted < 0.92
