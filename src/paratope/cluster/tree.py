@@ -15,6 +15,8 @@ _NEIGHBOURS = 32
 #: Links fade at about this neighbour. Short ones keep thin shapes apart, but are cheapest to cut at
 #: chance gaps within a cluster; long ones bridge those gaps, and thin shapes too.
 _REACHES = (5, 14)
+#: Cuts of this clarity need no second trial.
+_BEYOND_DOUBT = 25.0
 _LEAST_ANTIGENS = 3
 _MOST_CLUSTERS = 100
 #: Cuts cheaper than this are all as good as free; and how much dearer the next cut must be.
@@ -44,6 +46,8 @@ def clustered(
         network = _linked(squares, numbers, len(cells), reach)
         parents = spanning_tree(cells, network.links)
         trials.append((parents, cut(network, parents, count)))
+        if trials[-1][1].clarity > _BEYOND_DOUBT:
+            break
     parents, clusters = max(trials, key=lambda trial: trial[1].clarity)
     return parents, clusters.labels
 
