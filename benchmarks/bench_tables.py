@@ -167,7 +167,7 @@ def left_out_quality():
 
     from paratope.data.encoding import Schema
     from paratope.data.frames import Frame
-    from paratope.detect.tables.learning import Learner
+    from paratope.detect.tables.learning import TableLearner
     from paratope.detect.tables.summary import measure
     from paratope.detect.tables.trust import NORMAL, UNKNOWN, Trust
 
@@ -179,7 +179,7 @@ def left_out_quality():
         for protocol, results in zip(PROTOCOLS, own, strict=True):
             learnt, judged, labels = split(rows, is_anomaly, protocol)
             trust, draw = UNKNOWN if judged is None else NORMAL, np.random.default_rng(0)
-            learner = Learner(*Schema.learn(Frame(learnt)), trust, draw, None)
+            learner = TableLearner(*Schema.learn(Frame(learnt)), trust, draw, None)
             summary = learner.learn().summary
             if judged is None:
                 views = learner._views[:, learner._repeats.sources]

@@ -12,12 +12,12 @@ from reference.logs import USERS, service_log, words_of
 from paratope import InputError, mine_templates
 from paratope.data.templates import mining
 from paratope.data.templates.hashing import distinct, places_in, table_of
-from paratope.data.templates.layout import Layout
+from paratope.data.templates.layout import LineLayout
 from paratope.data.templates.lines import LogLines
 from paratope.data.templates.merging import Forms
 from paratope.runtime import kernels
 
-NO_HEADER = Layout(np.empty(0, np.int64), "")
+NO_HEADER = LineLayout(np.empty(0, np.int64), "")
 STATEMENTS = [
     "connection from {address} accepted",
     "wrote {number} records to {path} in {number} ms",
@@ -195,7 +195,7 @@ PIECES = [
     st.lists(st.integers(0, 6), max_size=3),
 )
 def test_both_engines_read_alike_and_no_line_depends_on_its_neighbours(monkeypatch, texts, header):
-    layout = Layout(np.array(header, np.int64), "")
+    layout = LineLayout(np.array(header, np.int64), "")
 
     def read(texts):
         found = layout.read(LogLines.of(texts), words=True, numbers=True)

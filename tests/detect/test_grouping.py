@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from paratope.detect.base import Explanation
-from paratope.detect.findings import Cell, Finding, Group, Groups
+from paratope.detect.findings import Finding, Group, Groups, ShownCell
 from paratope.detect.grouping import gist
 from paratope.detect.row_tables import runs_of_rows
 from paratope.detect.scorer import ScoredBatch
@@ -89,7 +89,7 @@ def test_the_gist_of_a_reason(first, second, are_alike):
 @given(st.lists(st.sets(st.sampled_from("abcdefgh"), max_size=3) | st.none()), st.integers(3, 9))
 def test_tables_keep_the_order_fit_their_room_and_hold_every_foreign_cell(blames, room):
     findings = [
-        Finding("", 0, True, "", cells=[Cell(c, str(n), c in blame) for c in "abcdefgh"])
+        Finding("", 0, True, "", cells=[ShownCell(c, str(n), c in blame) for c in "abcdefgh"])
         if blame is not None
         else Finding("", 0, True, "")
         for n, blame in enumerate(blames)

@@ -10,7 +10,7 @@ from reference.logs import USERS, edit_cost, off_beat, peak_and_pause, service_l
 from sklearn.exceptions import NotFittedError
 
 from paratope import ImmuneMonitor, InputError, LogDetector, SessionDetector, load, save
-from paratope.data.templates.layout import Layout
+from paratope.data.templates.layout import LineLayout
 from paratope.data.templates.lines import LogLines
 from paratope.data.templates.merging import Forms
 from paratope.detect.findings import Groups
@@ -249,7 +249,7 @@ WORDS = st.lists(st.sampled_from(["lorry", "quay", "north", "kiln"]), min_size=1
     st.lists(WORDS | WORDS.map(lambda w: [*w[:1], "zinc", *w[1:]]), min_size=1, max_size=5),
 )
 def test_the_distance_is_the_least_of_all_templates(both_engines, templates, lines):
-    layout = Layout(np.empty(0, np.int64), "")
+    layout = LineLayout(np.empty(0, np.int64), "")
 
     def forms_of(sentences):
         read = layout.read(LogLines.of(list(map(" ".join, sentences))), words=True)

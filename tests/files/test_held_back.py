@@ -12,7 +12,7 @@ from paratope.detect.grouping import Grouper
 from paratope.detect.scorer import ExplainingDetector, ScoredBatch, Scorer
 from paratope.files.items import Batch
 from paratope.files.scoring import Wanted, described, scored
-from paratope.files.tally import Tally
+from paratope.files.tally import RunningResults
 
 
 class Total(Grouper):
@@ -65,7 +65,7 @@ def test_items_that_are_held_back_keep_their_names(cuts, delay, is_numbered_by_l
         Batch(values[a:b], 3 * np.arange(a + 1, b + 1), is_numbered_by_line=is_numbered_by_line)
         for a, b in pairwise([0, *sorted(cuts), 20])
     ]
-    tally = Tally(wanted := Wanted("all", is_for_page=True))
+    tally = RunningResults(wanted := Wanted("all", is_for_page=True))
     results = list(tally.passing(described(scored(detector, batches), wanted, "f")))
     rows = [row for r in results for row in zip(r.names, r.scores, r.reasons, strict=True)]
     assert rows == [(n * (3 if is_numbered_by_line else 1), n, f"is {n}") for n in range(1, 21)]

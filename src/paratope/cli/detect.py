@@ -18,7 +18,7 @@ from paratope.files.scoring import (
     parts_in,
     scored_files,
 )
-from paratope.files.tally import Tally
+from paratope.files.tally import RunningResults
 from paratope.files.text import Source
 from paratope.runtime.errors import counted, remarks
 from paratope.runtime.progress import report
@@ -50,7 +50,7 @@ def run(options: DetectOptions) -> None:
             name, batches = new.name, described_file(model, new, batches_for(model, new), wanted)
     if is_live:
         report(None)
-    tally = Tally(wanted)
+    tally = RunningResults(wanted)
     with destination(options) as output:
         if is_table:
             from paratope.cli import terminal  # loads Rich

@@ -6,7 +6,7 @@ from itertools import accumulate
 from rich.console import Console
 from rich.text import Text
 
-from paratope.detect.findings import Cell, Excerpt, Finding, Group
+from paratope.detect.findings import Excerpt, Finding, Group, ShownCell
 from paratope.detect.row_tables import runs_of_rows
 from paratope.runtime.errors import printable
 
@@ -30,7 +30,7 @@ def listing(groups: Sequence[Group], console: Console) -> list[Text]:
     header, *starts = (_row(head, widths, [True, False, True]) + _GAP for head in heads)
     room, lines = max(console.width - header.cell_len, 20), list[Text]()
 
-    def width_of(cell: Cell) -> int:
+    def width_of(cell: ShownCell) -> int:
         return max(_cut(cell.column).cell_len, _cell(cell).cell_len) + len(_GAP)
 
     remaining = zip(groups, starts, strict=True)
@@ -119,5 +119,5 @@ def _cut(text: str, style: str = "") -> Text:
     return Text(text if len(text) <= _LONGEST_CELL else f"{text[: _LONGEST_CELL - 3]}...", style)
 
 
-def _cell(cell: Cell) -> Text:
+def _cell(cell: ShownCell) -> Text:
     return marked([(_cut(cell.text).plain, cell.is_foreign)])

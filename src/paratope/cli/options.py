@@ -90,7 +90,7 @@ class Results(Options):
     report: Annotated[str | None, _file("Also write a report in HTML."), Role.RESULT] = None
 
 
-class Records(Results):
+class RecordResults(Results):
     format: Annotated[_Format | None, _option(
         "Choose the format; the default is a table on a terminal and CSV elsewhere.")] = None
 
@@ -165,7 +165,7 @@ class Classification(DistributedJob, RowReading):
         "Give rare classes as much weight as common ones.", "--balanced")] = False
 
 
-class DetectOptions(Records, DistributedJob, Detection):
+class DetectOptions(RecordResults, DistributedJob, Detection):
     """Rank the items of NEW by how foreign they are, and say why."""
 
     normal: _Normal
@@ -185,7 +185,7 @@ class DetectOptions(Records, DistributedJob, Detection):
     labels: _LabelColumn = None
 
 
-class CheckOptions(Records, DistributedJob, Detection):
+class CheckOptions(RecordResults, DistributedJob, Detection):
     """Say whether NEW as a whole has changed; the status is 1 if it has."""
 
     normal: _Normal
@@ -203,7 +203,7 @@ class LearnOptions(Detection, Classification):
     labels: _LabelColumn = None
 
 
-class EvaluateOptions(Records, DistributedJob, Detection):
+class EvaluateOptions(RecordResults, DistributedJob, Detection):
     """Measure how well the scores of NEW agree with known labels."""
 
     normal: _Normal
@@ -219,7 +219,7 @@ class EvaluateOptions(Records, DistributedJob, Detection):
         "--sweep")] = False
 
 
-class ClusterOptions(Records, DistributedJob, RowReading):
+class ClusterOptions(RecordResults, DistributedJob, RowReading):
     """Group images, the items of an array, the rows of a table, or the lines of a log."""
 
     inputs: Annotated[list[str], _argument(
@@ -249,7 +249,7 @@ class ClusterOptions(Records, DistributedJob, RowReading):
     labels: _LabelColumn = None
 
 
-class ClassifyOptions(Records, Classification):
+class ClassifyOptions(RecordResults, Classification):
     """Predict the class of each row of NEW, or cross-validate on TRAIN."""
 
     train: Annotated[str, _argument(

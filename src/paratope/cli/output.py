@@ -10,7 +10,7 @@ from typing import Any, BinaryIO
 
 import orjson
 
-from paratope.cli.options import Records, TourOptions, WatchOptions
+from paratope.cli.options import RecordResults, TourOptions, WatchOptions
 from paratope.files.atomic import atomic_write
 from paratope.runtime.errors import InputError, printable
 from paratope.runtime.progress import report
@@ -19,7 +19,7 @@ _FORMULA = re.compile(r"\s*[=+\-@]")
 _NUMBER = re.compile(r"[-+]?\d+(\.\d+)?")
 
 
-def format_of(options: Records | TourOptions | WatchOptions, usual: str = "csv") -> str:
+def format_of(options: RecordResults | TourOptions | WatchOptions, usual: str = "csv") -> str:
     if options.format:
         return options.format
     if options.output != "-":
@@ -31,7 +31,7 @@ def format_of(options: Records | TourOptions | WatchOptions, usual: str = "csv")
 
 
 @contextmanager
-def destination(options: Records | TourOptions) -> Iterator[BinaryIO]:
+def destination(options: RecordResults | TourOptions) -> Iterator[BinaryIO]:
     with atomic_write(options.output) as file:
         if file.isatty() and format_of(options) != "table":  # results come at any time
             report(None)

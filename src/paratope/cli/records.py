@@ -27,17 +27,17 @@ def write_scores(file: BinaryIO, format: str, batches: Iterable[Scored], names_f
         titles = [*own, *(shown.titles if shown else ())]
         file.write(f"{','.join(map(csv_cell, titles))}\n".encode())
     for batch in chain([first] if first else [], batches):
-        spell = csv_cell if format == "csv" else _json_text
-        reasons = np.full(len(batch.scores), spell(""), object)
-        spelled = {reason: spell(reason) for reason in set(batch.reasons)}
+        quoted = csv_cell if format == "csv" else _json_text
+        reasons = np.full(len(batch.scores), quoted(""), object)
+        spelled = {reason: quoted(reason) for reason in set(batch.reasons)}
         reasons[batch.explained] = [spelled[reason] for reason in batch.reasons]
         is_numbered = isinstance(batch.names[0], int)
-        names = batch.names if is_numbered else map(spell, map(str, batch.names))
+        names = batch.names if is_numbered else map(quoted, map(str, batch.names))
         # orjson spells the shortest exact form of each float, ten times as fast as `repr`.
         scores = orjson.dumps(batch.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
         flags = np.array(["false", "true"], object)[batch.is_anomalous.view(np.int8)]
         if names_files:
-            reasons += ("," if format == "csv" else ',"file":') + spell(batch.file)
+            reasons += ("," if format == "csv" else ',"file":') + quoted(batch.file)
         if shown:
             reasons += np.array(shown.spelled(batch, format), object)
         rows = zip(names, scores.split(","), flags.tolist(), reasons.tolist(), strict=True)

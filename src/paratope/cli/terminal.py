@@ -19,7 +19,7 @@ from paratope.runtime.progress import report
 if TYPE_CHECKING:
     from paratope.files.kinds.base import Detector
     from paratope.files.scoring import Scored
-    from paratope.files.tally import Tally
+    from paratope.files.tally import RunningResults
 
 #: A list of a few findings is never cut to fit the screen.
 _LEAST_FINDINGS, _FEW_FINDINGS, _MOST_FINDINGS = 3, 5, 20
@@ -49,7 +49,7 @@ def plain_table(columns: Sequence[str], rows: Iterable[Sequence[Any]], left: int
 
 
 def show_ranking(
-    file: BinaryIO, model: "Detector", batches: Iterable["Scored"], tally: "Tally"
+    file: BinaryIO, model: "Detector", batches: Iterable["Scored"], tally: "RunningResults"
 ) -> None:
     deque(batches, 0)
     with console_on(file) as console:
@@ -57,7 +57,7 @@ def show_ranking(
 
 
 def show_live(
-    file: BinaryIO, model: "Detector", batches: Iterable["Scored"], tally: "Tally"
+    file: BinaryIO, model: "Detector", batches: Iterable["Scored"], tally: "RunningResults"
 ) -> None:
     """A stream may never end, so each item gets its line as it comes."""
     with console_on(file) as console:
@@ -80,7 +80,7 @@ def show_live(
             console.print(_summary(model, tally))
 
 
-def _show_findings(console: Console, model: "Detector", tally: "Tally") -> None:
+def _show_findings(console: Console, model: "Detector", tally: "RunningResults") -> None:
     """Unless their number is stated, no more than leave the first on the screen."""
     groups = tally.listed(_MOST_FINDINGS)
     lines = listing(groups, console)
@@ -93,7 +93,7 @@ def _show_findings(console: Console, model: "Detector", tally: "Tally") -> None:
     console.print(*[""] * bool(lines), *filter(None, closing), sep="\n")
 
 
-def _summary(model: "Detector", tally: "Tally") -> str:
+def _summary(model: "Detector", tally: "RunningResults") -> str:
     rate = model.false_alarm_rate_
     promise = f" (up to {100 * rate:.3g}% false alarms)" if rate else ""
     return (

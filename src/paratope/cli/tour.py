@@ -12,7 +12,7 @@ from paratope.files.cities import cities_in
 from paratope.files.text import Source
 from paratope.files.tsplib import is_tsplib, tour_text
 from paratope.optimize.tours.cities import Cities
-from paratope.optimize.tours.search import Found, search
+from paratope.optimize.tours.search import FoundTour, search
 from paratope.report.tour import plot_tour
 from paratope.runtime.errors import counted, printable, remarks
 
@@ -51,7 +51,7 @@ def run(options: TourOptions) -> None:
         tour_page(cities, found, stops).write(options.report)
 
 
-def _searched(cities: Cities, options: TourOptions) -> Found:
+def _searched(cities: Cities, options: TourOptions) -> FoundTour:
     with stopping_gently() as is_stopped:
         return search(
             cities,

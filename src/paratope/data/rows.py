@@ -17,7 +17,7 @@ from paratope.runtime.state import State, array_in, require
 Word = tuple[int, str]
 
 
-class Rows(Frame):
+class PackedRows(Frame):
     """`values` has a row for each row, and a column for each column of the `schema`.
 
     A value is a number, a date in seconds, or NaN. Where `is_word`, it is an index into `words`.

@@ -20,7 +20,7 @@ Excerpt = Sequence[tuple[str, bool]]
 Names = Sequence[str | int]
 
 
-class Cell(NamedTuple):
+class ShownCell(NamedTuple):
     column: str
     text: str
     is_foreign: bool = False
@@ -52,7 +52,7 @@ class Finding(NamedTuple):
     reason: str
     excerpt: Excerpt = ()
     #: Findings with cells are shown as the rows of a table.
-    cells: Sequence[Cell] = ()
+    cells: Sequence[ShownCell] = ()
     #: Shown below the reason, as the nearest normal line of a log is.
     notes: Sequence[Line] = ()
     #: Only a report shows these two.

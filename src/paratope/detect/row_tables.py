@@ -2,15 +2,15 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from paratope.detect.findings import Cell, Finding
+from paratope.detect.findings import Finding, ShownCell
 
 #: After so many, the names of the columns are given again.
 _MOST_ROWS = 25
 
 
 def runs_of_rows(
-    findings: Sequence[Finding], width_of: Callable[[Cell], int], room: int
-) -> Iterator[tuple[list[str], list[list[Cell]]]]:
+    findings: Sequence[Finding], width_of: Callable[[ShownCell], int], room: int
+) -> Iterator[tuple[list[str], list[list[ShownCell]]]]:
     """The columns of each table, and a row for each of its findings, which keep their order.
 
     A table has every foreign or requested cell of its rows, and as many other columns as fit
@@ -40,7 +40,7 @@ def runs_of_rows(
 
 
 def _columns(
-    findings: Sequence[Finding], width_of: Callable[[Cell], int]
+    findings: Sequence[Finding], width_of: Callable[[ShownCell], int]
 ) -> tuple[dict[str, int], set[str]]:
     """The width of each column that all of them have, and the columns that must be shown."""
     rows = [{cell.column: width_of(cell) for cell in found.cells} for found in findings]

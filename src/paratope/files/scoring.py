@@ -106,7 +106,7 @@ def score_files(
     Parameters
     ----------
     detector
-        A fitted `TableDetector` or `SequenceDetector`.
+        A fitted detector of tables, sequences, logs or series.
     paths
         One or many. For a `TableDetector`, a folder is a partitioned data set: all files below it.
     reasons

@@ -13,7 +13,7 @@ from paratope.runtime.arrays import Array
 _MOST_FIGURES = 12
 
 
-class Tally:
+class RunningResults:
     def __init__(self, wanted: Wanted) -> None:
         self.count = self.anomalies = 0
         self.top, self.figures = wanted.top, list[Figure]()

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
 _MOST_DRAWN = 20
-_RULE = "A change is listed only if it is both too sure for chance and large enough to matter."
+_RULE = "A change is listed only if chance does not explain it, and it is large enough to matter."
 
 
 def check_page(normal: str, new: str, verdict: Verdict) -> Page:

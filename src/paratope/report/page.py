@@ -4,7 +4,7 @@ import base64
 from collections.abc import Callable, Iterable, Sequence
 from typing import Any, cast
 
-from paratope.detect.findings import Cell, Figure, Group
+from paratope.detect.findings import Figure, Group, ShownCell
 from paratope.detect.row_tables import runs_of_rows
 from paratope.files.atomic import atomic_write
 from paratope.report.figures import picture
@@ -73,7 +73,7 @@ def _image(figure: Figure, *, is_dense: bool = False) -> dict[str, str]:
     return {"source": f"data:image/{kind};base64,{content}", "width": width, "alt": figure.heading}
 
 
-def _width_of(cell: Cell) -> int:
+def _width_of(cell: ShownCell) -> int:
     """Long text wraps."""
     return min(max(len(cell.column), len(cell.text)), 28) + 3
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from paratope.detect.findings import Group
-from paratope.files.tally import Tally
+from paratope.files.tally import RunningResults
 from paratope.report.page import Page
 from paratope.report.plots import plot_confusion, plot_roc, plot_scores, plot_sweep, plot_timeline
 from paratope.report.tour import plot_tour
@@ -22,7 +22,7 @@ _GROUPS = "Anomalies with one cause are one finding, with their count and an exa
 _MARKS = "What is foreign is marked, and ! means a score above the threshold."
 
 
-def detection_page(normal: str | None, new: str, model: Any, tally: Tally) -> Page:
+def detection_page(normal: str | None, new: str, model: Any, tally: RunningResults) -> Page:
     scores, anomalies = tally.scores, tally.anomalies
     facts = {
         "items": len(scores),

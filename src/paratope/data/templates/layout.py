@@ -23,7 +23,7 @@ _GOLDEN_RATIO = (5**0.5 - 1) / 2
 _FIELD = re.compile(r'(?<![\w.@-])([A-Za-z_@][\w.@-]{0,40})(?:": ?|=)"((?:[^"\\]|\\.){0,400})')
 
 
-class Reading(NamedTuple):
+class LineReading(NamedTuple):
     """Records of the types in `words`."""
 
     lines: Array
@@ -32,32 +32,36 @@ class Reading(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Layout:
+class LineLayout:
     #: The shapes of the header's fields.
     header: Array
     #: In JSON or logfmt, the field that holds the message, if its name is not a usual one.
     message_key: str
 
     @classmethod
-    def of(cls, lines: LogLines) -> "Layout":
+    def of(cls, lines: LogLines) -> "LineLayout":
         choose_engine(3 * len(lines.data))
         sample = lines[sample_of(len(lines))]
         return cls(header_of(sample, lexicon_with("")), _wordiest_key(sample.texts()))
 
     def read(
         self, lines: LogLines, *, words: bool = False, numbers: bool = False, n_jobs: int | None = 1
-    ) -> Reading:
+    ) -> LineReading:
         choose_engine(2 * int((lines.ends - lines.starts).sum()))
         starts = range(0, max(len(lines), 1), _CHUNK_LINES)
         work = partial(self._read_chunk, lines, words, numbers)
         if len(starts) == 1:
             return work(0)
-        return Reading(*map(np.concatenate, zip(*parallel_imap(work, starts, n_jobs), strict=True)))
+        return LineReading(
+            *map(np.concatenate, zip(*parallel_imap(work, starts, n_jobs), strict=True))
+        )
 
-    def _read_chunk(self, all_lines: LogLines, words: bool, numbers: bool, first: int) -> Reading:
+    def _read_chunk(
+        self, all_lines: LogLines, words: bool, numbers: bool, first: int
+    ) -> LineReading:
         lines = all_lines[first : first + _CHUNK_LINES]
         room = np.minimum(lines.ends - lines.starts, MOST_WORDS).sum() + len(lines) if words else 0
-        found = Reading(
+        found = LineReading(
             np.empty(len(lines), LINE),
             np.empty(room + MOST_WORDS + 1, WORD),
             np.empty(len(lines) * MOST_NUMBERS if numbers else 0, NUMBER),
@@ -66,7 +70,7 @@ class Layout:
         lexicon = lexicon_with(self.message_key)
         word_count, number_count = read_lines(*text, self.header, lexicon, *found, words)
         found.numbers["line"][:number_count] += first
-        return Reading(
+        return LineReading(
             found.lines,
             found.words[: word_count * words].copy(),
             found.numbers[:number_count].copy(),
@@ -76,7 +80,7 @@ class Layout:
         return {"header": self.header, "message_key": self.message_key}
 
     @classmethod
-    def restored(cls, state: State) -> "Layout":
+    def restored(cls, state: State) -> "LineLayout":
         header = array_in(state, "header", np.int64, below=SHAPES)
         require(len(header) <= MOST_FIELDS, "the header")
         return cls(header, str(state["message_key"]))

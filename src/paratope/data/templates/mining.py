@@ -10,7 +10,7 @@ import numpy as np
 
 from paratope.data.templates.fitting import Fitter
 from paratope.data.templates.hashing import distinct
-from paratope.data.templates.layout import Layout, sample_of
+from paratope.data.templates.layout import LineLayout, sample_of
 from paratope.data.templates.lines import LogLines, texts_in
 from paratope.data.templates.merging import Forms, merged
 from paratope.data.templates.words import AFTER_VARIABLE
@@ -76,13 +76,13 @@ def mine_templates(lines: object, *, n_jobs: int | None = -1) -> Templates:
     """
     check_jobs(n_jobs)
     if isinstance(lines, LogLines):
-        layout = Layout.of(lines)
+        layout = LineLayout.of(lines)
         found = mined(lines, layout, layout.read(lines, n_jobs=n_jobs).lines, n_jobs)
         return Templates(found.ids, found.texts)
     # Strings are packed a few at a time, which is quicker than in one piece and takes no room.
     texts = texts_in(lines)
     choose_engine(100 * len(texts))
-    layout = Layout.of(LogLines.of([texts[i] for i in sample_of(len(texts)).tolist()]))
+    layout = LineLayout.of(LogLines.of([texts[i] for i in sample_of(len(texts)).tolist()]))
     parts = [texts[at : at + _LINES_AT_ONCE] for at in range(0, max(len(texts), 1), _LINES_AT_ONCE)]
     hashes = parallel_imap(partial(_form_hashes, layout), parts, n_jobs)
     firsts, places = distinct(np.concatenate(list(hashes)))
@@ -91,17 +91,19 @@ def mine_templates(lines: object, *, n_jobs: int | None = -1) -> Templates:
     return Templates(found.ids, found.texts)
 
 
-def mined(lines: LogLines, layout: Layout, records: Array, n_jobs: int | None) -> Mined:
+def mined(lines: LogLines, layout: LineLayout, records: Array, n_jobs: int | None) -> Mined:
     """`records` are what the layout has read of the lines."""
     firsts, places = distinct(records["form"])
     return _mined_forms(lines[firsts], places, layout, n_jobs)
 
 
-def _form_hashes(layout: Layout, texts: list[str]) -> Array:
+def _form_hashes(layout: LineLayout, texts: list[str]) -> Array:
     return layout.read(LogLines.of(texts)).lines["form"]
 
 
-def _mined_forms(examples: LogLines, places: Array, layout: Layout, n_jobs: int | None) -> Mined:
+def _mined_forms(
+    examples: LogLines, places: Array, layout: LineLayout, n_jobs: int | None
+) -> Mined:
     """From a line of each form, and the place of each line's form among those.
 
     Merging is slow beside fitting. So of very many forms, only those are merged that do not fit

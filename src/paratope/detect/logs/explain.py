@@ -12,7 +12,7 @@ from paratope.detect.findings import PAGE_CONTEXT, Excerpt, Finding, Line
 from paratope.detect.grouping import Grouper
 from paratope.detect.logs import events
 from paratope.detect.logs.known import NEW
-from paratope.detect.logs.profile import Matched, Profile
+from paratope.detect.logs.profile import LogProfile, Matched
 from paratope.detect.scorer import ScoredBatch
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted
@@ -60,7 +60,7 @@ def shortened(text: str, most: int) -> str:
 class ScoredLines(ScoredBatch[LineExplanation]):
     def __init__(
         self,
-        profile: Profile,
+        profile: LogProfile,
         matched: Matched,
         scores: Array,
         causes: Array,

@@ -8,7 +8,7 @@ import numpy as np
 
 from paratope.data.templates.fitting import Fitter
 from paratope.data.templates.hashing import HashTable, place_in, places_in
-from paratope.data.templates.layout import Layout
+from paratope.data.templates.layout import LineLayout
 from paratope.data.templates.merging import Forms
 from paratope.data.templates.words import AFTER_VARIABLE, ALARMING, END, MOST_WORDS, STEADY, WORD
 from paratope.runtime.arrays import Array, offsets_of
@@ -49,7 +49,7 @@ class _Index(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class KnownTemplates:
-    layout: Layout
+    layout: LineLayout
     texts: list[str]
     forms: Forms
 
@@ -112,7 +112,7 @@ class KnownTemplates:
             state, "follows_variable", np.bool_, hashes.shape
         )
         openings = array_in(state, "openings", np.int64, hashes.shape, below=MOST_WORDS + 1)
-        return cls(Layout.restored(state), texts, Forms(words, openings, sizes, sizes))
+        return cls(LineLayout.restored(state), texts, Forms(words, openings, sizes, sizes))
 
 
 @kernel

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from paratope.data.templates.layout import Layout
+from paratope.data.templates.layout import LineLayout
 from paratope.data.templates.lines import LogLines, patterns_of
 from paratope.data.templates.mining import mined
 from paratope.detect.base import Explanation
@@ -13,7 +13,7 @@ from paratope.detect.logs.check import LogChecker
 from paratope.detect.logs.events import ALARM
 from paratope.detect.logs.explain import LineExplanation, ScoredLines
 from paratope.detect.logs.known import NEW
-from paratope.detect.logs.profile import Profile
+from paratope.detect.logs.profile import LogProfile
 from paratope.detect.logs.scorer import LogScorer
 from paratope.detect.logs.stream import LogStreamScorer
 from paratope.detect.scorer import ExplainingDetector, StreamScorer
@@ -75,18 +75,18 @@ class LogModel(ExplainingDetector[LineExplanation]):
     def fit(self, X: object, y: object = None) -> Self:
         """Learn self from the normal lines `X`: strings, or an open text file. `y` is ignored."""
         lines = self._checked(X)
-        self._adopt(Profile.learn(lines, Layout.of(lines), self.n_jobs))
+        self._adopt(LogProfile.learn(lines, LineLayout.of(lines), self.n_jobs))
         return self
 
     def fit_scored(self, X: object) -> ScoredLines:
         lines = self._checked(X)
-        layout = Layout.of(lines)
+        layout = LineLayout.of(lines)
         records = layout.read(lines, n_jobs=self.n_jobs).lines
         kinds = 4 * mined(lines, layout, records, self.n_jobs).ids + records["alarm"]
         counts = np.bincount(kinds)[kinds]
         needed = np.where(records["alarm"], _ALARMING_SHARE * len(lines), len(lines) ** 0.5 / 4)
         common = np.flatnonzero(counts >= np.maximum(needed, _FEWEST_LINES))
-        self._adopt(Profile.learn(lines[common], layout, self.n_jobs, is_whole=False))
+        self._adopt(LogProfile.learn(lines[common], layout, self.n_jobs, is_whole=False))
         batch = self.scorer().score(lines)
         # Within each tier, the rarer event comes first.
         leads = np.maximum.accumulate(np.where(batch.is_lead, np.arange(len(lines)), 0))
@@ -119,7 +119,7 @@ class LogModel(ExplainingDetector[LineExplanation]):
             raise InputError("there are no normal lines to learn from")
         return lines
 
-    def _adopt(self, profile: Profile) -> None:
+    def _adopt(self, profile: LogProfile) -> None:
         self._profile, self.threshold_, self.false_alarm_rate_ = profile, NEW, None
         self.suspects_ = np.arange(0)
 
@@ -129,4 +129,4 @@ class LogModel(ExplainingDetector[LineExplanation]):
 
     def _restore(self, state: State) -> None:
         patterns_of("ignore", self.ignore)
-        self._adopt(Profile.restored(state))
+        self._adopt(LogProfile.restored(state))

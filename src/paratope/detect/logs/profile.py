@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.data.templates.hashing import distinct
-from paratope.data.templates.layout import Layout, Reading
+from paratope.data.templates.layout import LineLayout, LineReading
 from paratope.data.templates.lines import LogLines
 from paratope.data.templates.merging import Forms
 from paratope.data.templates.mining import mined
@@ -33,7 +33,7 @@ class Matched(NamedTuple):
 
     @classmethod
     def of(
-        cls, known: KnownTemplates, lines: LogLines, read: Reading, n_jobs: int | None
+        cls, known: KnownTemplates, lines: LogLines, read: LineReading, n_jobs: int | None
     ) -> "Matched":
         firsts, form_ids = distinct(read.lines["form"])
         found = known.layout.read(lines[firsts], words=True, n_jobs=n_jobs)
@@ -55,7 +55,7 @@ class Matched(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Profile:
+class LogProfile:
     known: KnownTemplates
     #: For each template, the highest level of alarm that its lines had.
     alarms: Array
@@ -64,8 +64,8 @@ class Profile:
 
     @classmethod
     def learn(
-        cls, lines: LogLines, layout: Layout, n_jobs: int | None, *, is_whole: bool = True
-    ) -> "Profile":
+        cls, lines: LogLines, layout: LineLayout, n_jobs: int | None, *, is_whole: bool = True
+    ) -> "LogProfile":
         """Lines that are not a whole normal log have no rhythm, and may hold odd numbers."""
         read = layout.read(lines, numbers=True, n_jobs=n_jobs)
         found = mined(lines, layout, read.lines, n_jobs)
@@ -92,7 +92,7 @@ class Profile:
         return self.known.state() | {"alarms": self.alarms} | parts
 
     @classmethod
-    def restored(cls, state: State) -> "Profile":
+    def restored(cls, state: State) -> "LogProfile":
         known = KnownTemplates.restored(state)
         return cls(
             known,

@@ -10,7 +10,7 @@ from paratope.data.templates.words import ALARMING
 from paratope.detect.logs import events
 from paratope.detect.logs.explain import LineExplanation, OddNumbers, ScoredLines
 from paratope.detect.logs.known import NEW
-from paratope.detect.logs.profile import Matched, Profile
+from paratope.detect.logs.profile import LogProfile, Matched
 from paratope.detect.logs.rhythm import BURST, NOTHING, Metronome
 from paratope.detect.scorer import Scorer
 from paratope.runtime.arrays import Array
@@ -18,7 +18,7 @@ from paratope.runtime.arrays import Array
 
 class LogScorer(Scorer[LineExplanation]):
     def __init__(
-        self, profile: Profile, ignored: Sequence[re.Pattern[str]], n_jobs: int | None
+        self, profile: LogProfile, ignored: Sequence[re.Pattern[str]], n_jobs: int | None
     ) -> None:
         self.profile, self._ignored, self._n_jobs = profile, ignored, n_jobs
         self._metronome, self._events = Metronome(profile.rhythm), events.Events()
@@ -34,7 +34,7 @@ class LogScorer(Scorer[LineExplanation]):
         return ScoredLines(self.profile, matched, scores, causes, is_lead, numbers, beats)
 
 
-def judged_alone(profile: Profile, matched: Matched) -> tuple[Array, Array, OddNumbers]:
+def judged_alone(profile: LogProfile, matched: Matched) -> tuple[Array, Array, OddNumbers]:
     """The cause and the score of each line, whatever the lines around it."""
     nearest, forms, ids = matched.nearest, matched.forms, matched.form_ids
     scores, alarms = nearest.distances[ids], matched.records["alarm"]

@@ -12,7 +12,7 @@ import numpy as np
 
 from paratope.data.model import restored_like, state_of
 from paratope.data.sequences import Sequences
-from paratope.data.templates.layout import Layout
+from paratope.data.templates.layout import LineLayout
 from paratope.data.templates.lines import LogLines, pattern_of, patterns_of
 from paratope.data.templates.mining import mined, texts_of
 from paratope.detect.check.verdict import Checker, Verdict
@@ -224,7 +224,7 @@ def reader_of(model: SessionModel) -> SessionReader:
 def learn_to_read(model: SessionModel, lines: LogLines) -> Sessions:
     """Give `model` the templates and the id of a normal log. Returns the sessions for its `fit`."""
     stated = None if model.session == "auto" else pattern_of("session", model.session)
-    layout = Layout.of(lines)
+    layout = LineLayout.of(lines)
     records = layout.read(lines, n_jobs=model.n_jobs).lines
     found = mined(lines, layout, records, model.n_jobs)
     pattern = stated or likeliest_id(

@@ -12,7 +12,7 @@ from paratope.data.templates.words import END
 from paratope.detect.base import Explanation
 from paratope.detect.logs import events
 from paratope.detect.logs.known import NEW
-from paratope.detect.logs.profile import Profile
+from paratope.detect.logs.profile import LogProfile
 from paratope.detect.logs.scorer import LogScorer, judged_alone
 from paratope.detect.scorer import Packed, StreamBatch, StreamScorer
 from paratope.runtime.arrays import Array, scrambled
@@ -56,7 +56,7 @@ class JudgedLines:
 
 
 class StreamedLines(StreamBatch[Explanation]):
-    def __init__(self, profile: Profile, lines: JudgedLines, scores: Array) -> None:
+    def __init__(self, profile: LogProfile, lines: JudgedLines, scores: Array) -> None:
         super().__init__(scores, NEW)
         self._layout, self._lines = profile.known.layout, lines
 
@@ -102,7 +102,7 @@ class LogStreamScorer(StreamScorer[Explanation]):
 
     def relearnt(self, items: Packed) -> "LogStreamScorer":
         lines, layout = LogLines.of(self.pack(items).texts), self._scorer.profile.known.layout
-        return _AcquiredScorer(LogScorer(Profile.learn(lines, layout, 1, is_whole=False), (), 1))
+        return _AcquiredScorer(LogScorer(LogProfile.learn(lines, layout, 1, is_whole=False), (), 1))
 
 
 class _AcquiredScorer(LogStreamScorer):

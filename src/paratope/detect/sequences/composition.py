@@ -33,7 +33,7 @@ _BARRED = 1 << 30
 _OFF_CENTRE = 0.05 * UNIT
 
 
-class Vectors(NamedTuple):
+class CompositionVectors(NamedTuple):
     """Sparse rows: row `i` has the entries ``offsets[i]`` to ``offsets[i + 1]``."""
 
     offsets: Array
@@ -73,7 +73,7 @@ class Composition:
         return order, (shared[:, order] == values[:, None]).all(axis=0)
 
 
-class Prototypes:
+class UsualCompositions:
     """The compositions that stand for all variants, whichever of those are then learnt."""
 
     def __init__(
@@ -152,7 +152,7 @@ def _columns(prototypes: Coded, alphabet_size: int) -> tuple[Array, Array]:
     return columns, np.bincount(owners, vectors.values**2, prototypes.items).astype(np.int32)
 
 
-def _nearest(vectors: Vectors, columns: Array, squares: Array, rows: Array) -> Array:
+def _nearest(vectors: CompositionVectors, columns: Array, squares: Array, rows: Array) -> Array:
     found = np.empty((2, len(rows)), np.int64)
     find_nearest(vectors, rows, columns, squares, found[0], found[1])
     return found
@@ -169,15 +169,17 @@ def coordinates_of(alphabet_size: int) -> Array:
     return coordinates
 
 
-def vectors_of(batch: Coded, alphabet_size: int) -> Vectors:
+def vectors_of(batch: Coded, alphabet_size: int) -> CompositionVectors:
     room = np.minimum(batch.lengths, _coordinates(alphabet_size)).sum() + 1
     offsets = np.zeros(batch.items + 1, np.int64)
     coordinates, values = np.empty(room, np.uint32), np.empty(room, np.int32)
-    vectorise(batch, coordinates_of(alphabet_size), Vectors(offsets, coordinates, values))
-    return Vectors(offsets, coordinates[: offsets[-1]], values[: offsets[-1]])
+    vectorise(
+        batch, coordinates_of(alphabet_size), CompositionVectors(offsets, coordinates, values)
+    )
+    return CompositionVectors(offsets, coordinates[: offsets[-1]], values[: offsets[-1]])
 
 
-def _fingerprints(vectors: Vectors) -> Array:
+def _fingerprints(vectors: CompositionVectors) -> Array:
     """A number for each vector, the same for equal ones whatever the order of their entries."""
     entries = vectors.coordinates.astype(np.uint64) << 32 | vectors.values.astype(np.uint64)
     sums = np.concatenate([np.zeros(1, np.uint64), np.cumsum(scrambled(entries))])
@@ -185,7 +187,7 @@ def _fingerprints(vectors: Vectors) -> Array:
 
 
 @kernel
-def vectorise(batch: Coded, coordinate_of: Array, vectors: Vectors) -> None:
+def vectorise(batch: Coded, coordinate_of: Array, vectors: CompositionVectors) -> None:
     codes, offsets = batch
     counts = np.zeros(coordinate_of[-1] + 1, np.int64)
     size = 0
@@ -207,7 +209,7 @@ def vectorise(batch: Coded, coordinate_of: Array, vectors: Vectors) -> None:
 
 @kernel
 def find_nearest(
-    vectors: Vectors,
+    vectors: CompositionVectors,
     rows: Array,
     columns: Array,
     column_squares: Array,

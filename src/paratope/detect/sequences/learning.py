@@ -7,7 +7,7 @@ import numpy as np
 from paratope.detect.calibration import plainly_foreign
 from paratope.detect.evidence import Evidence, separation
 from paratope.detect.sequences.coded import Coded
-from paratope.detect.sequences.composition import Prototypes
+from paratope.detect.sequences.composition import UsualCompositions
 from paratope.detect.sequences.folds import Folds, Neighbours
 from paratope.detect.sequences.normal import LEAST_RECURRING, NormalSequences
 from paratope.detect.sequences.order import Paths, summarise
@@ -64,7 +64,7 @@ class Learner:
         self._paths = Paths(coded, size)
         most_folds = 10 if len(self._paths.follower.trie.parent) < 200_000 else 4
         self.folds = Folds(coded.items, neighbours, most_folds, generator)
-        self._prototypes = Prototypes(coded, size, self._recurring, generator, n_jobs)
+        self._prototypes = UsualCompositions(coded, size, self._recurring, generator, n_jobs)
         self._steps = commonest_symbols(self._prototypes.vectors, normal.copies, size)
         self._scrambled = _scrambled(coded, generator)
         self._drift, self._evidence = 1.0, Evidence(*np.ones((3, len(VIEWS))))

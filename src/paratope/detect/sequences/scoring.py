@@ -10,7 +10,7 @@ from paratope.detect.sequences.coded import Coded
 from paratope.detect.sequences.composition import (
     MAX_COORDINATES,
     UNIT,
-    Vectors,
+    CompositionVectors,
     find_nearest,
     vectorise,
 )
@@ -74,7 +74,7 @@ def score_sequences(views: Views, batch: Coded, results: Array, surprise: Array)
     price(views.facts, nodes, offsets, views.depth, surprise)
     summarise(surprise, ends, views.drift, summary)
     # The nodes have served, and have room for a coordinate of each symbol.
-    vectors = Vectors(numbers[4], nodes, np.empty(len(nodes), np.int32))
+    vectors = CompositionVectors(numbers[4], nodes, np.empty(len(nodes), np.int32))
     vectors.offsets[0] = 0
     vectorise(batch, views.coordinates, vectors)
     find_nearest(vectors, items, views.prototypes, views.squares, squares, nearest)

@@ -10,7 +10,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.detect.sequences.composition import MAX_COORDINATES, Vectors
+from paratope.detect.sequences.composition import MAX_COORDINATES, CompositionVectors
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import kernel, lanes
 from paratope.runtime.state import State, array_in, require
@@ -55,7 +55,7 @@ class Steps:
 
     @classmethod
     def learn(
-        cls, vectors: Vectors, copies: Array, codes: Array, size: int, recurring: int
+        cls, vectors: CompositionVectors, copies: Array, codes: Array, size: int, recurring: int
     ) -> Self:
         """`vectors` list the symbols of each variant, in the order in which they first occur."""
         counts = np.zeros((len(codes) + 1, len(codes) + 1), np.int64)
@@ -95,7 +95,7 @@ class Steps:
         return cls(codes, counts, alphabet_size, int(state["recurring"]))
 
 
-def commonest_symbols(vectors: Vectors, copies: Array, alphabet_size: int) -> Array:
+def commonest_symbols(vectors: CompositionVectors, copies: Array, alphabet_size: int) -> Array:
     """The codes that can be steps. There are none where symbols share coordinates."""
     if alphabet_size > MAX_COORDINATES:
         return np.empty(0, np.int64)
@@ -111,7 +111,9 @@ def _step_of(codes: Array, alphabet_size: int) -> Array:
 
 
 @kernel
-def _count_earlier(vectors: Vectors, copies: Array, step_of: Array, counts: Array) -> None:
+def _count_earlier(
+    vectors: CompositionVectors, copies: Array, step_of: Array, counts: Array
+) -> None:
     end = len(counts) - 1
     earlier = np.empty(end + 1, np.int64)
     for item in range(len(copies)):
@@ -129,7 +131,7 @@ def _count_earlier(vectors: Vectors, copies: Array, step_of: Array, counts: Arra
 
 
 @kernel
-def find_skips(rules: Rules, vectors: Vectors, worst: Array) -> None:
+def find_skips(rules: Rules, vectors: CompositionVectors, worst: Array) -> None:
     """For each sequence, the cost of its worst skip."""
     step_of, required, costs = rules
     offsets, coordinates, _ = vectors

@@ -48,7 +48,7 @@ _STEADY, _SHIFT_WINDOWS, _SHIFT_SPREADS, _LEAST_SHIFT = 0.4, (32, 128), 5, 2.5
 Key = tuple[int, int]
 
 
-class Stretch(NamedTuple):
+class ChannelStretch(NamedTuple):
     """Consecutive steps, padded with unknown ones at both ends."""
 
     #: A row of float32 for each channel, in standard deviations from its mean.
@@ -66,7 +66,7 @@ class Lesson(NamedTuple):
     seed: int
 
 
-class Evidence(NamedTuple):
+class ChannelEvidence(NamedTuple):
     """Of one channel, with a column for each step."""
 
     broad: Array
@@ -95,8 +95,13 @@ class Channel:
 
     @classmethod
     def learn(
-        cls, normal: Stretch, judged: Stretch, index: int, likeness: Array, lesson: Lesson
-    ) -> tuple[Self, Evidence]:
+        cls,
+        normal: ChannelStretch,
+        judged: ChannelStretch,
+        index: int,
+        likeness: Array,
+        lesson: Lesson,
+    ) -> tuple[Self, ChannelEvidence]:
         """Also gives held-out evidence on `judged`, which is `normal` with its suspects."""
         values, errors = normal.channels[index], {}
         known = np.flatnonzero(~np.isnan(values))
@@ -147,7 +152,7 @@ class Channel:
             measures = measured(judged.channels[index], errors)
         return self, self._weighed(measures, errors, Pyramid(judged.channels[index]))
 
-    def evidence(self, stretch: Stretch) -> Evidence:
+    def evidence(self, stretch: ChannelStretch) -> ChannelEvidence:
         values, errors = stretch.channels[self.index], self._errors(stretch)
         pyramid = Pyramid(values)
         measures = {
@@ -192,7 +197,7 @@ class Channel:
             distances.append(found)
         return np.asarray(np.fmin.reduce(distances))
 
-    def _errors(self, stretch: Stretch) -> dict[int, Array]:
+    def _errors(self, stretch: ChannelStretch) -> dict[int, Array]:
         values = stretch.channels[self.index]
         errors = {FORECAST: self.autoregression.errors(values)}
         if self.season and stretch.times is not None:
@@ -214,7 +219,7 @@ class Channel:
 
     def _weighed(
         self, measures: dict[Key, Array], errors: dict[int, Array], pyramid: Pyramid
-    ) -> Evidence:
+    ) -> ChannelEvidence:
         steps = len(errors[FORECAST])
         broad, sharp = np.zeros(steps, np.float32), np.zeros((len(VIEWS), steps), np.float32)
         for (view, window), (centre, spread) in self.norms.items():
@@ -227,7 +232,7 @@ class Channel:
         shifted = np.zeros(steps, np.float32)
         for window, limit in self.shifts.items():
             add_evidence(np.abs(pyramid.means(window)) - limit, window, (0.0, 1.0), broad, shifted)
-        return Evidence(broad, sharp, errors, shifted > 0)
+        return ChannelEvidence(broad, sharp, errors, shifted > 0)
 
     def state(self) -> State:
         state: State = {

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.detect.series.profile import Steps
+from paratope.detect.series.profile import SeriesSteps
 from paratope.detect.series.reasons import Normals, event_faults
 from paratope.runtime.arrays import Array
 
@@ -44,8 +44,8 @@ class Event:
 class Found(NamedTuple):
     event: Event
     #: Its anomalous steps, and those with the steps among and around them.
-    steps: Steps
-    surroundings: Steps
+    steps: SeriesSteps
+    surroundings: SeriesSteps
 
 
 class EventFinder:
@@ -54,13 +54,13 @@ class EventFinder:
     def __init__(self, normals: Normals, threshold: float) -> None:
         self._normals, self._threshold = normals, threshold
         #: For each series, its latest steps, and the last step of the last event that was given.
-        self._kept: dict[int, Steps] = {}
+        self._kept: dict[int, SeriesSteps] = {}
         self._given: dict[int, int] = {}
 
-    def add(self, steps: Steps) -> list[Found]:
+    def add(self, steps: SeriesSteps) -> list[Found]:
         found = []
         for series, own in by_series(steps):
-            own = Steps.joined([self._kept[series], own]) if series in self._kept else own
+            own = SeriesSteps.joined([self._kept[series], own]) if series in self._kept else own
             found += self._ended(series, own, is_over=False)
         return found
 
@@ -68,7 +68,7 @@ class EventFinder:
         kept = list(self._kept.items())
         return [each for series, own in kept for each in self._ended(series, own, is_over=True)]
 
-    def _ended(self, series: int, steps: Steps, *, is_over: bool) -> list[Found]:
+    def _ended(self, series: int, steps: SeriesSteps, *, is_over: bool) -> list[Found]:
         places, count = steps.records["step"], len(steps.records)
         is_new = places > self._given.get(series, -1)
         alarms = np.flatnonzero((steps.records["score"] > self._threshold) & is_new)
@@ -92,7 +92,7 @@ class EventFinder:
         self._kept[series] = steps.take(kept)
         return found
 
-    def _event(self, series: int, steps: Steps) -> Event:
+    def _event(self, series: int, steps: SeriesSteps) -> Event:
         normals, records = self._normals, steps.records
         faults, reason = event_faults(normals, steps)
         return Event(
@@ -108,7 +108,7 @@ class EventFinder:
         )
 
 
-def by_series(steps: Steps) -> Iterator[tuple[int, Steps]]:
+def by_series(steps: SeriesSteps) -> Iterator[tuple[int, SeriesSteps]]:
     """The steps of each series, in the order of time."""
     series, places = steps.records["series"], steps.records["step"]
     if len(series) and (series == series[0]).all() and (places[1:] >= places[:-1]).all():

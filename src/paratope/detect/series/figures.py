@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 from paratope.detect.findings import LONGEST_PIECE, Figure
 from paratope.detect.series.channel import PARTNERS
 from paratope.detect.series.events import Found, by_series
-from paratope.detect.series.profile import Steps
+from paratope.detect.series.profile import SeriesSteps
 from paratope.detect.series.reasons import Normals
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import printable
@@ -44,7 +44,7 @@ class Overview:
         self._traces: dict[int, _Trace] = {}
         self._sizes: dict[int, int] = {}
 
-    def add(self, steps: Steps) -> None:
+    def add(self, steps: SeriesSteps) -> None:
         for series, own in by_series(steps):
             if series < 0:
                 continue

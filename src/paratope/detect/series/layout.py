@@ -56,7 +56,7 @@ class Readings(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class ColumnRoles:
     """The schema has the columns of the time, then any id, then the channels, then the states."""
 
     schema: Schema
@@ -236,9 +236,11 @@ def is_series(frame: Frame, id: str | None, ignore: Collection[str]) -> bool:
     if frame.rows < LEAST_STEPS or frame.width > MAX_CHANNELS:
         return False
     try:
-        if not Layout.learn(frame[:200], None, None, [*ignore, *filter(None, [id])], ()).time_units:
+        if not ColumnRoles.learn(
+            frame[:200], None, None, [*ignore, *filter(None, [id])], ()
+        ).time_units:
             return False
-        layout = Layout.learn(frame := frame[:_TELLING_ROWS], None, id, ignore, ())
+        layout = ColumnRoles.learn(frame := frame[:_TELLING_ROWS], None, id, ignore, ())
         rows = layout.read(frame)
     except InputError:  # the detector of tables will say what is wrong
         return False

@@ -12,8 +12,8 @@ from paratope.detect.base import Explanation
 from paratope.detect.scorer import ExplainingDetector
 from paratope.detect.series.channel import WINDOWS
 from paratope.detect.series.events import Event, EventFinder
-from paratope.detect.series.layout import LEAST_STEPS, Layout, Readings
-from paratope.detect.series.profile import EXTRA_REACH, THRESHOLD, Profile, Steps
+from paratope.detect.series.layout import LEAST_STEPS, ColumnRoles, Readings
+from paratope.detect.series.profile import EXTRA_REACH, THRESHOLD, SeriesProfile, SeriesSteps
 from paratope.detect.series.reasons import Normals
 from paratope.detect.series.scored import ScoredSteps, SeriesChecker
 from paratope.detect.series.scorer import SeriesScorer, unjudged
@@ -179,14 +179,14 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
             yield scorer.score(frame[span])
         yield scorer.finish()
 
-    def _learn(self, X: object, *, is_ranked: bool) -> Steps:
+    def _learn(self, X: object, *, is_ranked: bool) -> SeriesSteps:
         """Returns each row as judged by a model that lacks it."""
         rate = share("false_alarm_rate", self.false_alarm_rate)
         longest = whole_number("max_delay", self.max_delay, WINDOWS[2] + EXTRA_REACH) - EXTRA_REACH
         seed = int(generator(self.random_state).integers(1 << 31))
         check_jobs(self.n_jobs)
         frame = self._frame(X, fitting=True)
-        layout = Layout.learn(frame, self.time, self.id, self.ignore, self.keep)
+        layout = ColumnRoles.learn(frame, self.time, self.id, self.ignore, self.keep)
         layout.check_limits()
         rows = layout.read(frame).of_each_series()
         long = _long_enough(layout, rows)
@@ -196,14 +196,14 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
             count = len(layout.series_names)
             remarks.info("column %r tells %s series apart", layout.id_column.name, f"{count:,}")
         choose_engine(np.inf)
-        learn = partial(Profile.learn, is_ranked=is_ranked, seed=seed, n_jobs=self.n_jobs)
+        learn = partial(SeriesProfile.learn, is_ranked=is_ranked, seed=seed, n_jobs=self.n_jobs)
         profiles, parts = {}, [unjudged(own) for code, own in rows.items() if code not in long]
         is_suspect = np.zeros(frame.rows, bool)
         for code, own in long.items():
             profiles[code], held_out, suspects = learn(own, layout.is_dated, rate, longest)
             is_suspect[held_out.records["number"]] = suspects
             parts.append(held_out)
-        steps = Steps.joined(parts)
+        steps = SeriesSteps.joined(parts)
         steps = steps.take(np.argsort(steps.records["number"]))
         self._normals, self._normal_rows = Normals(layout, profiles), frame.rows
         self._calibrate(steps.records["score"], rate, is_suspect)
@@ -219,14 +219,16 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         return state
 
     def _restore(self, state: State) -> None:
-        layout, parts = Layout.restored(state["layout"]), dict[int, State]()
+        layout, parts = ColumnRoles.restored(state["layout"]), dict[int, State]()
         for name, value in state.items():
             if name.startswith("series."):
                 _, code, rest = name.split(".", 2)
                 parts.setdefault(int(code), {})[rest] = value
         require(parts and parts.keys() <= set(range(len(layout.series_names))), "the series")
         count = len(layout.channels)
-        profiles = {code: Profile.restored(part, count) for code, part in sorted(parts.items())}
+        profiles = {
+            code: SeriesProfile.restored(part, count) for code, part in sorted(parts.items())
+        }
         self._normals, self._normal_rows = Normals(layout, profiles), int(state["rows"])
         self._restore_calibration(state)
 
@@ -245,7 +247,7 @@ def as_table(X: Any) -> Any:
     return np.asarray(X).reshape(-1, 1) if is_flat or getattr(X, "ndim", 2) == 1 else X
 
 
-def _long_enough(layout: Layout, rows: dict[int, Readings]) -> dict[int, Readings]:
+def _long_enough(layout: ColumnRoles, rows: dict[int, Readings]) -> dict[int, Readings]:
     """The series that can be learnt, with their rows' places for times if they have none."""
     if not layout.time_units:
         rows = {c: r._replace(times=np.arange(len(r.times), dtype=float)) for c, r in rows.items()}

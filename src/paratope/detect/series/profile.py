@@ -18,9 +18,9 @@ from paratope.detect.series.channel import (
     VIEWS,
     WINDOWS,
     Channel,
-    Evidence,
+    ChannelEvidence,
+    ChannelStretch,
     Lesson,
-    Stretch,
 )
 from paratope.detect.series.clock import LEAST_GAP, Clock, Placed
 from paratope.detect.series.layout import Readings
@@ -87,7 +87,7 @@ _WILD, _SUSPECT = 20, 6
 _MOST_SUSPECT, _MOST_ROUNDS = 0.25, 2
 
 
-class Steps(NamedTuple):
+class SeriesSteps(NamedTuple):
     """Judged rows."""
 
     records: Array
@@ -106,11 +106,11 @@ class Steps(NamedTuple):
         return cls(records, rows.values, np.zeros((len(records), MOST_CAUSES), CAUSE), rows.notes)
 
     @classmethod
-    def joined(cls, parts: Sequence["Steps"]) -> "Steps":
+    def joined(cls, parts: Sequence["SeriesSteps"]) -> "SeriesSteps":
         return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
 
-    def take(self, indices: Array | slice) -> "Steps":
-        return Steps(*(each[indices] for each in self))
+    def take(self, indices: Array | slice) -> "SeriesSteps":
+        return SeriesSteps(*(each[indices] for each in self))
 
 
 class Alarming(NamedTuple):
@@ -124,9 +124,9 @@ class Alarming(NamedTuple):
     scale: float
 
 
-class Learnt(NamedTuple):
-    profile: "Profile"
-    held_out: Steps
+class LearntSeries(NamedTuple):
+    profile: "SeriesProfile"
+    held_out: SeriesSteps
     is_suspect: Array
 
 
@@ -141,7 +141,7 @@ class _Grid(NamedTuple):
 
 
 @dataclass
-class Profile:
+class SeriesProfile:
     clock: Clock
     summary: Array
     longest_window: int
@@ -166,7 +166,7 @@ class Profile:
         is_ranked: bool,
         seed: int,
         n_jobs: int | None,
-    ) -> Learnt:
+    ) -> LearntSeries:
         clock = Clock.learn(rows.times, is_dated, is_ranked=is_ranked)
         placed = clock.place(rows.times, rows.values)
         summary = np.zeros(rows.values.shape[1], SUMMARY)
@@ -186,7 +186,7 @@ class Profile:
             held_out, origin = learn(is_suspect := is_suspect | more, is_ranked)
             sharp = _totals(held_out)[1][grid.steps - origin]
         steps = self._judged(grid, slice(0, len(is_suspect)), held_out, origin)[0]
-        return Learnt(self, self._scored(steps, broad, sharp, np.zeros(2)), is_suspect)
+        return LearntSeries(self, self._scored(steps, broad, sharp, np.zeros(2)), is_suspect)
 
     def _learn(
         self,
@@ -196,7 +196,7 @@ class Profile:
         n_jobs: int | None,
         is_suspect: Array,
         is_ranked: bool,
-    ) -> tuple[list[Evidence], int]:
+    ) -> tuple[list[ChannelEvidence], int]:
         """Returns the held-out evidence, and the step that it starts at."""
         clean = grid._replace(values=np.where(is_suspect[:, None], np.nan, grid.values))
         for index, summary in enumerate(self.summary):
@@ -211,7 +211,7 @@ class Profile:
         known = np.nan_to_num(normal.channels[:, :: len(is_suspect) // _KEPT_STEPS | 1])
         likeness = known @ known.T
 
-        def learnt(index: int) -> tuple[Channel, Evidence]:
+        def learnt(index: int) -> tuple[Channel, ChannelEvidence]:
             return Channel.learn(normal, judged, index, likeness[index], lesson)
 
         results = parallel_map(learnt, range(len(self.summary)), n_jobs)
@@ -240,10 +240,10 @@ class Profile:
             values[:, counters] = increases
         return _Grid(rows, placed.steps, placed.intervals, values)
 
-    def judge(self, grid: _Grid, span: slice, drift: Array, n_jobs: int | None) -> Steps:
+    def judge(self, grid: _Grid, span: slice, drift: Array, n_jobs: int | None) -> SeriesSteps:
         """Score a span of rows. `drift` is carried from span to span; see `_alarms`."""
 
-        def judged(part: slice) -> tuple[Steps, Array, Array]:
+        def judged(part: slice) -> tuple[SeriesSteps, Array, Array]:
             stretch, origin = self._stretch(grid, part)
             evidence = [channel.evidence(stretch) for channel in self.channels]
             return self._judged(grid, part, evidence, origin)
@@ -252,7 +252,7 @@ class Profile:
         blocks = grid.steps[span] // size
         edges = [span.start, *(span.start + 1 + np.flatnonzero(np.diff(blocks))), span.stop]
         parts = [slice(start, stop) for start, stop in pairwise(edges)]
-        return Steps.joined(
+        return SeriesSteps.joined(
             [
                 self._scored(*each, drift)
                 for group in chunks(len(parts), 16)
@@ -260,7 +260,7 @@ class Profile:
             ]
         )
 
-    def _stretch(self, grid: _Grid, span: slice) -> tuple[Stretch, int]:
+    def _stretch(self, grid: _Grid, span: slice) -> tuple[ChannelStretch, int]:
         """All that can change the scores of these rows, and the step that it starts at."""
         origin = int(grid.steps[span.start] - self.reach) // ALIGNMENT * ALIGNMENT
         size = -(int(origin - grid.steps[span.stop - 1] - self.reach - 1) // ALIGNMENT) * ALIGNMENT
@@ -273,13 +273,13 @@ class Profile:
         if self.clock.is_dated and not self.clock.is_coarse:
             times = np.full(size, np.nan)
             times[at] = grid.rows.times[near][::-1]
-        return Stretch(channels, times), origin
+        return ChannelStretch(channels, times), origin
 
     def _judged(
-        self, grid: _Grid, span: slice, evidence: list[Evidence], origin: int
-    ) -> tuple[Steps, Array, Array]:
+        self, grid: _Grid, span: slice, evidence: list[ChannelEvidence], origin: int
+    ) -> tuple[SeriesSteps, Array, Array]:
         """The rows with their causes, and their broad and sharp evidence."""
-        steps = Steps.of(grid.rows.take(span)._replace(values=grid.values[span]))
+        steps = SeriesSteps.of(grid.rows.take(span)._replace(values=grid.values[span]))
         at, records = grid.steps[span] - origin, steps.records
         records["step"], intervals = grid.steps[span], grid.intervals[span]
         records["gap"] = np.where(intervals > self.clock.longest_gap, intervals, 0)
@@ -307,7 +307,13 @@ class Profile:
         return steps, broad, sharp
 
     def _blame(
-        self, index: int, evidence: Evidence, at: Array, steps: Steps, still: Array, causes: Array
+        self,
+        index: int,
+        evidence: ChannelEvidence,
+        at: Array,
+        steps: SeriesSteps,
+        still: Array,
+        causes: Array,
     ) -> None:
         """Fill in the `causes` of one channel: the plainest true thing to say of each step."""
         summary, views, values = self.summary[index], evidence.sharp[:, at], steps.values[:, index]
@@ -327,7 +333,7 @@ class Profile:
             usual = season.expected(steps.records["time"][is_own])
             causes["expected"][is_own] = usual * summary["spread"] + summary["mean"]
 
-    def _scored(self, steps: Steps, broad: Array, sharp: Array, drift: Array) -> Steps:
+    def _scored(self, steps: SeriesSteps, broad: Array, sharp: Array, drift: Array) -> SeriesSteps:
         """Sharp evidence decides the side of the threshold, and broad evidence the rank there."""
         usual, level, highest, scale = self.alarming
         is_sure = steps.records["score"] > THRESHOLD
@@ -363,7 +369,7 @@ class Profile:
         return cls(clock, summary, int(longest), channels, alarming, sample)
 
 
-def _totals(evidence: list[Evidence]) -> tuple[Array, Array]:
+def _totals(evidence: list[ChannelEvidence]) -> tuple[Array, Array]:
     broad, sharp = np.zeros((2, len(evidence[0].broad)), np.float32)
     for each in evidence:
         broad += each.broad

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.detect.series.channel import CALENDAR, FORECAST, LEVEL, PARTNERS, QUIET, SHAPE
-from paratope.detect.series.layout import Layout
-from paratope.detect.series.profile import MISSING, STUCK, Profile, Steps
+from paratope.detect.series.layout import ColumnRoles
+from paratope.detect.series.profile import MISSING, STUCK, SeriesProfile, SeriesSteps
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted
 
@@ -30,8 +30,8 @@ class Fault(NamedTuple):
 class Normals:
     """What a model has learnt. A series that was too short has no profile."""
 
-    layout: Layout
-    profiles: dict[int, Profile]
+    layout: ColumnRoles
+    profiles: dict[int, SeriesProfile]
 
     @cached_property
     def channels(self) -> list[str]:
@@ -93,7 +93,7 @@ class _Channel:
         return f"where {source} about {self.number(expected, value)}"
 
 
-def step_reasons(normals: Normals, steps: Steps) -> list[str]:
+def step_reasons(normals: Normals, steps: SeriesSteps) -> list[str]:
     """A sentence for each step, which says nothing of how long its event lasts."""
     channels, reasons = dict[tuple[int, int], _Channel](), []
     records = steps.records[["series", "gap"]].tolist()
@@ -144,7 +144,7 @@ def _in_series(normals: Normals, series: int, reason: str) -> str:
     return f"{name}: {reason}" if name and reason else reason
 
 
-def event_faults(normals: Normals, steps: Steps) -> tuple[list[Fault], str]:
+def event_faults(normals: Normals, steps: SeriesSteps) -> tuple[list[Fault], str]:
     """What is wrong with the anomalous `steps` of an event, the strongest first; and in words."""
     series, causes, faults = int(steps.records["series"][0]), steps.causes, []
     if notes := [note for note in steps.notes if note]:
@@ -162,7 +162,7 @@ def event_faults(normals: Normals, steps: Steps) -> tuple[list[Fault], str]:
     return faults, _in_series(normals, series, "; ".join(fault.reason for fault in faults))
 
 
-def _fault(normals: Normals, series: int, index: int, steps: Steps, causes: Array) -> Fault:
+def _fault(normals: Normals, series: int, index: int, steps: SeriesSteps, causes: Array) -> Fault:
     channel, records, values = (
         _Channel(normals, series, index),
         steps.records,

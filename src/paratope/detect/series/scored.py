@@ -13,7 +13,7 @@ from paratope.detect.grouping import Grouper
 from paratope.detect.scorer import ScoredBatch
 from paratope.detect.series.events import Event, EventFinder, Found
 from paratope.detect.series.figures import Overview, event_figure
-from paratope.detect.series.profile import Steps
+from paratope.detect.series.profile import SeriesSteps
 from paratope.detect.series.reasons import Normals, step_reasons
 from paratope.runtime.arrays import Array
 
@@ -26,7 +26,7 @@ _MOST_CHANGES = 20
 
 
 class ScoredSteps(ScoredBatch[Explanation]):
-    def __init__(self, steps: Steps, threshold: float, normals: Normals) -> None:
+    def __init__(self, steps: SeriesSteps, threshold: float, normals: Normals) -> None:
         super().__init__(np.ascontiguousarray(steps.records["score"]), threshold)
         self.steps, self.normals = steps, normals
 

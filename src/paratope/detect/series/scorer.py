@@ -8,8 +8,8 @@ import numpy as np
 from paratope.data.frames import Frame
 from paratope.detect.base import Explanation
 from paratope.detect.scorer import Scorer
-from paratope.detect.series.layout import Layout, Readings
-from paratope.detect.series.profile import Steps
+from paratope.detect.series.layout import ColumnRoles, Readings
+from paratope.detect.series.profile import SeriesSteps
 from paratope.detect.series.reasons import Normals
 from paratope.detect.series.scored import ScoredSteps
 from paratope.runtime.arrays import Array
@@ -46,7 +46,7 @@ class SeriesScorer(Scorer[Explanation]):
         self._n_jobs, self._is_endless = n_jobs, is_endless
         self.tracks: dict[int, Track] = {}
         #: Rows that have a score, and wait for those before them.
-        self.ready = Steps.of(no_readings(normals.layout))
+        self.ready = SeriesSteps.of(no_readings(normals.layout))
         self.taken = self.given = 0
         self._warned: set[str] = set()
 
@@ -104,7 +104,7 @@ class SeriesScorer(Scorer[Explanation]):
                 "to the other's rate, or judge the rows one by one as a table"
             )
 
-    def _advanced(self, code: int, *, is_over: bool) -> list[Steps]:
+    def _advanced(self, code: int, *, is_over: bool) -> list[SeriesSteps]:
         """Judge the rows of a series that no later row can change."""
         profile, track, parts = self.normals.profiles[code], self.tracks[code], []
         if track.done == len(track.rows.times):
@@ -119,7 +119,7 @@ class SeriesScorer(Scorer[Explanation]):
         last_done = np.flatnonzero(placed.order < track.done).max(initial=-1)
         if len(late := placed.order[: last_done + 1][placed.order[: last_done + 1] >= track.done]):
             self._warn_once(f"rows that came over {profile.reach} steps late were not judged")
-            parts.append(Steps.of(track.rows.take(late)))
+            parts.append(SeriesSteps.of(track.rows.take(late)))
             parts[0].records["series"] = -1
             track.rows = track.rows.take(np.setdiff1d(np.arange(len(placed.order)), late))
             placed = profile.clock.place(track.rows.times, track.rows.values)
@@ -137,9 +137,11 @@ class SeriesScorer(Scorer[Explanation]):
             parts += _far_ahead(track, profile.reach)
         return parts
 
-    def _released(self, parts: list[Steps]) -> ScoredSteps:
+    def _released(self, parts: list[SeriesSteps]) -> ScoredSteps:
         """The rows whose turn it is, in the order of the input."""
-        ready = Steps.joined([p for p in (self.ready, *parts) if len(p.records)] or [self.ready])
+        ready = SeriesSteps.joined(
+            [p for p in (self.ready, *parts) if len(p.records)] or [self.ready]
+        )
         numbers = ready.records["number"]
         if (numbers[1:] < numbers[:-1]).any():
             ready = ready.take(np.argsort(numbers))
@@ -154,19 +156,19 @@ class SeriesScorer(Scorer[Explanation]):
             warn(message)
 
 
-def no_readings(layout: Layout) -> Readings:
+def no_readings(layout: ColumnRoles) -> Readings:
     values, none = np.empty((0, len(layout.channels))), np.empty(0)
     return Readings(none.astype(np.int64), none.astype(np.int32), none, values, none.astype(object))
 
 
-def unjudged(rows: Readings) -> Steps:
+def unjudged(rows: Readings) -> SeriesSteps:
     """Rows without a time or a known series are anomalies. Those of a short series are not."""
-    steps = Steps.of(rows)
+    steps = SeriesSteps.of(rows)
     steps.records["series"], steps.records["step"] = -1, rows.numbers
     return steps
 
 
-def _far_ahead(track: Track, reach: int) -> list[Steps]:
+def _far_ahead(track: Track, reach: int) -> list[SeriesSteps]:
     """Take out the waiting rows that all in reach have overtaken, lest they wait for ever."""
     numbers = track.rows.numbers
     is_ahead = (np.arange(len(numbers)) >= track.done) & (numbers < numbers[: track.done].min())

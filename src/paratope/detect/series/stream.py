@@ -9,12 +9,12 @@ from typing import Self
 
 import numpy as np
 
-from paratope.data.rows import Rows
+from paratope.data.rows import PackedRows
 from paratope.detect.base import Explanation
 from paratope.detect.scorer import Feed, Packed, StreamBatch, StreamScorer
 from paratope.detect.series.channel import LEVEL
 from paratope.detect.series.layout import Readings
-from paratope.detect.series.profile import CAUSE, MISSING, MOST_CAUSES, STEP, Steps
+from paratope.detect.series.profile import CAUSE, MISSING, MOST_CAUSES, STEP, SeriesSteps
 from paratope.detect.series.reasons import Normals
 from paratope.detect.series.scored import ScoredSteps
 from paratope.detect.series.scorer import SeriesScorer, Track, no_readings
@@ -28,7 +28,7 @@ _TOLERANCE = 0.5
 
 
 class KeptSteps:
-    def __init__(self, steps: Steps, normals: Normals) -> None:
+    def __init__(self, steps: SeriesSteps, normals: Normals) -> None:
         self.steps, self.normals = steps, normals
 
     def __len__(self) -> int:
@@ -38,7 +38,9 @@ class KeptSteps:
         return type(self)(self.steps.take(indices), self.normals)
 
     def followed_by(self, others: Sequence[Self]) -> Self:
-        return type(self)(Steps.joined([each.steps for each in (self, *others)]), self.normals)
+        return type(self)(
+            SeriesSteps.joined([each.steps for each in (self, *others)]), self.normals
+        )
 
     def state(self) -> State:
         records, values, causes, notes = self.steps
@@ -56,7 +58,7 @@ class KeptSteps:
         require(np.isin(causes["channel"], range(width)).all(), "the kept steps")
         values = array_in(state, "values", np.float64, (count, width), finite=False)
         notes = np.array(list(map(str, state["notes"])), object)
-        return type(self)(Steps(records, values, causes, notes), self.normals)
+        return type(self)(SeriesSteps(records, values, causes, notes), self.normals)
 
 
 class StreamedSteps(ScoredSteps, StreamBatch[Explanation]):
@@ -100,7 +102,7 @@ class SeriesFeed(Feed):
             "counts": [scorer.taken, scorer.given],
             "tracks": [[c, t.done, t.first_step, *t.drift.tolist()] for c, t in tracks.items()],
         }
-        for name, steps in (("rows", Steps.of(rows)), ("ready", scorer.ready)):
+        for name, steps in (("rows", SeriesSteps.of(rows)), ("ready", scorer.ready)):
             state |= prefixed(name, KeptSteps(steps, scorer.normals).state())
         return state
 
@@ -143,7 +145,9 @@ class SeriesStreamScorer(StreamScorer[Explanation]):
                 raise InputError("the two monitors watch different channels or series")
             return KeptSteps(items.steps, normals)
         batches = self._make().whole(_framed(normals, items))
-        steps = Steps.joined([each.steps for each in batches if isinstance(each, ScoredSteps)])
+        steps = SeriesSteps.joined(
+            [each.steps for each in batches if isinstance(each, ScoredSteps)]
+        )
         return KeptSteps(steps, normals)
 
     def score(self, items: object) -> StreamedSteps:
@@ -165,5 +169,5 @@ def _framed(normals: Normals, items: object) -> object:
     """A monitor also takes rows as dicts."""
     items = [items] if isinstance(items, Mapping) else items
     if isinstance(items, list) and (not items or isinstance(items[0], Mapping)):
-        return Rows.of_records(normals.layout.schema, items)
+        return PackedRows.of_records(normals.layout.schema, items)
     return items

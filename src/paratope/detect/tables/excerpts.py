@@ -2,17 +2,17 @@
 
 from datetime import datetime, time
 
-from paratope.detect.findings import LONGEST_PIECE, Cell, Likeness
+from paratope.detect.findings import LONGEST_PIECE, Likeness, ShownCell
 from paratope.detect.tables.explain import RowExplanation
 
 _MOST_CELLS = 24
 
 
-def cells_of(row: dict[str, object], why: RowExplanation) -> list[Cell]:
+def cells_of(row: dict[str, object], why: RowExplanation) -> list[ShownCell]:
     """Of a wide row, those that are to blame and the first of the others."""
     blamed = {cause.column for cause in why.causes}
     shown = set(sorted(row, key=lambda name: name not in blamed)[:_MOST_CELLS])
-    return [Cell(name, _text_of(row[name]), name in blamed) for name in row if name in shown]
+    return [ShownCell(name, _text_of(row[name]), name in blamed) for name in row if name in shown]
 
 
 def likeness_of(why: RowExplanation) -> Likeness:

@@ -13,7 +13,7 @@ from paratope.detect.calibration import assign_folds, likeness_reach, plainly_fo
 from paratope.detect.evidence import Evidence
 from paratope.detect.tables.census import Census, Counts, count_bins
 from paratope.detect.tables.contexts import Contexts, choose_pairs, whole_columns
-from paratope.detect.tables.profile import Profile, Sample
+from paratope.detect.tables.profile import RowSample, TableProfile
 from paratope.detect.tables.recurring import (
     LEAST_COPIES,
     LEAST_MEMBERS,
@@ -63,7 +63,7 @@ class Learnt(NamedTuple):
     reach: int
 
 
-class Learner:
+class TableLearner:
     def __init__(
         self,
         schema: Schema,
@@ -228,12 +228,12 @@ class Learner:
         compressed = scales.place(matrix)[1]
         return Contexts.learn(pairs, matrix, compressed, ~self._is_suspect[self._pool], scales)
 
-    def _profile(self, rows: Array, prototypes: int = _PROTOTYPES) -> Profile:
+    def _profile(self, rows: Array, prototypes: int = _PROTOTYPES) -> TableProfile:
         rows = rows[: 32 * prototypes] if len(rows) else self._pool
         is_learnt = ~self._is_suspect[rows] | self._is_suspect[rows].all()
         distinct = np.flatnonzero(is_learnt)[self._repeats.first_among(rows[is_learnt])]
-        sample = Sample(self._matrix[:, rows], is_learnt, distinct, len(self._pool))
-        return Profile.learn(self._schema, sample, self._pairs, prototypes)
+        sample = RowSample(self._matrix[:, rows], is_learnt, distinct, len(self._pool))
+        return TableProfile.learn(self._schema, sample, self._pairs, prototypes)
 
     def _cross_fit(self, rows: Array, fold: Array, prototypes: int = _PROTOTYPES) -> None:
         """Measures each of these rows by a profile that lacks its fold and the suspects."""
@@ -241,7 +241,7 @@ class Learner:
         learn = partial(self._profile, prototypes=prototypes)
         self._measure(rows, fold, parallel_map(learn, samples, self._n_jobs))
 
-    def _measure(self, rows: Array, fold: Array, profiles: Sequence[Profile]) -> None:
+    def _measure(self, rows: Array, fold: Array, profiles: Sequence[TableProfile]) -> None:
         census, folds = self._census(), fold[rows]
         for number, profile in enumerate(profiles):
             own = rows[folds == number]

@@ -10,7 +10,7 @@ import numpy as np
 from paratope.data.bookkeeping import learn_features
 from paratope.data.encoding import HasSchema, Schema
 from paratope.data.frames import TEXT, Frame
-from paratope.data.rows import Rows
+from paratope.data.rows import PackedRows
 from paratope.detect.calibration import threshold_for
 from paratope.detect.check.baseline import TableBaseline
 from paratope.detect.check.tables import TableChecker, table_verdict
@@ -18,7 +18,7 @@ from paratope.detect.check.verdict import Verdict
 from paratope.detect.scorer import ExplainingDetector
 from paratope.detect.tables.census import Counts, count_bins, rebinned
 from paratope.detect.tables.explain import RowExplanation
-from paratope.detect.tables.learning import POOL, Learner, Learnt
+from paratope.detect.tables.learning import POOL, Learnt, TableLearner
 from paratope.detect.tables.recurring import Recurring
 from paratope.detect.tables.scorer import ScoredRows, TableScorer
 from paratope.detect.tables.stand_ins import draw_stand_ins
@@ -161,7 +161,7 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
     def stream_scorer(self) -> TableStreamScorer:
         return TableStreamScorer(self.scorer(), self._scorer_learnt_from)
 
-    def _scorer_learnt_from(self, rows: Rows) -> TableScorer:
+    def _scorer_learnt_from(self, rows: PackedRows) -> TableScorer:
         schema = self.schema_.relearnt(rows)
         other = TableModel(false_alarm_rate=self.false_alarm_rate, n_jobs=1)
         other._learn(schema, schema.encode(rows), PROVEN)
@@ -199,7 +199,7 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
         rate = share("false_alarm_rate", self.false_alarm_rate)
         check_jobs(self.n_jobs)
         draws = generator(self.random_state)
-        learnt = Learner(schema, matrix, trust, draws, self.n_jobs, unlisted).learn()
+        learnt = TableLearner(schema, matrix, trust, draws, self.n_jobs, unlisted).learn()
         summary, scores = learnt.summary, learnt.scores
         if recurring:
             summary = replace(summary, recurring=summary.recurring.joined(recurring))

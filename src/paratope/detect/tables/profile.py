@@ -25,7 +25,7 @@ _PLACED_ROWS = 8192
 _SMOOTHED_BINS = 5
 
 
-class Sample(NamedTuple):
+class RowSample(NamedTuple):
     """Shuffled rows to learn from.
 
     All count for the rarity of cells, so that leaving out the far end of a tail does not make the
@@ -40,7 +40,7 @@ class Sample(NamedTuple):
     final_rows: int
 
 
-class Profile(NamedTuple):
+class TableProfile(NamedTuple):
     scales: Scales
     #: For each bin, the surprise of a cell that is so far out, and of one that lies just there.
     rarity: Array
@@ -53,7 +53,9 @@ class Profile(NamedTuple):
     offsets: Array
 
     @classmethod
-    def learn(cls, schema: Schema, sample: Sample, pairs: Array, prototypes: int) -> "Profile":
+    def learn(
+        cls, schema: Schema, sample: RowSample, pairs: Array, prototypes: int
+    ) -> "TableProfile":
         matrix, distinct = sample.matrix, sample.distinct[:_PLACED_ROWS]
         scales = Scales.learn(schema, matrix[:, distinct])
         plain, compressed = scales.place(matrix)
@@ -75,7 +77,7 @@ class Profile(NamedTuple):
         )
 
     @classmethod
-    def restored(cls, state: State, schema: Schema) -> "Profile":
+    def restored(cls, state: State, schema: Schema) -> "TableProfile":
         scales = Scales.restored(part_of(state, "scales"), schema)
         axes, numbers = len(scales.column), int((scales.category < 0).sum())
         return cls(

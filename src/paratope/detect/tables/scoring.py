@@ -5,7 +5,7 @@ import numpy as np
 from paratope.detect.evidence import combined
 from paratope.detect.tables.census import FIRST_CATEGORY, UNHEARD_OF, Census
 from paratope.detect.tables.contexts import surprise_in
-from paratope.detect.tables.profile import DENSITY, TAIL, Profile, number_bins
+from paratope.detect.tables.profile import DENSITY, TAIL, TableProfile, number_bins
 from paratope.detect.tables.prototypes import NEIGHBOURS, Prototypes
 from paratope.detect.tables.recurring import Recurring, count_block, tolerated
 from paratope.detect.tables.scales import BLOCK, place_block, take_logarithms
@@ -126,7 +126,7 @@ def breaks_constant(cells: Array, constant: Array) -> Array:
 
 @uncounted_routine
 def _measure_cells(
-    profile: Profile,
+    profile: TableProfile,
     census: Census,
     matrix: Array,
     low: int,
@@ -159,7 +159,7 @@ def _measure_cells(
 
 @routine
 def _measure_block(
-    profile: Profile, census: Census, matrix: Array, low: int, views: Array
+    profile: TableProfile, census: Census, matrix: Array, low: int, views: Array
 ) -> Array:
     """Adds up the `views` of the rows from `low` on. Returns their way from self, whitened."""
     width = views.shape[1]
@@ -186,7 +186,7 @@ def _measure_block(
 
 @kernel
 def score_rows(
-    profile: Profile,
+    profile: TableProfile,
     census: Census,
     recurring: Recurring,
     evidence: Array,

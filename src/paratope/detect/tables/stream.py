@@ -6,7 +6,7 @@ import numpy as np
 
 from paratope.data.encoding import LARGEST, UNSEEN, name_key
 from paratope.data.frames import NUMBER, TEXT
-from paratope.data.rows import Rows
+from paratope.data.rows import PackedRows
 from paratope.data.vocabulary import hashes_of
 from paratope.detect.scorer import Packed, StreamBatch, StreamScorer
 from paratope.detect.tables.explain import RowExplanation
@@ -20,7 +20,7 @@ _FEW_ROWS = 16
 
 
 class StreamedRows(ScoredRows, StreamBatch[RowExplanation]):
-    _frame: Rows
+    _frame: PackedRows
     #: The way from self to each row, with room for the axes of words.
     offsets: Array
     #: Of each word of the batch.
@@ -44,7 +44,7 @@ class StreamedRows(ScoredRows, StreamBatch[RowExplanation]):
 
 
 class TableStreamScorer(StreamScorer[RowExplanation]):
-    def __init__(self, scorer: TableScorer, learn: Callable[[Rows], TableScorer]) -> None:
+    def __init__(self, scorer: TableScorer, learn: Callable[[PackedRows], TableScorer]) -> None:
         self._scorer, self._learn, self.threshold = scorer, learn, scorer.threshold
         self._schema = schema = scorer.summary.schema
         has_text = any(column.kind == TEXT for column in schema.columns)
@@ -54,7 +54,7 @@ class TableStreamScorer(StreamScorer[RowExplanation]):
         self._model, empty = scorer.summary.model, np.empty((0, 0))
         self._score = score_rows.for_types_of(*self._model, empty, empty, empty.astype(np.float32))
 
-    def pack(self, items: object) -> Rows:
+    def pack(self, items: object) -> PackedRows:
         schema = self._schema
         if (
             type(items) is np.ndarray
@@ -62,19 +62,19 @@ class TableStreamScorer(StreamScorer[RowExplanation]):
             and items.dtype == float
             and sum(map(abs, items.tolist()[0])) <= LARGEST  # quicker than NumPy, on one row
         ):
-            return Rows(schema, items.copy())
+            return PackedRows(schema, items.copy())
         if isinstance(items, list | tuple):
             is_few = len(items) <= _FEW_ROWS and all(
                 type(row) in (list, tuple) and len(row) == schema.width for row in items
             )
             if is_few or isinstance(items[0], Mapping):
-                return Rows.of_records(schema, items)
+                return PackedRows.of_records(schema, items)
         if not getattr(items, "shape", (1,))[0]:
-            return Rows.of_records(schema, [])
-        return Rows.of_frame(schema, self._scorer.as_frame(items))
+            return PackedRows.of_records(schema, [])
+        return PackedRows.of_frame(schema, self._scorer.as_frame(items))
 
     def score(self, items: object) -> StreamedRows:
-        rows = items if isinstance(items, Rows) else self.pack(items)
+        rows = items if isinstance(items, PackedRows) else self.pack(items)
         values, codes, columns = rows.values, [], self._schema.columns
         if rows.words:
             codes = [columns[index].encode_one(text) for index, text in rows.words]
@@ -91,5 +91,5 @@ class TableStreamScorer(StreamScorer[RowExplanation]):
         return batch
 
     def relearnt(self, items: Packed) -> "TableStreamScorer":
-        rows = items if isinstance(items, Rows) else self.pack(items)
+        rows = items if isinstance(items, PackedRows) else self.pack(items)
         return TableStreamScorer(self._learn(rows), self._learn)

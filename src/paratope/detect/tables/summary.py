@@ -9,7 +9,7 @@ from paratope.data.encoding import LEAST_IN_CLEAR, Schema
 from paratope.detect.evidence import Evidence
 from paratope.detect.tables.census import BINS_PER_UNIT, FIRST_CATEGORY, NUMBER_BINS, Census
 from paratope.detect.tables.contexts import JUDGED, Contexts
-from paratope.detect.tables.profile import TAIL, Profile
+from paratope.detect.tables.profile import TAIL, TableProfile
 from paratope.detect.tables.recurring import Recurring, nothing_recurs
 from paratope.detect.tables.scoring import VIEWS, score_rows
 from paratope.runtime.arrays import Array
@@ -22,7 +22,7 @@ _NO_OFFSETS = np.empty((0, 0), np.float32)
 class Summary:
     schema: Schema
     census: Census
-    profile: Profile
+    profile: TableProfile
     #: What each column is like over all rows, for reasons.
     columns: Contexts
     recurring: Recurring
@@ -33,7 +33,7 @@ class Summary:
         return len(self.profile.scales.column)
 
     @property
-    def model(self) -> tuple[Profile, Census, Recurring, Array]:
+    def model(self) -> tuple[TableProfile, Census, Recurring, Array]:
         """The first arguments of `score_rows`."""
         return self.profile, self.census, self.recurring, self.evidence.scales
 
@@ -69,7 +69,7 @@ class Summary:
     @classmethod
     def restored(cls, state: State) -> Self:
         schema = Schema.restored(state["schema"])
-        profile = Profile.restored(part_of(state, "profile"), schema)
+        profile = TableProfile.restored(part_of(state, "profile"), schema)
         columns = Contexts.restored(part_of(state, "columns"), profile.scales)
         require(columns.pairs[:, JUDGED].tolist() == [*range(len(schema.columns))], "the columns")
         knees = array_in(state, "knees", np.float64, (len(VIEWS),))
@@ -84,7 +84,7 @@ class Summary:
         )
 
 
-def measure(profile: Profile, census: Census, matrix: Array) -> Array:
+def measure(profile: TableProfile, census: Census, matrix: Array) -> Array:
     """A row for each of `VIEWS`."""
     results, none = np.empty((matrix.shape[1], 1 + len(VIEWS))), nothing_recurs(len(matrix))
     matrix = np.ascontiguousarray(matrix)

@@ -22,7 +22,7 @@ Batches = Iterator[Batch[Sequences]]
 
 
 @dataclass(frozen=True)
-class Learnt:
+class SequenceRecipe:
     """How normal data was read."""
 
     form: Form
@@ -37,7 +37,7 @@ class SequenceReader:
     """Normal data, for which nothing is `learnt`, comes in one batch, and sets the `spelling`,
     and for a table of events the recipe `events`."""
 
-    def __init__(self, file: ItemFile, learnt: Learnt | None) -> None:
+    def __init__(self, file: ItemFile, learnt: SequenceRecipe | None) -> None:
         self._file, self._source, self._learnt = file, file.source, learnt
         self.spelling = learnt.spelling if learnt else Spelling(None)
         self.events: EventRecipe | None = None
@@ -177,7 +177,7 @@ class SequenceReader:
         return Batch(self.spelling.pack(traces), np.ones(len(names), int), names)
 
 
-def _is_one_sequence(source: Source, form: Form, learnt: Learnt) -> bool:
+def _is_one_sequence(source: Source, form: Form, learnt: SequenceRecipe) -> bool:
     """One that is wrapped has lines of equal length, but for the last, and far below the usual."""
     if form.name != "lines":
         return False

@@ -12,7 +12,7 @@ from paratope.files.items import Batch, ItemFile, Items
 from paratope.files.kinds.base import Detector, Kind, Learning, Normal
 from paratope.files.kinds.events import EventRecipe
 from paratope.files.kinds.forms import Form, new_form, normal_form
-from paratope.files.kinds.sequence_reader import Batches, Learnt, SequenceReader
+from paratope.files.kinds.sequence_reader import Batches, SequenceReader, SequenceRecipe
 from paratope.files.sequences import Spelling
 from paratope.runtime.errors import InputError, counted, remarks
 
@@ -100,7 +100,9 @@ def sequence_batches(
         _remark_if_strange(file, known, total)
 
 
-def _learnt(symbols: Collection[object], letters: bool, recipe: dict[str, object] | None) -> Learnt:
+def _learnt(
+    symbols: Collection[object], letters: bool, recipe: dict[str, object] | None
+) -> SequenceRecipe:
     """A model from the library has no recipe, but its symbols tell the most of it."""
     spelling, spelled = Spelling.of_alphabet(symbols, letters), frozenset(map(str, symbols))
     match recipe:
@@ -114,8 +116,10 @@ def _learnt(symbols: Collection[object], letters: bool, recipe: dict[str, object
             is_upper = bool(is_upper) and not any(map(str.islower, spelled))
             spelling = Spelling(spelling.separators, is_upper)
             events = EventRecipe.restored(rest.get("events"))
-            return Learnt(Form(name, list(map(str, columns))), spelling, spelled, length, events)
-    return Learnt(Form("lines"), spelling, spelled)
+            return SequenceRecipe(
+                Form(name, list(map(str, columns))), spelling, spelled, length, events
+            )
+    return SequenceRecipe(Form("lines"), spelling, spelled)
 
 
 def _remark_if_strange(file: ItemFile, known: int, total: int) -> None:

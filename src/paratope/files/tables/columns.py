@@ -24,7 +24,7 @@ _ADDRESS = r"^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}\d{1,3}$"
 _MANY_ROWS = 100_000
 
 
-class Fault(NamedTuple):
+class BadCells(NamedTuple):
     is_at: pl.Series
     problem: Callable[[int], str]
 
@@ -53,12 +53,12 @@ class ColumnTyper:
 
     def typed(
         self, rows: Rows, kinds: Mapping[str, str | None]
-    ) -> tuple[dict[str, pl.Series], list[Fault]]:
+    ) -> tuple[dict[str, pl.Series], list[BadCells]]:
         """`kinds` names the columns to type; None leaves the kind to the cells."""
         with thread_pool(-1 if len(rows.places) >= _MANY_ROWS else 1) as each:
             columns = each(partial(self._sorted, rows), kinds, kinds.values())
             found = dict(zip(kinds, columns, strict=True))
-        typed, faults = {}, list[Fault]()
+        typed, faults = {}, list[BadCells]()
         for name, column in found.items():
             if isinstance(column, _Spelled):
                 self.kinds[name] = column.kind
@@ -162,12 +162,12 @@ class ColumnTyper:
         return len(fitting) >= (len(words) / 4 if recur else 3 * len(words))
 
     def _read(
-        self, rows: Rows, name: str, column: _Spelled, is_known: bool, faults: list[Fault]
+        self, rows: Rows, name: str, column: _Spelled, is_known: bool, faults: list[BadCells]
     ) -> pl.Series:
         kind, values, text, readings, is_word = column
         read, misfit = self._spellings.chosen(rows, name, text, readings, is_known)
         is_misfit = text.is_not_null() & read.is_null() & ~is_word
-        faults.append(Fault(is_misfit, lambda row: f"{text[row]!r} in column {name!r} {misfit}"))
+        faults.append(BadCells(is_misfit, lambda row: f"{text[row]!r} in column {name!r} {misfit}"))
         if values is not None:
             read = pl.select(pl.coalesce(as_seconds(values), read)).to_series()
         read = _finite(name, read, faults)
@@ -179,7 +179,9 @@ class ColumnTyper:
         remedy = "" if is_known else "; mend it, or name the column in --text or --ignore"
         if name not in self._worded:
             holds = f"column {name!r} holds {kind}s"
-            faults.append(Fault(is_stray, lambda r: f"{holds}, but has {text[r]!r} here{remedy}"))
+            faults.append(
+                BadCells(is_stray, lambda r: f"{holds}, but has {text[r]!r} here{remedy}")
+            )
         return text.zip_with(is_word, as_text(read))
 
 
@@ -193,7 +195,7 @@ def _are_booleans(text: pl.Series) -> bool:
     return set(text.drop_nulls().unique().str.to_lowercase()) <= {"true", "false"}
 
 
-def _finite(name: str, cells: pl.Series, faults: list[Fault]) -> pl.Series:
+def _finite(name: str, cells: pl.Series, faults: list[BadCells]) -> pl.Series:
     if not cells.dtype.is_float():
         return cells
     low, high = cast(float, cells.nan_min() or 0), cast(float, cells.max() or 0)
@@ -202,7 +204,7 @@ def _finite(name: str, cells: pl.Series, faults: list[Fault]) -> pl.Series:
     cells = cells.fill_nan(None)
     is_too_large = (cells.cast(pl.Float64).abs() > LARGEST).fill_null(False)
     problem = f"column {name!r} has an infinity, or a number past {LARGEST}"
-    faults.append(Fault(is_too_large, lambda _: problem))
+    faults.append(BadCells(is_too_large, lambda _: problem))
     return cells
 
 

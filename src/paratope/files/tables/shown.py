@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import polars as pl
 
 from paratope.data.encoding import name_key
-from paratope.detect.findings import LONGEST_PIECE, Cell, Finding
+from paratope.detect.findings import LONGEST_PIECE, Finding, ShownCell
 from paratope.files.tables.rows import as_text
 
 #: More columns than this are not all meant for a screen, and give way to the guilty ones.
@@ -41,5 +41,7 @@ def with_cells(found: Finding, cells: pl.DataFrame) -> Finding:
     for column in cells[found.place]:
         twin = own.pop(name_key(column.name), None)
         text = as_text(column).fill_null("")[0][:LONGEST_PIECE]
-        shown.append(Cell(column.name, text, bool(twin and twin.is_foreign), cells.width <= _FEW))
+        shown.append(
+            ShownCell(column.name, text, bool(twin and twin.is_foreign), cells.width <= _FEW)
+        )
     return found._replace(cells=[*shown, *own.values()])

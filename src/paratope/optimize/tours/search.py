@@ -26,7 +26,7 @@ _USUAL_SECONDS = 10.0
 _MOST_TO_ENUMERATE = 7
 
 
-class Found(NamedTuple):
+class FoundTour(NamedTuple):
     tour: Array
     length: float
     generations: int
@@ -44,9 +44,9 @@ def search(
     local_search: bool = True,
     n_jobs: int | None = None,
     random_state: Seed = None,
-    wants_to_stop: Callable[[Callable[[], Found]], bool] | None = None,
+    wants_to_stop: Callable[[Callable[[], FoundTour]], bool] | None = None,
     started: float | None = None,
-) -> Found:
+) -> FoundTour:
     """The time limit counts from `started`, a reading of `perf_counter`, or else from now."""
     start, draws = started or time.perf_counter(), generator(random_state)
     choice("moves", moves, HYPERMUTATION_SHARES)
@@ -60,12 +60,12 @@ def search(
     count, generation, improved = len(places), 0, 0
     history: list[float] = []
 
-    def found(message: str = "the search goes on") -> Found:
+    def found(message: str = "the search goes on") -> FoundTour:
         order = np.argsort(np.argsort(best)[place_of], kind="stable")
         tour = np.roll(order, -order.argmin())
         if len(tour) > 2 and tour[-1] < tour[1]:  # one spelling of the two directions
             tour[1:] = tour[:0:-1]
-        return Found(tour, cities.length(tour), generation, message, history)
+        return FoundTour(tour, cities.length(tour), generation, message, history)
 
     if count <= _MOST_TO_ENUMERATE:
         tours = (np.array([0, *rest]) for rest in permutations(range(1, count)))

@@ -9,7 +9,7 @@ from scipy.optimize import OptimizeResult
 
 from paratope.optimize.objective import stopper
 from paratope.optimize.tours.cities import Cities, from_matrix, from_points
-from paratope.optimize.tours.search import STOPPED, Found, search
+from paratope.optimize.tours.search import STOPPED, FoundTour, search
 from paratope.runtime.errors import InputError
 from paratope.runtime.parameters import Seed
 
@@ -92,7 +92,7 @@ def solve_tsp(
     return OptimizeResult(_result(found), history=np.array(found.history))
 
 
-def _result(found: Found) -> Any:
+def _result(found: FoundTour) -> Any:
     result = OptimizeResult(x=found.tour, fun=found.length, nit=found.generations)
     is_stopped = found.message == STOPPED
     result.update(success=not is_stopped, status=int(is_stopped), message=found.message)

@@ -11,7 +11,7 @@ from paratope.detect.sequences.events import clock
 from paratope.detect.sequences.events.oddities import (
     LEAST_EVENTS,
     ODD_SHARE,
-    Events,
+    CaseEvents,
     Oddities,
     Oddity,
     places_in,
@@ -44,7 +44,7 @@ class _Spans(NamedTuple):
     precision: Array
 
     @classmethod
-    def of(cls, events: Events) -> "_Spans":
+    def of(cls, events: CaseEvents) -> "_Spans":
         cases, codes, owners = events.cases, events.codes.astype(np.int64), events.owners
         ends = cases.times
         assert ends is not None
@@ -73,7 +73,7 @@ class Durations:
     has_starts: bool
 
     @classmethod
-    def learn(cls, events: Events, is_learnt: Array) -> tuple[Self, Oddities] | None:
+    def learn(cls, events: CaseEvents, is_learnt: Array) -> tuple[Self, Oddities] | None:
         """With the oddities of all cases, each by norms that lack the cases of its period."""
         spans = _Spans.of(events)
         own = spans.take(is_learnt[events.owners[spans.events]])
@@ -109,16 +109,16 @@ class Durations:
         """A wait means something else where the starts are not known."""
         return cases.times is not None and self.has_starts == (cases.starts is not None)
 
-    def oddities(self, events: Events) -> Oddities:
+    def oddities(self, events: CaseEvents) -> Oddities:
         spans, steps = self._known(events)
         return self._oddities(events, spans, steps, self.norms, steps)
 
-    def _known(self, events: Events) -> tuple[_Spans, Array]:
+    def _known(self, events: CaseEvents) -> tuple[_Spans, Array]:
         steps = places_in(self.keys, (spans := _Spans.of(events)).keys)
         return spans.take(steps >= 0), steps[steps >= 0]
 
     def _oddities(
-        self, events: Events, spans: _Spans, steps: Array, norms: Array, rows: Array
+        self, events: CaseEvents, spans: _Spans, steps: Array, norms: Array, rows: Array
     ) -> Oddities:
         """In standard deviations. A duration counts as the least odd that its rounding allows."""
         elapsed = spans.ends - spans.begins
@@ -153,7 +153,7 @@ class Durations:
 
         return Oddities(sizes, of_case)
 
-    def tally(self, events: Events) -> Array:
+    def tally(self, events: CaseEvents) -> Array:
         """For each step: how often it occurs, and how often below and above its usual range."""
         spans, steps = self._known(events)
         elapsed, norms = spans.ends - spans.begins, self.norms

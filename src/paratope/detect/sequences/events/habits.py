@@ -9,7 +9,7 @@ from paratope.data.cases import Cases
 from paratope.data.sequences import Alphabet, Sequences, encode
 from paratope.detect.calibration import plainly_foreign, threshold_for
 from paratope.detect.sequences.events.durations import Durations
-from paratope.detect.sequences.events.oddities import Events, Oddities, Oddity
+from paratope.detect.sequences.events.oddities import CaseEvents, Oddities, Oddity
 from paratope.detect.sequences.events.resources import Resources
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, array_in, part_of, prefixed, require
@@ -137,9 +137,9 @@ class Habits:
         return cls(activities, views, bars, level, held_out, is_suspect)
 
 
-def events_of(cases: Cases, alphabet: Alphabet) -> Events:
+def events_of(cases: Cases, alphabet: Alphabet) -> CaseEvents:
     codes = encode(alphabet.code_table(cases), cases.values)
-    return Events(cases, codes, np.repeat(np.arange(len(cases)), cases.lengths))
+    return CaseEvents(cases, codes, np.repeat(np.arange(len(cases)), cases.lengths))
 
 
 def _level(held_out: Array) -> float:

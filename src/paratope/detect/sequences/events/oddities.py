@@ -14,7 +14,7 @@ ODD_SHARE = 0.025
 LEAST_EVENTS = 20
 
 
-class Events(NamedTuple):
+class CaseEvents(NamedTuple):
     """For each event of the `cases`: its activity in a model's codes, and its case."""
 
     cases: Cases

@@ -11,7 +11,7 @@ from paratope.data.sequences import Alphabet
 from paratope.detect.sequences.events.oddities import (
     LEAST_EVENTS,
     ODD_SHARE,
-    Events,
+    CaseEvents,
     Oddities,
     Oddity,
     places_in,
@@ -34,7 +34,7 @@ class Resources:
     counts: Array
 
     @classmethod
-    def learn(cls, events: Events, is_learnt: Array) -> tuple[Self, Oddities] | None:
+    def learn(cls, events: CaseEvents, is_learnt: Array) -> tuple[Self, Oddities] | None:
         """With the oddities of all cases, each by the counts of the others."""
         names = Alphabet(sorted(events.cases.resource_names))
         index, pairs = _pairs_of(events, names)
@@ -50,7 +50,7 @@ class Resources:
     def applies_to(self, cases: Cases) -> bool:
         return cases.resources is not None
 
-    def oddities(self, events: Events) -> Oddities:
+    def oddities(self, events: CaseEvents) -> Oddities:
         index, pairs = _pairs_of(events, self.names)
         return self._oddities(events, index, pairs, np.zeros(len(index), bool))
 
@@ -68,7 +68,7 @@ class Resources:
                 least[place] = counts[running.searchsorted(2 * ODD_SHARE * running[-1], "right")]
         return activities, least
 
-    def _oddities(self, events: Events, index: Array, pairs: Array, is_own: Array) -> Oddities:
+    def _oddities(self, events: CaseEvents, index: Array, pairs: Array, is_own: Array) -> Oddities:
         """The logarithm of how much less often a resource does an activity than its regulars."""
         activities, least = self._regulars
         counts = np.append(self.counts, 0)[places_in(self.pairs, pairs)] - is_own
@@ -120,7 +120,7 @@ class Resources:
         return cls(names, pairs, counts)
 
 
-def _pairs_of(events: Events, names: Alphabet) -> tuple[Array, Array]:
+def _pairs_of(events: CaseEvents, names: Alphabet) -> tuple[Array, Array]:
     """The events that have a resource, and their pairs."""
     resources = events.cases.resources
     assert resources is not None
