@@ -78,7 +78,7 @@ def test_commands_run(page, tmp_path, write):
         for line in re.findall(r"(?m)^python (examples/write_.*)", page.read_text())
     ]
     for line in commands_in(page):
-        line = re.sub(r"--time-limit \d+", "--time-limit 0", line.replace("tail -f", "cat"))
+        line = re.sub(r"--time-limit \d+", "--time-limit 0", re.sub(r"tail (-n \+1 )?-f", "cat", line))
         script.append(line.replace("paratope watch", "paratope watch --no-follow"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     finished = subprocess.run(
@@ -86,6 +86,7 @@ def test_commands_run(page, tmp_path, write):
         cwd=tmp_path,
         env=os.environ | {"PATH": path},
         capture_output=True,
+        timeout=300,  # so that a command that never ends fails
     )
     assert finished.returncode == 0, finished.stderr.decode()
 

@@ -166,7 +166,7 @@ def test_a_model_with_a_new_checksum_opens_or_is_refused(name, tmp_path):
             arrays = dict(archive)
         metadata = json.loads(arrays.pop("paratope").tobytes())
         del metadata["sha256"]
-        if draw.random() < 0.5:
+        if draw.random() < 0.5 or not arrays:
             holder, key = draw.choice(list(leaves(metadata)))
             holder[key] = draw.choice([None, -1, 0, 10**12, 1e308, "x", [], {}, [[1]], True])
         elif (array := arrays[key := draw.choice(sorted(arrays))]).size and draw.random() < 0.6:
