@@ -31,7 +31,7 @@ def test_the_main_job_runs_from_a_wheel_from_git_and_read_only(tmp_path):
     )
     shutil.copytree(ROOT / "examples/system-calls", tmp_path / "data")
     (tmp_path / "data/rows.csv").write_text(
-        "a,b\n" + "".join(f"{n % 17}.5,{n % 23}\n" for n in range(300))
+        "a,b\n" + "".join(f"{n % 17}.5,{n % 23}\n" for n in range(5000))
     )
     clean = {"PATH": str(tmp_path / "env/bin"), "HOME": str(tmp_path)}
 
