@@ -1,6 +1,7 @@
 """The commands, start-up included, beside short scikit-learn scripts that write scores."""
 
 import os
+import shutil
 import sys
 
 from bench_table_speed import correlated_rows
@@ -59,12 +60,13 @@ def write_inputs(folder):
 def tables(setting):
     folder, example = setting.scratch, ROOT / "examples" / "system-calls"
     isolated(write_inputs, folder)
-    adfa = DATA / "sequences" / "adfa-ld"
+    adfa, pima = DATA / "sequences" / "adfa-ld", TABLES / "anomaly" / "pima.csv"
+    # NEW is a copy, since the same file twice would be ranked by itself, which is another job.
     jobs = {
         "the example": (example / "normal.txt", example / "new.txt"),
         "ADFA-LD, 2 million calls": (adfa / "train.txt", adfa / "normal.txt"),
         "HDFS, 10 million events": (DATA / "sequences/hdfs/train.txt", folder / "hdfs.txt"),
-        "a table of 768 rows": (TABLES / "anomaly" / "pima.csv", TABLES / "anomaly" / "pima.csv"),
+        "a table of 768 rows": (pima, shutil.copy(pima, folder)),
         "a table of a million rows": (folder / "normal.csv", folder / "new.csv"),
     }
     paratope, lines = PROGRAMS / "paratope", []
@@ -106,7 +108,7 @@ def tables(setting):
         path = folder / f"{size}.csv"
         compare(
             f"`evaluate`, {size:,} rows",
-            ["evaluate", path, path, "--labels", "label"],
+            ["evaluate", path, shutil.copy(path, folder / "copy.csv"), "--labels", "label"],
             EVALUATE_SCRIPT,
             [path],
         )

@@ -17,7 +17,10 @@ def time_model(is_ours, learnt, scored):
 
     model = TableDetector() if is_ours else IsolationForest(n_jobs=-1)
     train, rows = correlated_rows(learnt, 1), correlated_rows(scored, 2)
-    return best_time(lambda: model.fit(train)), best_time(lambda: model.score_samples(rows))
+    repeats = 1 if scored > 1_000_000 else 3
+    model.fit(train[:50_000]).score_samples(rows[:50_000])  # so that one run is a warm one
+    fitting = best_time(lambda: model.fit(train), repeats)
+    return fitting, best_time(lambda: model.score_samples(rows), repeats)
 
 
 def tables(_):
