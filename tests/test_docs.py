@@ -78,7 +78,9 @@ def test_commands_run(page, tmp_path, write):
         for line in re.findall(r"(?m)^python (examples/write_.*)", page.read_text())
     ]
     for line in commands_in(page):
-        line = re.sub(r"--time-limit \d+", "--time-limit 0", re.sub(r"tail (-n \+1 )?-f", "cat", line))
+        line = re.sub(
+            r"--time-limit \d+", "--time-limit 0", re.sub(r"tail (-n \+1 )?-f", "cat", line)
+        )
         script.append(line.replace("paratope watch", "paratope watch --no-follow"))
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     finished = subprocess.run(
