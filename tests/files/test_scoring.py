@@ -122,7 +122,6 @@ def test_each_worker_gets_the_model_once_and_may_die(client, folder):
             return super()._frame(X)
 
     fatal = NEW[6 * 5003, 0]
-    client.amm.stop()  # Dask's memory manager drops an idle worker's copy after two seconds
     with parallel_config("dask"):
         found = score_files(Tracing().fit(NORMAL), folder / "parts")
     assert (folder / "killed").exists()
