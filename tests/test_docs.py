@@ -56,6 +56,8 @@ def test_commands_run(page, tmp_path, write):
         "new",
         "live",
         "patients",
+        "export",
+        "tonight",
         "table",
         "stops",
         "monday",
