@@ -1,7 +1,9 @@
 """Many files, here and on a Dask cluster of two worker processes."""
 
 import os
+import re
 import signal
+import time
 from collections import Counter
 
 import numpy as np
@@ -117,7 +119,11 @@ def test_each_worker_gets_the_model_once_and_may_die(client, folder):
                 return super()._frame(X, fitting=True)
             self.note("worked")
             if X[0, 0] == fatal and not (folder / "killed").exists():
-                (folder / "killed").touch()
+                for _ in range(300):  # until the other worker has had its share too
+                    if len(set(re.findall(r"worked \d+", log := (folder / "log").read_text()))) > 1:
+                        break
+                    time.sleep(0.1)
+                (folder / "killed").write_text(log)
                 os.kill(os.getpid(), signal.SIGKILL)
             return super()._frame(X)
 
@@ -126,7 +132,8 @@ def test_each_worker_gets_the_model_once_and_may_die(client, folder):
         found = score_files(Tracing().fit(NORMAL), folder / "parts")
     assert (folder / "killed").exists()
     assert found.equals(score_files(TableDetector().fit(NORMAL), folder / "parts"))
-    events = Counter(tuple(line.split()) for line in (folder / "log").read_text().splitlines())
+    # Once a worker has died, Dask may send the model again to recover, so this is the log before.
+    events = Counter(tuple(line.split()) for line in (folder / "killed").read_text().splitlines())
     workers = {process for event, process in events if event == "worked"}
     assert len(workers) >= 2
     assert str(os.getpid()) not in workers
