@@ -32,8 +32,8 @@ def main() -> None:
     install_programs()
     if not PROGRAMS.exists():
         venv.create(PROGRAMS.parent, with_pip=True)
-    # Numba's cache would miss an edit to a type that a kernel takes from another file.
-    with tempfile.TemporaryDirectory() as cache:
+    # Every kernel is compiled afresh. A command's compiler may still be writing at the end.
+    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
         environment = os.environ | {"NUMBA_CACHE_DIR": cache}
         for program, *arguments in STEPS:
             print("$", program, *arguments, flush=True)

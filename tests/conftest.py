@@ -29,6 +29,7 @@ ROOT = Path(__file__).parent.parent
 @pytest.fixture(autouse=True)
 def compiled_kernels(monkeypatch):
     monkeypatch.setattr(kernels, "interpreter_budget", 0)
+    monkeypatch.setattr(kernels, "_COMPILING_STEPS", 0)
 
 
 @pytest.fixture(params=["compiled", "interpreted"])

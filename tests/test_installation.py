@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 import pytest
 
 ROOT = Path(__file__).parent.parent
@@ -38,13 +39,22 @@ def test_the_main_job_runs_from_a_wheel_from_git_and_read_only(tmp_path):
     def detect(*arguments, environment=clean):
         return call("paratope", "detect", *arguments, cwd=tmp_path / "data", env=environment)
 
+    def wait_for_compilers():
+        ours = [str(tmp_path / "env/bin/python"), "paratope.runtime.background"]
+        found = psutil.process_iter(["cmdline"])
+        psutil.wait_procs([p for p in found if set(ours) <= set(p.info["cmdline"] or ())], 300)
+
     call(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT)
     call(*pip, *tmp_path.glob("paratope-*.whl"))
     wanted = detect("normal.txt", "new.txt", "--report", "page.html").stdout
     assert wanted.splitlines()[42].split(",")[2] == "true"
     assert "umask" in (tmp_path / "data/page.html").read_text()
-    first, second = detect("rows.csv", "rows.csv"), detect("rows.csv", "rows.csv")
-    assert (first.stderr.count("compiling"), second.stderr.count("compiling")) == (1, 0)
+    first = detect("rows.csv", "rows.csv")
+    assert first.stderr.count("compiling in the background") == 1
+    wait_for_compilers()
+    second = detect("rows.csv", "rows.csv")
+    assert second.stdout == first.stdout
+    assert "compiling" not in second.stderr
 
     call(*pip, "--no-deps", "--force-reinstall", f"git+{ROOT.as_uri()}")
     assert detect("normal.txt", "new.txt").stdout == wanted

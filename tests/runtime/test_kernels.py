@@ -45,7 +45,7 @@ def test_a_large_array_is_never_interpreted(new_process):
 
 
 def test_many_small_calls_end_up_compiled(new_process, monkeypatch):
-    clock = itertools.count(step=0.15)
+    clock = itertools.count(step=0.07)
     monkeypatch.setattr(kernels, "time", SimpleNamespace(thread_time=clock.__next__))
     assert [is_compiled(0) for _ in range(5)] == [False, False, False, True, True]
 

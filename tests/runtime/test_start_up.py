@@ -32,6 +32,16 @@ def test_only_what_a_job_needs_is_loaded(code, allowed):
     assert HEAVY.intersection(loaded) == allowed
 
 
+def test_a_kernel_from_disk_loads_nothing_that_only_compiling_needs():
+    program = (
+        "import sys, numpy; from paratope.geometry.affinity import nearest;"
+        "nearest(numpy.zeros((1, 700_000)), numpy.ones((1, 1)), 1);"
+        "print('numba' in sys.modules, 'scipy.linalg' in sys.modules)"
+    )
+    runs = [subprocess.check_output([sys.executable, "-c", program], text=True) for _ in range(2)]
+    assert runs[1].split() == ["True", "False"]
+
+
 def test_every_public_name_loads():
     assert all(getattr(paratope, name).__name__ == name for name in paratope.__all__)
 

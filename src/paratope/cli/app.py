@@ -45,8 +45,14 @@ def _add(name: str, record: type[records.Options], example: str) -> None:
     def command(**values: object) -> None:
         options = record(**values)
         from paratope.cli.guard import guarding_files  # which the help does not need
+        from paratope.runtime.background import compiling_afterwards
 
-        with showing_progress(), guarding_files(options), ExitStack() as stack:
+        with (
+            compiling_afterwards(),
+            showing_progress(),
+            guarding_files(options),
+            ExitStack() as stack,
+        ):
             run = import_module(f"paratope.cli.{name}").run
             if isinstance(options, records.DistributedJob) and options.scheduler:
                 stack.enter_context(on_cluster(options.scheduler))

@@ -136,6 +136,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
         if _remarks_would_mix_with_answers() and not options.reports_progress:
             remarks.setLevel(logging.ERROR)
         from paratope.cli.negsel_job import run  # loads NumPy, which the help does not need
+        from paratope.runtime.background import compiling_afterwards
 
-        with showing_progress():
+        with compiling_afterwards(), showing_progress():
             run(options)

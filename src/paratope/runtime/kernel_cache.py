@@ -8,6 +8,7 @@ file, though callees, constants and record types from other files are compiled i
 import hashlib
 import pickle
 import re
+from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
@@ -16,6 +17,7 @@ from typing import Any
 import numba
 import numpy as np
 from numba.core.caching import FunctionCache
+from numba.core.runtime import rtsys
 from numba.core.serialize import dumps
 
 _ROOT = Path(__file__).parents[2]
@@ -24,10 +26,20 @@ _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
 
 class KernelCache(FunctionCache):
-    def __init__(self, function: Any) -> None:
+    def __init__(self, function: Any, on_miss: Callable[[Any], None]) -> None:
         super().__init__(function)
+        self._on_miss = on_miss
         stem = Path(self.cache_path, self._impl.filename_base)
         self._cache_file = _CheckedFiles(stem, source_digest(Path(function.__code__.co_filename)))
+
+    def load_overload(self, signature: Any, context: Any) -> Any:
+        # Numba's own method first imports all that compiling needs, SciPy's linear algebra too,
+        # which takes twice as long as the rest of its start. Machine code only needs the runtime.
+        rtsys.initialize(context)
+        compiled = self._load_overload(signature, context)
+        if compiled is None:
+            self._on_miss(signature)
+        return compiled
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         with suppress(OSError):

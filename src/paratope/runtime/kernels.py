@@ -5,12 +5,15 @@ that it is large, by `choose_engine`, and runs compiled from then on. A job that
 compiled once a kernel is given a large array, or the interpreter has run for as long as Numba takes
 to load. A kernel must give the same result either way, which the tests check; in practice, it wraps
 a value read from a narrow array in `int()` before doing arithmetic with it.
+
+Compiling takes far longer than loading. So a command of middling size also interprets a kernel that
+is not yet on disk, and leaves the compiling to another process; see `postponing`.
 """
 
 import threading
 import time
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache
 from pkgutil import resolve_name
 from types import FunctionType
@@ -24,21 +27,30 @@ Arguments = ParamSpec("Arguments")
 Result = TypeVar("Result")
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-#: What loading Numba costs. A step is about a microsecond of interpreted work.
-_LOADING_STEPS = 300_000.0
-#: Steps left before compiling.
-interpreter_budget = _LOADING_STEPS
-#: The limits for a job that has not announced its size.
-_MOST_INTERPRETED_SECONDS = 0.4
+#: What it costs to load Numba, and to compile a job's kernels. A step is up to a microsecond of
+#: interpreted work.
+_LOADING_STEPS, _COMPILING_STEPS = 300_000.0, 8_000_000.0
+#: Steps left before loading Numba, and before compiling what is not on disk.
+interpreter_budget, _postponing_budget = _LOADING_STEPS, 0.0
+#: The same two limits for a job that has not announced its size.
+_LOADING_SECONDS, _COMPILING_SECONDS = 0.2, 3.0
 _MOST_INTERPRETED_VALUES = 600_000  # more than the index of a trie that is quick to interpret
 
 _interpreted_seconds = 0.0
-_thread = threading.local()
+_thread, _spending = threading.local(), threading.Lock()
 
 _compiling = threading.RLock()
 #: For each function that kernels call, its options for Numba; and its twin, once there is one.
 _callees: dict[Callable[..., Any], dict[str, bool]] = {}
 _compiled_callees: dict[Callable[..., Any], Any] = {}
+
+#: A kernel, and Numba's types of its arguments.
+Specialisation = tuple["kernel[..., Any]", tuple[object, ...]]
+_postponed: set[Specialisation] = set()
+
+
+class _NotOnDisk(Exception):
+    """Raised in place of compiling, while that is postponed. Its argument is the types."""
 
 
 def lanes(width: int) -> Iterable[Any]:
@@ -93,24 +105,24 @@ class kernel(Generic[Arguments, Result]):
         arrays. Later arguments must be just like these, in their layout too."""
         import numba
 
+        return self.for_types(tuple(map(numba.typeof, arguments)))
+
+    def for_types(self, types: tuple[object, ...]) -> Callable[Arguments, Result]:
+        choose_engine(_COMPILING_STEPS)
         compiled: Any = self._compiled or self._compile()
-        return (
-            compiled.compile(tuple(map(numba.typeof, arguments)))
-            if hasattr(compiled, "compile")
-            else compiled
-        )
+        return compiled.compile(types) if hasattr(compiled, "compile") else compiled
 
     def __call__(self, *arguments: Arguments.args, **named: Arguments.kwargs) -> Result:
         if getattr(_thread, "is_interpreting", False):  # one kernel calls another
             return self._function(*arguments, **named)
-        if interpreter_budget > 0 and (
-            _interpreted_seconds > _MOST_INTERPRETED_SECONDS
-            or _holds_large_array((*arguments, *named.values()))
-        ):
-            choose_engine(_LOADING_STEPS)
-        if interpreter_budget > 0:
-            return self._interpreted(*arguments, **named)
-        return (self._compiled or self._compile())(*arguments, **named)
+        if interpreter_budget > 0 or _postponing_budget > 0:
+            _charge_unannounced((*arguments, *named.values()))
+        if interpreter_budget <= 0:
+            try:
+                return (self._compiled or self._compile())(*arguments, **named)
+            except _NotOnDisk as missing:
+                _postponed.add((self, missing.args[0]))
+        return self._interpreted(*arguments, **named)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process has the kernel by its name."""
@@ -134,8 +146,34 @@ class kernel(Generic[Arguments, Result]):
 
 def choose_engine(steps: float) -> None:
     """Announce a job's size, so that a large one is compiled from its first kernel call."""
-    global interpreter_budget
-    interpreter_budget = interpreter_budget - steps if steps < interpreter_budget else 0
+    global interpreter_budget, _postponing_budget
+    with _spending:  # so that no thread brings back a budget that another has used up
+        interpreter_budget = interpreter_budget - steps if steps < interpreter_budget else 0
+        _postponing_budget = max(_postponing_budget - steps, 0)
+
+
+@contextmanager
+def postponing() -> Iterator[set[Specialisation]]:
+    """Interpret the kernels that are not on disk, for as long as that is quicker than compiling
+    them. Gives the set in which they are collected."""
+    global _postponing_budget, _postponed
+    _postponing_budget, _postponed = _COMPILING_STEPS, set()
+    try:
+        yield _postponed
+    finally:
+        _postponing_budget = 0
+
+
+def _charge_unannounced(arguments: tuple[object, ...]) -> None:
+    if _interpreted_seconds > _COMPILING_SECONDS or _holds_large_array(arguments):
+        choose_engine(max(_LOADING_STEPS, _COMPILING_STEPS))
+    elif _interpreted_seconds > _LOADING_SECONDS:
+        choose_engine(min(interpreter_budget, _LOADING_STEPS))
+
+
+def _before_compiling(types: tuple[object, ...]) -> None:
+    if _postponing_budget > 0:
+        raise _NotOnDisk(types)
 
 
 def _holds_large_array(argument: object) -> bool:
@@ -189,5 +227,5 @@ def _twin(function: Any) -> Any:
         return numba.njit(twin, no_cpython_wrapper=True, **options, **_callees[function])
     compiled = numba.njit(twin, **options)
     with suppress(RuntimeError):  # neither the package nor the home folder is writable
-        compiled._cache = KernelCache(twin)
+        compiled._cache = KernelCache(twin, _before_compiling)
     return compiled
