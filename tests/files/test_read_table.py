@@ -199,3 +199,14 @@ def test_points_between_semicolons_need_proof(write):
         read_table(write("table", "a;b\n1.001;1\n989;2\n"))
     assert read_table(write("table", "a;b\n1.001;0.5\n989;2\n")).row(0) == (1.001, 0.5)
     assert read_table(write("table", "44,7\n49\n45,25\n"), decimal="comma").row(0) == (44.7,)
+
+
+@given(
+    cells=st.lists(st.sampled_from(["x^", "x\x01y", "\ufeffa", "é", "a", '"b,c"']), min_size=1),
+    block=st.integers(4, 2000),
+)
+def test_a_block_may_start_with_any_cell(write, monkeypatch, cells, block):
+    """Those that start as compressed data does, or as a byte-order mark, are text like others."""
+    monkeypatch.setattr(text, "_BLOCK", block)
+    path = write("table.csv", ["name,n", *(f"{cell},1" for cell in cells * 40)])
+    assert read_table(path)["name"].to_list() == [cell.strip('"') for cell in cells] * 40

@@ -24,6 +24,16 @@ def next_block(file: io.FileIO, size: int, *, waits: bool) -> tuple[bytes, bool]
     return b"".join(pieces), False
 
 
+def size_to_line_end(file: io.FileIO, size: int) -> int:
+    """`size`, or a little more if a line of this regular file ends there. A block of whole lines
+    is passed on without a copy."""
+    start = file.tell()
+    file.seek(start + size - 1)
+    ahead = file.read(size // 256)
+    file.seek(start)
+    return size + max(ahead.find(b"\n"), 0)
+
+
 def gunzipped(blocks: Iterator[bytes], size: int, name: str) -> Iterator[bytes]:
     try:
         with gzip.GzipFile(fileobj=_BlockReader(blocks)) as file:

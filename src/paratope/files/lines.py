@@ -9,6 +9,8 @@ import numpy as np
 
 from paratope.runtime.errors import InputError
 
+#: A piece of this size, and the masks that are made of it, fit the processor's cache.
+CACHED_BYTES = 1 << 18
 _NOT_TEXT = "it is a binary file, or needs --encoding"
 
 
@@ -27,8 +29,10 @@ def lines_of(text: str) -> list[str]:
 
 
 def count_of(byte: bytes, data: bytes) -> int:
-    """Five times as fast as `bytes.count`."""
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == byte[0]))
+    """Several times as fast as `bytes.count`, and it leaves Python's lock to other threads."""
+    codes = np.frombuffer(data, np.uint8)
+    pieces = (codes[low : low + CACHED_BYTES] for low in range(0, len(codes), CACHED_BYTES))
+    return sum(int(np.count_nonzero(piece == byte[0])) for piece in pieces)
 
 
 class LineSplitter:
@@ -54,10 +58,13 @@ class LineSplitter:
             self.waiting += len(block)
             self._pieces = [*self._pieces, block] if self._fits(self.waiting, len(block)) else []
             return Lines(b"", self.line, 0)
-        view, first_end = memoryview(block), max(block.find(b"\n"), 0)
+        first_end = max(block.find(b"\n"), 0)
         start = 0 if self._fits(self.waiting + first_end, first_end) else first_end
         ending = b"\n" if is_last and not block.endswith(b"\n") else b""
-        data = self._as_utf8(b"".join([*(() if start else self._pieces), view[start:end], ending]))
+        lines = block if end - start == len(block) else memoryview(block)[start:end]
+        # Joining a single `bytes` makes no copy.
+        parts = filter(None, [*(() if start else self._pieces), lines, ending])
+        data = self._as_utf8(b"".join(parts))
         self._pieces, self.waiting = [block[end:]], len(block) - end
         first, self.line = self.line, self.line + count_of(b"\n", data)
         return Lines(data, first, self.line - first)
@@ -101,6 +108,8 @@ class LineSplitter:
         return codecs.getincrementaldecoder(encoding)(_AS_NUL)
 
     def _as_utf8(self, data: bytes) -> bytes:
+        if _is_plain_ascii(data) and self.encoding in (None, "utf_8"):
+            return data
         if self.mends:
             if self.encoding or not data.isascii():
                 data = data.decode(self.encoding or "utf_8", _AS_WINDOWS).encode()
@@ -120,6 +129,11 @@ class LineSplitter:
             )
             lines[index] = b""
         return b"\n".join(lines)
+
+
+def _is_plain_ascii(data: bytes) -> bool:
+    """Whether no byte is NUL or past 127, which is negative with a sign."""
+    return bool(np.frombuffer(data, np.int8).min(initial=1) > 0)
 
 
 # What cannot be decoded becomes a NUL, which no text has, so that one check finds both.

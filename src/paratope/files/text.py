@@ -13,7 +13,7 @@ from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
-from paratope.files.blocks import gunzipped, is_ready, next_block
+from paratope.files.blocks import gunzipped, is_ready, next_block, size_to_line_end
 from paratope.files.lines import Lines, LineSplitter, lines_of
 from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.progress import report
@@ -305,14 +305,16 @@ class Source:
                 opened = self._stdin() if self.is_standard_input else self.path
                 file = stack.enter_context(io.FileIO(opened, closefd=not self.is_standard_input))
             status = os.fstat(file.fileno())
+            is_large = stat.S_ISREG(status.st_mode) and status.st_size > _BLOCK
             # A small first block shows how to read the large ones.
             size, has_ended = min(_BLOCK, 2 * _SAMPLE_BYTES), False
             while not has_ended:
                 while self.on_idle and not is_ready(file, PAUSE_SECONDS):
                     self.on_idle()
                 with naming(self.name):
+                    size = size_to_line_end(file, size) if is_large else size
                     block, has_ended = next_block(file, size, waits=self._is_whole)
                 yield from [block] if block else []
-                if stat.S_ISREG(status.st_mode) and status.st_size > _BLOCK:
+                if is_large:
                     report(self.name, file.tell() / status.st_size)
                 size = _BLOCK

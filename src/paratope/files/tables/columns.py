@@ -1,5 +1,6 @@
 """Gives columns their types: as the normal table had them, or as their cells suggest."""
 
+import math
 from collections.abc import Callable, Collection, Mapping
 from functools import cache, partial
 from itertools import chain, product
@@ -70,10 +71,13 @@ class ColumnTyper:
     def _sorted(self, rows: Rows, name: str, kind: str | None) -> pl.Series | _Spelled:
         """The column if it is done, and otherwise what its cells could be."""
         cells = rows.frame[name].alias("cells")
+        if isinstance(cells.dtype, pl.Float64):
+            if rows.separator:  # the reader has seen to its points
+                self._spellings.note(name, ".")
+            if kind in (None, NUMBER):
+                return cells
         values, text = parts_of(cells)
         own = None if values is None else _kind_of(values)
-        if cells.dtype == pl.Float64 and rows.separator:  # the reader has seen to its points
-            self._spellings.note(name, ".")
         if kind is None and cells.dtype == pl.Int64 and (days := dates.compact(cells)) is not None:
             return days
         if kind is None and own and text is not None and numbers.are_codes(text):
@@ -186,9 +190,9 @@ class ColumnTyper:
 
 
 def _kind_of(cells: pl.Series) -> str:
-    if cells.dtype in (pl.Date, pl.Datetime):
+    if isinstance(dtype := cells.dtype, pl.Date | pl.Datetime):
         return DATE
-    return NUMBER if cells.dtype.is_numeric() or cells.dtype.is_temporal() else TEXT
+    return NUMBER if dtype.is_numeric() or dtype.is_temporal() else TEXT
 
 
 def _are_booleans(text: pl.Series) -> bool:
@@ -198,8 +202,8 @@ def _are_booleans(text: pl.Series) -> bool:
 def _finite(name: str, cells: pl.Series, faults: list[BadCells]) -> pl.Series:
     if not cells.dtype.is_float():
         return cells
-    low, high = cast(float, cells.nan_min() or 0), cast(float, cells.max() or 0)
-    if -LARGEST < low <= high < LARGEST:  # which NaN is not
+    low, high = cast(float, cells.min() or 0), cast(float, cells.max() or 0)
+    if -LARGEST < low <= high < LARGEST and not math.isnan(cells.sum()):
         return cells
     cells = cells.fill_nan(None)
     is_too_large = (cells.cast(pl.Float64).abs() > LARGEST).fill_null(False)

@@ -15,7 +15,7 @@ from itertools import chain
 import numpy as np
 import polars as pl
 
-from paratope.files.lines import Lines, count_of, lines_of
+from paratope.files.lines import CACHED_BYTES, Lines, count_of, lines_of
 from paratope.files.tables import numbers
 from paratope.files.tables.dialect import is_value, records_in
 from paratope.files.tables.layout import MOST_NOTES, Layout
@@ -158,7 +158,8 @@ class DelimitedReader:
             frame = self._parsed(data, types)
         except pl.exceptions.ComputeError:
             frame = self._parsed(data, {})
-        for name in [name for name in self._candidates if frame.schema[name] == pl.String]:
+        schema = frame.schema
+        for name in [name for name in self._candidates if schema[name] == pl.String]:
             plain = numbers.plain_numbers(frame[name])
             if (
                 plain is None
@@ -181,10 +182,15 @@ class DelimitedReader:
         return self._expects_points and not any(c.str.contains(r"\d,\d").any() for c in texts)
 
     def _parsed(self, data: bytes, types: dict[str, pl.DataType]) -> pl.DataFrame:
-        # With a header of our own, the first row cannot pass for compressed data or set the width.
+        # polars takes the width from the first line, drops a byte-order mark, and unpacks data that
+        # starts as zlib's does, with an x. A header of our own prevents that, but costs a copy.
+        first = data[: data.find(b"\n")]
+        is_full = first.count(self._separator) == len(self._numbers) - 1 and b'"' not in first
+        needs_header = not (is_full and first and first.isascii() and first[:1] != b"x")
         header = self._layout.separator.join(f'"{number}"' for number in self._numbers)
         return pl.read_csv(
-            f"{header}\n".encode() + data,
+            f"{header}\n".encode() + data if needs_header else data,
+            has_header=needs_header,
             separator=self._layout.separator,
             schema={number: types.get(number, pl.String()) for number in self._numbers},
         )
@@ -210,7 +216,7 @@ class DelimitedReader:
             is_kept &= ~pl.select(pl.all_horizontal(same)).to_series()
         if not is_kept.all():
             frame, places = frame.filter(is_kept), places[is_kept.to_numpy()]
-        frame = frame.rename(dict(zip(self._numbers, self._layout.names, strict=True)))
+        frame.columns = self._layout.names
         has_header, separator = bool(self._layout.header), self._layout.separator
         return Rows(frame, self._source.name, places, "line", has_header, separator)
 
@@ -250,11 +256,11 @@ def _lines_before(data: bytes, frame: pl.DataFrame) -> Array:
 
 
 def _has_leading_zeros(data: bytes, separator: int) -> bool:
-    """Whether a cell starts as 007 does. It looks at pieces that fit the processor's cache."""
+    """Whether a cell starts as 007 does."""
     edges = [separator, _LINE_FEED, *([_QUOTE] if b'"' in data else [])]
     codes = np.frombuffer(data, np.uint8)
-    for low in range(0, len(codes), 1 << 17):
-        piece = codes[low : low + (1 << 17) + 2]
+    for low in range(0, len(codes), CACHED_BYTES):
+        piece = codes[low : low + CACHED_BYTES + 2]
         is_padded = (piece[1:-1] == _ZERO) & (piece[2:] - np.uint8(_ZERO) < 10)
         if (is_padded & reduce(np.logical_or, (piece[:-2] == edge for edge in edges))).any():
             return True

@@ -80,7 +80,7 @@ def as_text(cells: pl.Series) -> pl.Series:
 
 def as_seconds(values: pl.Series) -> pl.Series:
     """Times of day and durations as numbers, which is how their text is read."""
-    if values.dtype in (pl.Time, pl.Duration):
+    if isinstance(values.dtype, pl.Time | pl.Duration):
         return values.cast(pl.Duration("us")).cast(pl.Int64) / 1e6
     return values
 
