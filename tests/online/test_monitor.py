@@ -220,7 +220,7 @@ def test_batches_and_restarts_change_nothing(world, tmp_path, monkeypatch):
     other, whole = copy.deepcopy(monitor), monitor.observe(batch, danger)
     assert monitor.n_lessons_ > 1
     assert any("lasting danger" in alarm.cause for alarm in whole.alarms())
-    for name, value in (("_MOST_ARCHIVED", 100), ("_MOST_DEFERRED", 7), ("_PART", 13)):
+    for name, value in (("_MOST_ARCHIVED", 100), ("_PART", 13)):
         monkeypatch.setattr(internals, name, value)
     ends, pieces = [0, *np.cumsum(draw.choice([0, 1, 1, 1, 1, 2, 30], 600)), 2800], []
     for turn, (low, high) in enumerate(zip(ends, ends[1:], strict=False)):  # noqa: RUF007

@@ -17,7 +17,6 @@ from paratope.runtime.state import State, array_in, require
 
 #: A string of letters or a list of tokens.
 Item = str | list[Any]
-_PLAIN_TOKENS = frozenset({str, int})
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,16 +52,6 @@ class Sequences:
         else:
             values = np.frombuffer(text.encode("utf-32-le", "surrogatepass"), np.uint32)
         return cls(values, offsets_of(np.fromiter(map(len, items), np.int64, len(items))))
-
-    @classmethod
-    def of_one(cls, item: object, letters: bool) -> "Sequences | None":
-        """A quick way for one plain item, whose `tokens` may repeat; None for any other item."""
-        if letters and type(item) is str:
-            values = np.frombuffer(item.encode("utf-32-le", "surrogatepass"), np.uint32)
-            return cls(values, np.array((0, len(item))))
-        if not letters and type(item) is list and _PLAIN_TOKENS.issuperset(map(type, item)):
-            return cls(np.arange(len(item)), np.array((0, len(item))), item.copy())
-        return None
 
     @classmethod
     def _of_whole_numbers(cls, matrix: Array) -> "Sequences":
@@ -237,8 +226,8 @@ class Alphabet:
             if isinstance(symbol, str) and len(symbol) == 1
         }
         self.is_letters = len(letters) == len(self.symbols)
-        self._by_code_point = np.full(max(letters, default=0) + 2, len(self), np.int32)
-        self._by_code_point[list(letters)] = list(letters.values())
+        self.by_code_point = np.full(max(letters, default=0) + 2, len(self), np.int32)
+        self.by_code_point[list(letters)] = list(letters.values())
 
     def __len__(self) -> int:
         return len(self.symbols)
@@ -246,7 +235,7 @@ class Alphabet:
     def code_table(self, sequences: Sequences) -> Array:
         """The table with which `encode` turns the values of `sequences` into codes."""
         if sequences.tokens is None:
-            return self._by_code_point
+            return self.by_code_point
         codes = map(self._codes.get, sequences.tokens, repeat(len(self.symbols)))
         return np.fromiter(codes, np.int32, len(sequences.tokens))
 

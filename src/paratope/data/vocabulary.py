@@ -33,9 +33,9 @@ def renumbered(
 
 def hashes_of(symbols: Sequence[Hashable]) -> Array:
     """32 bits for each symbol, in a uint64. They are the same in every process."""
-    return np.fromiter(map(_hash_of, symbols), np.uint64, len(symbols))
+    return np.fromiter(map(hash_of, symbols), np.uint64, len(symbols))
 
 
 @lru_cache(1 << 12)
-def _hash_of(symbol: Hashable) -> int:
+def hash_of(symbol: Hashable) -> int:
     return zlib.crc32(str(symbol).encode(errors="replace"))

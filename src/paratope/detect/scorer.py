@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
-from typing import ClassVar, Generic, Literal, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Generic, Literal, Protocol, Self, TypeVar
 
 import numpy as np
 
@@ -144,14 +144,41 @@ class Feed(ABC):
     def restore(self, state: State) -> None: ...
 
 
+class SingleScorer(ABC):
+    """Scores one item at a time, on one thread.
+
+    Passing a model's arrays to a kernel takes longer than scoring an item. So its kernel is a
+    generator, which is given them once, with buffers for the item and the result.
+    """
+
+    #: One row: the epitope of the last item that scored above the threshold.
+    epitope: Array
+
+    @abstractmethod
+    def checked(self, items: object) -> object | None:
+        """A copy of the only item in `items`; None if they need the scorer of batches."""
+
+    @abstractmethod
+    def score(self, item: Any) -> float:
+        """Score an item that `checked` gave, here or in a scorer with the same columns."""
+
+    @abstractmethod
+    def packed(self, items: list[Any]) -> Packed:
+        """Items that `checked` gave, as a batch."""
+
+
 class StreamScorer(Scorer[Explained]):
-    """A scorer for a monitor. It is quick on a single item, and safe to call from many threads."""
+    """A scorer for a monitor. It is safe to call from many threads."""
 
     threshold: float
     epitope_size: int
 
     def feed(self) -> Feed | None:
         """A new feed, if items cannot be judged alone. What it gives is packed."""
+        return None
+
+    def single(self) -> SingleScorer | None:
+        """A new scorer of single items, if this kind has one."""
         return None
 
     @abstractmethod

@@ -1,5 +1,6 @@
 """The self that a monitor acquires from the stream, beside the innate self of its detector."""
 
+import math
 import warnings
 
 import numpy as np
@@ -27,7 +28,16 @@ class AcquiredSelf:
 
     def __init__(self, innate: StreamScorer[Explanation], archive: Archive, numbers: Array) -> None:
         self._innate, self._archive, self.numbers = innate, archive, numbers
-        self.scorer = self._learnt_from(archive.get(numbers)) if len(numbers) else None
+        self._use(self._learnt_from(archive.get(numbers)) if len(numbers) else None)
+
+    def _use(self, scorer: StreamScorer[Explanation] | None) -> None:
+        self.scorer, self._single = scorer, scorer.single() if scorer else None
+
+    def excess_of(self, item: object) -> float:
+        """As `excesses`, for an item that a `SingleScorer` has checked."""
+        if self.scorer is None or self._single is None:
+            return math.inf
+        return self._single.score(item) - self.scorer.threshold
 
     def excesses(self, items: Packed) -> Array:
         """How far each item's score is above the threshold."""
@@ -43,7 +53,8 @@ class AcquiredSelf:
 
     def unlearn(self, population: Population) -> None:
         """Learn the same items again, but for those that memory cells match."""
-        numbers, self.numbers, self.scorer = self.numbers, self.numbers[:0], None
+        numbers, self.numbers = self.numbers, self.numbers[:0]
+        self._use(None)
         if len(numbers):
             self._learn(numbers, population)
 
@@ -65,7 +76,8 @@ class AcquiredSelf:
             scorer = self._learnt_from(items.take(kept))
             is_lost = was_foreign & ~scorer.score(attacks).is_anomalous
             if (np.bincount(owners, is_lost) <= _MOST_LOST * np.bincount(owners)).all():
-                self.scorer, self.numbers = scorer, numbers[kept]
+                self.numbers = numbers[kept]
+                self._use(scorer)
                 return True
         return False
 

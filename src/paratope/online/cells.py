@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.runtime.arrays import Array, record_type, scrambled
-from paratope.runtime.kernels import helper, kernel, lanes, routine
+from paratope.runtime.kernels import helper, kernel, lanes, uncounted_routine
 
 FREE, IMMATURE, MATURE, MEMORY, TOLERANT = range(5)
 #: The origin of a cell that no item of the stream founded.
@@ -99,7 +99,7 @@ def annihilate(population: Population, index: int) -> None:
     population.clock[0].annihilated += 1
 
 
-@routine
+@uncounted_routine
 def _make_room(population: Population, is_lasting: bool) -> None:
     """If the young cells or the lasting ones are at their limit, the least stimulated goes."""
     cells, clock = population.cells, population.clock[0]
@@ -140,7 +140,7 @@ def is_past_half(cells: Array, index: int, dot: float) -> bool:
     return bool(2 * dot >= max(cell.square - cell.spread / cell.met, cell.square / 4))
 
 
-@routine
+@uncounted_routine
 def best_match(
     population: Population, epitope: Array, dots: Array, low: int, high: int, is_loose: bool
 ) -> int:
@@ -169,7 +169,7 @@ def best_match(
     return best
 
 
-@routine
+@uncounted_routine
 def stimulate(population: Population, index: int, epitope: Array, item: int) -> None:
     """The cell moves toward the epitope: affinity maturation."""
     centres, cell, now = population.centres, population.cells[index], population.clock[0].now
@@ -189,7 +189,7 @@ def stimulate(population: Population, index: int, epitope: Array, item: int) -> 
     cell.spread, cell.square = (1 - share) * (cell.spread + share * distance), square
 
 
-@routine
+@uncounted_routine
 def new_cell(population: Population, stage: int, origin: int) -> int:
     """The index of a cell that has met nothing yet."""
     _make_room(population, stage >= MEMORY)

@@ -2,15 +2,16 @@
 
 import copy
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from functools import partial
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
 from paratope.data.model import Model, parameters_of, restored_like, state_of, unfitted_like
 from paratope.detect.base import Explanation
-from paratope.detect.scorer import ExplainingDetector, Packed
+from paratope.detect.scorer import ExplainingDetector, Packed, SingleScorer
 from paratope.online import cells, response
 from paratope.online.acquired import AcquiredSelf, foreign_among
 from paratope.online.archive import Archive
@@ -33,12 +34,35 @@ from paratope.runtime.state import (
 MAX_WINDOW, MAX_MEMORY = 100_000, 10_000
 
 _STAGES = ("", "immature", "mature", "memory", "tolerant")
-_PART, _MOST_DEFERRED, _MOST_ARCHIVED = 2048, 1024, 1 << 15  # items
+#: A batch is scored in parts of so many items, and the archive is thinned after so many.
+_PART, _MOST_ARCHIVED = 1024, 1 << 15
+_PARTS_AHEAD = 32
 _NO_NUMBERS, _NO_EXCESSES = np.empty(0, np.int64), np.empty(0)
-_NO_ALARM, _NO_ANSWER = np.broadcast_to(False, 1), np.broadcast_to(response.SELF, (1, 2))
+#: The `alarm` of a single item, by its truth. Observations share these, so they are read-only.
+_ALARMS = (np.broadcast_to(False, 1), np.broadcast_to(True, 1))
 
-#: Some items, and what `foreign_among` says of them.
-Part = tuple[Packed, Array, Array, Array]
+
+class _Part(NamedTuple):
+    """Some items, and what `foreign_among` says of them."""
+
+    items: Packed
+    foreign: Array
+    epitopes: Array
+    scores: Array
+
+
+class _SingleBuffers(NamedTuple):
+    """The arguments of `respond_to_each`, after the population and the history."""
+
+    signal: Array
+    epitope: Array
+    excess: Array
+    score: Array
+    answer: Array
+    late: Array
+
+
+_SingleResponses = tuple[_SingleBuffers, Iterator[tuple[bool, int, int]]]
 
 
 @dataclass(frozen=True)
@@ -104,6 +128,7 @@ class ImmuneMonitor(Model):
 
     #: The signals of the items that the feed holds back.
     _waiting: Array
+    _single: SingleScorer | None = None
 
     def __init__(
         self,
@@ -141,7 +166,10 @@ class ImmuneMonitor(Model):
         A step of a time series is answered once `delay_` more have come. So the result is then of
         the earliest steps that have had no answer, and may be empty.
         """
-        scorer, signals = self.start()._scorer, number_array("danger", danger)
+        single = self._single or self.start()._single
+        if single and (item := single.checked(items)) is not None:
+            return self._answer_single(single, item, _single_signal(danger))
+        scorer, signals = self._scorer, number_array("danger", danger)
         if self._feed is None:
             return self._answer(scorer.pack(items), signals)
         signals = _checked(signals, self._feed.count(items))
@@ -155,38 +183,6 @@ class ImmuneMonitor(Model):
         ready = feed.finish() if feed else self._no_items
         signals, self._waiting = self._waiting, np.empty(0)
         return self._answer(ready, signals)
-
-    def _answer(self, batch: Packed, signals: Array) -> Observation:
-        scorer, first = self._scorer, self.n_items_
-        if len(batch) == 1 == signals.size:
-            scored, signal = scorer.score(batch), signals.item()
-            is_foreign = scored.scores.item() > scored.threshold
-            # An item that is self changes no answer until a foreign one comes, so it can wait.
-            is_calm = signal < self.danger_level or first - self._last_foreign > self.window
-            if not is_foreign and is_calm and not (signal < 0 or signal > 1):
-                self._archive.add(first, batch)
-                self._deferred.append(signal)
-                self.n_items_ += 1
-                if len(self._deferred) >= _MOST_DEFERRED:
-                    self._catch_up()
-                return Observation(scored.scores, _NO_ALARM, _NO_ANSWER, first, batch, scorer)
-            foreign = np.arange(int(is_foreign))
-            parts: Iterable[Part] = [(batch, foreign, scored.epitopes(foreign), scored.scores)]
-        else:
-            parts = self._scored_parts(batch)
-        signals, late = _checked(signals, len(batch)), []
-        scores, answers = np.empty(len(batch)), np.empty((len(batch), 2), np.int64)
-        self._catch_up()
-        for part, foreign, epitopes, innate_scores in parts:
-            span = slice(self.n_items_ - first, self.n_items_ - first + len(part))
-            scores[span] = innate_scores
-            self._archive.add(self.n_items_, part)
-            self.n_items_ += len(part)
-            late += self._respond(
-                part, foreign, epitopes, signals[span], scores[span], answers[span]
-            )
-        is_alarm = answers[:, 0] >= response.UNSIGNALLED
-        return Observation(scores, is_alarm, answers, first, batch, scorer, late)
 
     def confirm(self, items: object) -> Self:
         """Active immunity: these alarms were real. Their like will alarm whatever the signal
@@ -243,8 +239,7 @@ class ImmuneMonitor(Model):
 
     @property
     def n_lessons_(self) -> int:
-        self.start()._catch_up()
-        return self._lessons
+        return self.start()._lessons
 
     @property
     def recipe_(self) -> dict[str, Any] | None:
@@ -262,7 +257,9 @@ class ImmuneMonitor(Model):
     def _checked_detector(self) -> ExplainingDetector[Explanation]:
         if not isinstance(self.detector, ExplainingDetector):
             kind = type(self.detector).__name__
-            raise InputError(f"a monitor takes a TableDetector or a SequenceDetector, not a {kind}")
+            raise InputError(
+                f"a monitor takes a detector of tables, sequences, logs or series, not a {kind}"
+            )
         return self.detector
 
     def _begin(self, innate: ExplainingDetector[Explanation]) -> Self:
@@ -273,86 +270,111 @@ class ImmuneMonitor(Model):
         self._scorer = scorer = innate.stream_scorer()
         self._no_items = scorer.pack([])
         self._feed, self._waiting = scorer.feed(), np.empty(0)
-        self._archive = Archive(_NO_NUMBERS, self._no_items)
+        self._single = scorer.single()
+        self._archive = Archive(_NO_NUMBERS, self._no_items, self._single)
         self._acquired = AcquiredSelf(scorer, self._archive, _NO_NUMBERS)
         self._population = cells.empty_population(
             scorer.epitope_size, most, window, level, scorer.threshold, innate.false_alarm_rate
         )
         self._history = response.empty_history(window, scorer.epitope_size)
-        self._no_epitopes, row = self._history.epitopes[:0], np.empty(0)
+        no_epitopes, row = self._history.epitopes[:0], np.empty(0)
         self._run = response.respond.for_types_of(
-            *(self._population, self._history, 0, row, _NO_NUMBERS, self._no_epitopes, row, row),
+            *(self._population, self._history, 0, row, _NO_NUMBERS, no_epitopes, row, row),
             *(np.empty((0, 2), np.int64), np.empty((0, 3))),
         )
-        self._deferred: list[float] = []
-        self._last_foreign, self._lessons, self._given = -window - 1, 0, 0
+        self._responses: _SingleResponses | None = None
+        self._lessons, self._given = 0, 0
         self.detector_, self.n_items_ = innate, 0
         return self
 
-    def _scored_parts(self, batch: Packed) -> Iterator[Part]:
-        def scored(span: slice) -> Part:
+    def _answer(self, batch: Packed, danger: Array) -> Observation:
+        signals, first, late = _checked(danger, len(batch)), self.n_items_, []
+        scores, answers = np.empty(len(batch)), np.empty((len(batch), 2), np.int64)
+        for part in self._scored_parts(batch):
+            span = slice(self.n_items_ - first, self.n_items_ - first + len(part.items))
+            self._archive.add(self.n_items_, part.items)
+            self.n_items_ += len(part.items)
+            scores[span] = part.scores
+            late += self._respond(part, signals[span], scores[span], answers[span])
+            self._thin_archive()
+        is_alarm = answers[:, 0] >= response.UNSIGNALLED
+        return Observation(scores, is_alarm, answers, first, lambda: batch, self._scorer, late)
+
+    def _answer_single(self, single: SingleScorer, item: object, signal: float) -> Observation:
+        """The same as `_answer`, in a tenth of its time."""
+        buffers, responses = self._responses or self._start_responses(single)
+        number, score = self.n_items_, single.score(item)
+        buffers.signal[0], buffers.score[0] = signal, score
+        if score > self._scorer.threshold:
+            buffers.excess[0] = self._acquired.excess_of(item)
+        self._archive.add_single(number, item)
+        self.n_items_ = number + 1
+        is_alarm, count, task = next(responses)
+        late = self._follow_up(buffers.late[:count], task) if count or task else []
+        self._thin_archive()
+        scores, answers = buffers.score.copy(), buffers.answer.copy()
+        items = partial(single.packed, [item])
+        return Observation(scores, _ALARMS[is_alarm], answers, number, items, self._scorer, late)
+
+    def _start_responses(self, single: SingleScorer) -> _SingleResponses:
+        signal, excess, score = np.empty((3, 1))
+        answer, late = np.empty((1, 2), np.int64), np.empty((self.window + 1, 3))
+        buffers = _SingleBuffers(signal, single.epitope, excess, score, answer, late)
+        responses = response.respond_to_each(self._population, self._history, *buffers)
+        self._responses = buffers, responses
+        return self._responses
+
+    def _scored_parts(self, batch: Packed) -> Iterator[_Part]:
+        """Other threads score the next parts while the caller responds to one."""
+
+        def scored(span: slice) -> _Part:
             part = batch if len(spans) == 1 else batch.take(np.arange(span.start, span.stop))
-            return part, *foreign_among(self._scorer, part)
+            return _Part(part, *foreign_among(self._scorer, part))
 
         spans = chunks(len(batch), _PART)
-        with thread_pool(self.detector_.n_jobs if len(spans) > 2 else 1) as mapped:
-            for group in chunks(len(spans), 32):
-                yield from list(mapped(scored, spans[group]))
-
-    def _catch_up(self) -> None:
-        if self._deferred:
-            signals, self._deferred = np.array(self._deferred), []
-            scores, answers = np.zeros(len(signals)), np.empty((len(signals), 2), np.int64)
-            self._respond(self._no_items, _NO_NUMBERS, self._no_epitopes, signals, scores, answers)
+        if len(spans) <= 2:
+            yield from map(scored, spans)
+            return
+        with thread_pool(self.detector_.n_jobs) as mapped:
+            for group in chunks(len(spans), _PARTS_AHEAD):
+                yield from mapped(scored, spans[group])
 
     def _respond(
-        self,
-        batch: Packed,
-        foreign: Array,
-        epitopes: Array,
-        signals: Array,
-        scores: Array,
-        answers: Array,
+        self, part: _Part, signals: Array, scores: Array, answers: Array
     ) -> list[LateAlarms]:
         """To the latest items. Fills `answers`, and lowers the `scores` of what has become self."""
-        population, history, acquired = self._population, self._history, self._acquired
-        if len(foreign):
-            self._last_foreign = self.n_items_ - len(scores) + foreign.item(-1)
+        items, foreign, epitopes, _ = part
         late, done, found = np.empty((len(scores) + self.window, 3)), 0, []
         while done < len(scores):
             excesses = _NO_EXCESSES
-            if acquired.scorer and len(foreign):
-                excesses = acquired.excesses(batch if len(scores) == 1 else batch.take(foreign))
-            done, count, task = self._run(
-                population,
-                history,
-                done,
-                signals,
-                foreign,
-                epitopes,
-                excesses,
-                scores,
-                answers,
-                late,
-            )
-            if count:
-                items = self._archive.get(late[:count, 0].astype(int))
-                found.append(LateAlarms(late[:count].copy(), items))
-            if task == response.LEARN:
-                self._lessons += acquired.learn(history.cleared, population)
-            elif task == response.UNLEARN:
-                # As if the suspects were confirmed, but only danger that goes on leaves memory.
-                trial, suspects = population.copy(), history.suspects
-                self._make_cells(trial, suspects, cells.MEMORY, cells.CONFIRMED)
-                acquired.unlearn(trial)
+            if self._acquired.scorer and len(foreign):
+                excesses = self._acquired.excesses(items.take(foreign))
+            arrays = signals, foreign, epitopes, excesses, scores, answers, late
+            done, count, task = self._run(self._population, self._history, done, *arrays)
+            found += self._follow_up(late[:count], task)
+        return found
+
+    def _follow_up(self, late: Array, task: int) -> list[LateAlarms]:
+        """Do the acquired self's `task`, and find the items of the `late` alarms."""
+        population, history = self._population, self._history
+        if task == response.LEARN:
+            self._lessons += self._acquired.learn(history.cleared, population)
+        elif task == response.UNLEARN:
+            # As if the suspects were confirmed, but only danger that goes on leaves memory.
+            trial = population.copy()
+            self._make_cells(trial, history.suspects, cells.MEMORY, cells.CONFIRMED)
+            self._acquired.unlearn(trial)
+        if not len(late):
+            return []
+        return [LateAlarms(late.copy(), self._archive.get(late[:, 0].astype(int)))]
+
+    def _thin_archive(self) -> None:
         if self._archive.growth > _MOST_ARCHIVED:
             self._archive.keep_only(self._wanted())
-        return found
 
     def _teach(self, items: object, stage: int, origin: int) -> int:
         """Returns how many of the items are not foreign, and so teach nothing."""
-        self.start()._catch_up()
-        batch = self._scorer.pack(items)
+        batch = self.start()._scorer.pack(items)
         numbers = self._given - 1 - np.arange(len(batch))  # negative, since not of the stream
         self._given -= len(batch)
         self._archive.keep(numbers, batch)
@@ -367,8 +389,7 @@ class ImmuneMonitor(Model):
 
     def _aged(self) -> cells.Population:
         """The cells as of now. A copy, so that looking at them changes no later result."""
-        self.start()._catch_up()
-        population = self._population.copy()
+        population = self.start()._population.copy()
         cells.age(population)
         return population
 
@@ -392,8 +413,7 @@ class ImmuneMonitor(Model):
         }
 
     def _state(self) -> State:
-        self.start()._catch_up()
-        wanted = self._wanted()
+        wanted = self.start()._wanted()
         state = {
             "centres": self._population.centres.copy(),
             "lesson": self._history.lesson.copy(),
@@ -424,7 +444,7 @@ class ImmuneMonitor(Model):
         require(min(counts.cleared, counts.suspects, met.min()) >= 0, "the counts")
         require(max(counts.cleared, counts.suspects, met.max()) < 2**53, "the counts")
         require(np.isin(population.cells["stage"], range(len(_STAGES))).all(), "the stages")
-        self.n_items_ = self._last_foreign = int(clock.now)
+        self.n_items_ = int(clock.now)
         self._lessons, self._given = int(state["lessons"]), int(state["given"])
         self.bookmark = state["bookmark"]
         if self._feed:
@@ -432,7 +452,8 @@ class ImmuneMonitor(Model):
             self._waiting = array_in(state, "signals", np.float64, finite=False)
 
         items = self._no_items.restored(part_of(state, "archive"))
-        self._archive = Archive(array_in(state, "archived", np.int64, (len(items),)), items)
+        numbers = array_in(state, "archived", np.int64, (len(items),))
+        self._archive = Archive(numbers, items, self._single)
         self._acquired = AcquiredSelf(scorer, self._archive, array_in(state, "acquired", np.int64))
         self._archive.keep_only(self._wanted())
         window = self._in_window()
@@ -457,12 +478,21 @@ def _rebuilt(parameters: dict[str, Any], state: State | None) -> ImmuneMonitor:
     return monitor
 
 
+def _single_signal(danger: object) -> float:
+    if danger is None:
+        return math.nan
+    if isinstance(danger, (float, int)) and 0 <= danger <= 1:
+        return danger
+    signals = number_array("danger", danger)
+    if signals.size == 1 and not (signals.item() < 0 or signals.item() > 1):
+        return float(signals.item())
+    return float(_checked(signals, 1).item())
+
+
 def _checked(danger: Array, count: int) -> Array:
     """A signal for each item, with NaN where there is none."""
     if danger.ndim and danger.size != count:
         raise InputError(f"danger has {counted(danger.size, 'value')} for {counted(count, 'item')}")
-    if count == 1 and 0 <= danger.item() <= 1:
-        return danger.reshape(1)
     signals = np.full(count, danger.ravel() if danger.ndim else danger)
     if (is_outside := (signals < 0) | (signals > 1)).any():
         warn(f"danger must be from 0 to 1; {signals[is_outside][0]:g} counts as no signal")

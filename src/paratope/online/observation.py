@@ -1,6 +1,6 @@
 """What a monitor says about the items that it was shown."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -57,10 +57,11 @@ class Observation:
         alarm: Array,
         answers: Array,
         first: int,
-        items: Packed,
+        items: Callable[[], Packed],
         scorer: StreamScorer[Explanation],
         late: Sequence[LateAlarms] = (),
     ) -> None:
+        """`items` gives the items, which are packed only if their alarms are asked for."""
         self.score, self.alarm, self._answers = score, alarm, answers
         self._first, self._items, self._scorer, self._late = first, items, scorer, late
 
@@ -89,7 +90,7 @@ class Observation:
             raised += [(int(item), (ENDANGERED, int(at)), x) for item, at, x in rows.tolist()]
         if not raised:
             return []
-        items = self._items.take(indices).followed_by([late.items for late in self._late])
+        items = self._items().take(indices).followed_by([late.items for late in self._late])
         reasons, alarms = self._scorer.score(items).reasons(np.arange(len(items))), {}
         for (item, (answer, cause), score), reason in zip(raised, reasons, strict=True):
             is_late = answer == ENDANGERED and cause > item

@@ -1,5 +1,6 @@
 """The monitor's answer to each item in turn, given its score and its danger signal."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -20,7 +21,7 @@ from paratope.online.cells import (
     strength,
 )
 from paratope.runtime.arrays import Array, record_type
-from paratope.runtime.kernels import helper, kernel, routine
+from paratope.runtime.kernels import helper, kernel, uncounted_routine
 
 #: The answers. From UNSIGNALLED on they are alarms, and all but SECONDARY are first responses.
 SELF, CALM, UNSIGNALLED, ENDANGERED, DISTRUSTED, SECONDARY = range(6)
@@ -95,7 +96,7 @@ def _blame(population: Population, history: History, index: int) -> None:
         counts.culprit, counts.explained = index, population.clock[0].now
 
 
-@routine
+@uncounted_routine
 def _costimulate(
     population: Population, history: History, epitope: Array, dots: Array, item: int
 ) -> None:
@@ -112,7 +113,7 @@ def _costimulate(
     counts.stirred = now
 
 
-@routine
+@uncounted_routine
 def _endanger(
     population: Population, history: History, dots: Array, late: Array, count: int
 ) -> int:
@@ -133,7 +134,7 @@ def _endanger(
     return count
 
 
-@routine
+@uncounted_routine
 def _is_distrusted(population: Population, history: History, epitope: Array) -> bool:
     """For an item near danger that only the acquired self tolerates. It is a suspect, unless
     another kind of foreign item explains the danger."""
@@ -150,7 +151,7 @@ def _is_distrusted(population: Population, history: History, epitope: Array) -> 
     return min(counts.suspicion, counts.signals) >= _LASTING
 
 
-@routine
+@uncounted_routine
 def _lasting_match(population: Population, epitope: Array, dots: Array, score: float) -> int:
     """The memory cell or tolerant cell that answers a foreign item, or -1."""
     age(population)
@@ -161,7 +162,7 @@ def _lasting_match(population: Population, epitope: Array, dots: Array, score: f
     return index
 
 
-@routine
+@uncounted_routine
 def _clear(population: Population, history: History, dots: Array, item: int, slot: int) -> bool:
     """An item leaves the window with no harm near it. Returns whether a lesson is due.
 
@@ -281,3 +282,25 @@ def respond(
         if task != NOTHING:
             return index + 1, late_alarms, task
     return len(scores), late_alarms, NOTHING
+
+
+@kernel
+def respond_to_each(
+    population: Population,
+    history: History,
+    signal: Array,
+    epitope: Array,
+    excess: Array,
+    score: Array,
+    answer: Array,
+    late: Array,
+) -> Iterator[tuple[bool, int, int]]:
+    """At each step, `respond` to the one item that the arrays then hold. Gives whether it is an
+    alarm, the number of late alarms, and the acquired self's task."""
+    first = np.zeros(1, np.int64)
+    while True:
+        foreign = first[: int(score[0] > population.rules[0].threshold)]
+        _, late_alarms, task = respond(
+            population, history, 0, signal, foreign, epitope, excess, score, answer, late
+        )
+        yield answer[0, 0] >= UNSIGNALLED, late_alarms, task

@@ -1,21 +1,27 @@
 """The table detector as a monitor uses it: quick on one row, and with epitopes."""
 
-from collections.abc import Callable, Mapping
+import math
+import struct
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
-from paratope.data.encoding import LARGEST, UNSEEN, name_key
+from paratope.data.encoding import LARGEST, UNSEEN, Schema, name_key
 from paratope.data.frames import NUMBER, TEXT
 from paratope.data.rows import PackedRows
 from paratope.data.vocabulary import hashes_of
-from paratope.detect.scorer import Packed, StreamBatch, StreamScorer
+from paratope.detect.scorer import Packed, SingleScorer, StreamBatch, StreamScorer
 from paratope.detect.tables.explain import RowExplanation
 from paratope.detect.tables.scorer import ScoredRows, TableScorer, with_strays
 from paratope.detect.tables.scoring import score_rows
 from paratope.runtime.arrays import Array, scrambled
+from paratope.runtime.kernels import kernel
 
 #: An epitope ends with this many axes for the categories that self never has, if it has any.
 _WORD_AXES = 16
+#: Up to so many rows are packed cell by cell, without making a frame of them.
 _FEW_ROWS = 16
 
 
@@ -49,20 +55,14 @@ class TableStreamScorer(StreamScorer[RowExplanation]):
         self._schema = schema = scorer.summary.schema
         has_text = any(column.kind == TEXT for column in schema.columns)
         self.epitope_size = scorer.summary.axes + (_WORD_AXES if has_text else 0)
-        is_plain = [column.kind for column in schema.columns] == [NUMBER] * schema.width
-        self._plain_row = (1, schema.width) if is_plain else None
         self._model, empty = scorer.summary.model, np.empty((0, 0))
         self._score = score_rows.for_types_of(*self._model, empty, empty, empty.astype(np.float32))
 
+    def single(self) -> "SingleRowScorer":
+        return SingleRowScorer(self, self._schema, self._model)
+
     def pack(self, items: object) -> PackedRows:
         schema = self._schema
-        if (
-            type(items) is np.ndarray
-            and items.shape == self._plain_row
-            and items.dtype == float
-            and sum(map(abs, items.tolist()[0])) <= LARGEST  # quicker than NumPy, on one row
-        ):
-            return PackedRows(schema, items.copy())
         if isinstance(items, list | tuple):
             is_few = len(items) <= _FEW_ROWS and all(
                 type(row) in (list, tuple) and len(row) == schema.width for row in items
@@ -93,3 +93,61 @@ class TableStreamScorer(StreamScorer[RowExplanation]):
     def relearnt(self, items: Packed) -> "TableStreamScorer":
         rows = items if isinstance(items, PackedRows) else self.pack(items)
         return TableStreamScorer(self._learn(rows), self._learn)
+
+
+class SingleRowScorer(SingleScorer):
+    """A row is kept as the bytes of its values, unless it has words."""
+
+    def __init__(self, scorer: TableStreamScorer, schema: Schema, model: tuple[Any, ...]) -> None:
+        self._scorer, self._schema, self._model = scorer, schema, model
+        self._width = width = len(schema.columns)
+        is_numeric = [column.kind for column in schema.columns] == [NUMBER] * schema.width
+        self._numeric_shape = (1, width) if is_numeric else None
+        self._buffer, self._numbers_in = bytearray(8 * width), struct.Struct(f"{width}d").unpack
+        self.epitope = np.zeros((1, scorer.epitope_size), np.float32)
+
+    def checked(self, items: object) -> bytes | PackedRows | None:
+        if type(items) is np.ndarray:
+            if items.shape == self._numeric_shape and items.dtype == float:
+                row = items.tobytes()
+                if math.hypot(*self._numbers_in(row)) <= LARGEST:  # quicker than NumPy, on one row
+                    return row
+        elif type(items) is not list:
+            return None
+        if getattr(items, "ndim", 2) != 2 or len(items) != 1:
+            return None
+        rows = self._scorer.pack(items)
+        return rows if rows.words else rows.values.tobytes()
+
+    def score(self, item: bytes | PackedRows) -> float:
+        if isinstance(item, bytes):
+            self._buffer[:] = item
+            return next(self._scores)
+        batch = self._scorer.score(item)
+        score: float = batch.scores.item()
+        if score > batch.threshold:
+            self.epitope[:] = batch.epitopes(np.zeros(1, int))
+        return score
+
+    def packed(self, items: list[bytes | PackedRows]) -> PackedRows:
+        first, *others = (
+            PackedRows(self._schema, np.frombuffer(row)[None]) if isinstance(row, bytes) else row
+            for row in items
+        )
+        return first.followed_by(others)
+
+    @cached_property
+    def _scores(self) -> Iterator[float]:
+        column = np.frombuffer(self._buffer).reshape(self._width, 1)
+        return _score_each(self._model, column, self.epitope)
+
+
+@kernel
+def _score_each(model: tuple[Any, ...], column: Array, epitope: Array) -> Iterator[float]:
+    """At each step, the score of the row that `column` then holds."""
+    result = np.empty((1, 1))
+    while True:
+        for axis in range(epitope.shape[1]):  # an earlier row may have had words
+            epitope[0, axis] = 0
+        score_rows(model[0], model[1], model[2], model[3], column, result, epitope)
+        yield result[0, 0]
