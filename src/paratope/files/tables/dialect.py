@@ -4,6 +4,7 @@ import csv
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import zip_longest
 from typing import NamedTuple
 
 from paratope.files.tables.options import TableOptions
@@ -18,6 +19,8 @@ _NUMBER_OR_DATE = re.compile(
     re.IGNORECASE,
 )
 _SAMPLE_RECORDS = 250
+#: What SurveyMonkey writes below a question that has one column.
+_ONE_ANSWER = {"Response", "Open-Ended Response"}
 
 
 class Record(NamedTuple):
@@ -75,7 +78,25 @@ def splits_of(lines: list[str], stated: str | None, separators: Sequence[str]) -
             records += [record] if any(record.cells) else []
             if (wide := wide + (record.filled > 1)) == _SAMPLE_RECORDS:
                 break
-        yield Split.of(separator, records)
+        yield Split.of(separator, _with_survey_header(records))
+
+
+def _with_survey_header(records: list[Record]) -> list[Record]:
+    """SurveyMonkey writes each question above the first of its columns, and their choices in a
+    second row. The two become one header, with names such as "Which fruit?: Apple"."""
+    if len(records) < 2 or records[1].cells[0] or not records[0].cells[0]:
+        return records
+    questions, choices, *rows = records
+    is_survey = re.fullmatch("(?i)respondent.?id", questions.cells[0]) or (
+        _ONE_ANSWER.intersection(choices.cells) and not any(choices.cells[:2])
+    )
+    if not is_survey or any(not row.cells[0] for row in rows):
+        return records
+    names, question = [], ""
+    for above, choice in zip_longest(questions.cells, choices.cells, fillvalue=""):
+        question = above or question
+        names.append(f"{question}: {choice}" if choice and choice not in _ONE_ANSWER else above)
+    return [Record(questions.line, choices.stop, names), *rows]
 
 
 def split_sample(lines: list[str], options: TableOptions) -> Split:

@@ -11,14 +11,14 @@ from paratope.files.tables.dialect import records_in
 from paratope.files.tables.formats import RowReader
 from paratope.files.tables.layout import TELLING_RECORDS
 from paratope.files.tables.options import TableOptions, TableRecipe
-from paratope.files.tables.rows import Rows, cell_texts
+from paratope.files.tables.rows import Rows, cell_texts, empty_column
 from paratope.files.text import Source
 from paratope.runtime.errors import InputError, counted, remarks
 
 
 class NamedColumns:
-    """The arguments are those of `RowReader`, and the columns that are
-    `shown` in results, whose cells must stay as the file spells them."""
+    """`recipe`, `extras` and `whole` are as for `RowReader`. The columns `shown` are repeated in
+    results, so their cells must stay as the file has them."""
 
     def __init__(
         self,
@@ -85,7 +85,7 @@ class NamedColumns:
         with suppress(InputError):
             own = next(iter(self.present([name])), name)
             return rows.frame.to_series(find_column(own, rows.frame.columns))
-        return pl.Series([None]).new_from_index(0, len(rows.places))
+        return empty_column(len(rows.places))
 
     def repeats(self, name: str) -> bool:
         """Whether a cell of this column recurs among the first rows."""

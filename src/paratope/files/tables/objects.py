@@ -1,17 +1,18 @@
-"""JSON Lines, or one JSON array of objects, as rows."""
+"""JSON Lines, or one JSON document that holds a table, as rows."""
 
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, compress
-from typing import Any
+from itertools import chain, compress, islice
+from typing import Any, NamedTuple
 
 import numpy as np
 import orjson
 import polars as pl
 
 from paratope.data.encoding import name_key
+from paratope.files.tables.documents import table_records
 from paratope.files.tables.rows import MAX_NESTING, Rows, check_width, typed_column
 from paratope.files.text import Source
 from paratope.runtime.errors import InputError, remarks
@@ -24,15 +25,25 @@ _DIGITS_AS_ZEROS = bytes.maketrans(b"123456789", b"000000000")
 Columns = dict[str, list[Any]]
 
 
+class _Objects(NamedTuple):
+    places: list[int]
+    objects: list[Any]
+    unit: str
+
+
 def object_rows(source: Source, whole: bool, wanted: Sequence[str]) -> Iterator[Rows]:
     """With the `wanted` fields alone, as they are spelled there; or else with all."""
     opening = "".join(source.peek(bool)[:1]).lstrip()
     has_tokens = re.match(r'\[\s*["\d]', opening)  # each line is a list of them
-    is_array = opening.startswith("[") and not has_tokens
-    unit = "record" if is_array else "line"
     keys = {name_key(name): name for name in reversed(wanted)}
     gathered, lines = Columns(), list[int]()
-    for places, objects in _in_array(source) if is_array else _in_lines(source, whole):
+    # An indented object opens with a line that cannot be one of JSON Lines.
+    is_indented = not source.skips_bad_lines and re.fullmatch(r"\{(.{0,9999}[,{[])?\s*", opening)
+    if is_indented or (opening.startswith("[") and not has_tokens):
+        batches = _in_document(source, _parsed(source, source.text(), 1), keys)
+    else:
+        batches = _in_lines_or_one(source, whole, keys)
+    for places, objects, unit in batches:
         if has_tokens:
             objects = [{"sequence": each} if type(each) is list else each for each in objects]
         fields = set(_fields((each for each in objects if type(each) is dict), "", keys))
@@ -68,12 +79,38 @@ def _rows(source: Source, columns: Columns, places: list[int], unit: str) -> Row
     return Rows(pl.DataFrame(typed), source.name, np.array(places), unit)
 
 
-def _in_array(source: Source) -> Iterator[tuple[list[int], list[Any]]]:
-    objects = _parsed(source, source.text(), 1) or []
-    yield list(range(1, len(objects) + 1)), objects
+def _in_document(source: Source, document: Any, wanted: dict[str, str]) -> Iterator[_Objects]:
+    if type(document) is dict:
+        document = _records_in(source, document, wanted) or [document]
+    yield _Objects(list(range(1, len(document or []) + 1)), document or [], "record")
 
 
-def _in_lines(source: Source, whole: bool) -> Iterator[tuple[list[int], list[Any]]]:
+def _in_lines_or_one(source: Source, whole: bool, wanted: dict[str, str]) -> Iterator[_Objects]:
+    """A file of a single line may hold a whole table in it."""
+    batches = _in_lines(source, whole)
+    seen = list(islice(batches, 1))
+    found = [each for batch in seen for each in batch.objects if each is not None]
+    if len(found) == 1 and not source.skips_bad_lines and _records_in(source, found[0], wanted):
+        for batch in batches:
+            seen.append(batch)
+            if any(each is not None for each in batch.objects):
+                break
+        else:
+            yield from _in_document(source, found[0], wanted)
+            return
+    yield from chain(seen, batches)
+
+
+def _records_in(source: Source, document: Any, wanted: dict[str, str]) -> list[Any]:
+    """Empty if the document is no table, or is itself a record like those of normal data."""
+    if type(document) is not dict or not (records := table_records(document)):
+        return []
+    own = _flat(source.name, [document], "", wanted) if wanted else {}
+    is_record = 2 * sum(type(cells[0]) is not list for cells in own.values()) >= len(wanted) > 0
+    return [] if is_record else records
+
+
+def _in_lines(source: Source, whole: bool) -> Iterator[_Objects]:
     for data, first, size in source.lines(whole=whole):
         # orjson is much the faster, but it rounds long integers, and refuses the NaN of Python.
         is_exact = b"0" * 19 not in data.translate(_DIGITS_AS_ZEROS)
@@ -86,7 +123,7 @@ def _in_lines(source: Source, whole: bool) -> Iterator[tuple[list[int], list[Any
             except orjson.JSONDecodeError:
                 pass
             objects.append(_parsed(source, line.decode(), first + len(objects)))
-        yield list(range(first, first + size)), objects
+        yield _Objects(list(range(first, first + size)), objects, "line")
 
 
 def _parsed(source: Source, text: str, line: int) -> Any:

@@ -12,7 +12,7 @@ from paratope.data.frames import NUMBER, TEXT
 from paratope.files.tables.columns import VERBATIM, ColumnTyper
 from paratope.files.tables.names import NamedColumns
 from paratope.files.tables.options import TableOptions, TableRecipe
-from paratope.files.tables.rows import Rows, as_seconds
+from paratope.files.tables.rows import Rows, as_seconds, empty_column
 from paratope.files.tables.spellings import Spellings, Unsettled
 from paratope.files.tables.totals import Totals
 from paratope.files.text import PathLike, Source
@@ -74,6 +74,8 @@ class _Typed(NamedTuple):
 class TableFile(NamedColumns):
     """A table that is read once."""
 
+    _has_told_of_totals = False
+
     def read(self, untyped: Collection[str] = (), *, keeps_words: bool = False) -> Rows:
         """All rows. Unless it `keeps_words`, a stray word among numbers or dates is refused."""
         return self.read_with_cells(untyped, keeps_words=keeps_words)[0]
@@ -86,18 +88,18 @@ class TableFile(NamedColumns):
         rows = self.joined([name for name in kinds if name not in text])
         self._start_typing(worded)
         typed = self._typed(rows, kinds)
-        if self._ends_in_total(typed, Totals()):
-            self._remark_on_total(rows)
-            self._start_typing(worded)  # the total's label may have passed for a cell
-            typed = self._typed(
-                rows._replace(frame=rows.frame[:-1], places=rows.places[:-1]), kinds
-            )
-        rows = self._sound(typed, 0, len(typed.rows.places))[0]
+        subtotals, ends_in_total = self._totals_in(typed, rows, Totals())
+        if ends_in_total:
+            self._remark_on_last_total(rows)
+        if totals := subtotals + [len(rows.places) - 1] * ends_in_total:
+            self._start_typing(worded)  # their labels may have passed for cells
+            typed = self._typed(rows := rows.without(totals), kinds)
+        bad = self._rejected(typed, typed.problems)
         columns = [typed.columns.get(c.name, c).alias(c.name) for c in rows.frame]
         # A separator at the end of each line makes a column with neither a name nor cells.
         while len(columns) > 1 and self._is_unnamed(columns[-1].name) and not columns[-1].count():
             columns.pop()
-        return rows._replace(frame=pl.DataFrame(columns)), rows
+        return rows._replace(frame=pl.DataFrame(columns)).without(bad), rows.without(bad)
 
     def recipe(self, names: list[str], used: Collection[str]) -> TableRecipe:
         """How the table was read, which gave the columns `names`. Of these, only the `used` ones
@@ -130,39 +132,35 @@ class TableFile(NamedColumns):
         }
         numeric = {own_names[name] for name in kinds if kinds[name] == NUMBER} - set(extras)
         self._start_typing(worded)
-        totals, held = Totals(), None
         batches = self._rows(numeric)
         if self.reader.format == "json" and not may_lack:
             batches = self._checking_fields(batches, [*own_names.values(), *self._extras[:1]])
+        # A last row that looks like a total is held back, and is an item if more rows follow.
+        totals, held = Totals(), None
         for own, typed in self._settled(batches, own_names, kinds):
-            if held:
-                yield from held
-            size = len(own.places) - self._ends_in_total(typed, totals, own)
-            yield from self._batch(typed, own, 0, size)
-            held = self._batch(typed, own, size, size + 1) if size < len(own.places) else None
+            yield from held or ()
+            subtotals, ends_in_total = self._totals_in(typed, own, totals)
+            last = len(own.places) - 1
+            yield from self._batch(typed, own, {*subtotals, *[last] * ends_in_total})
+            held = self._batch(typed, own, range(last)) if ends_in_total else None
         if held:
-            self._remark_on_total(own)
+            self._remark_on_last_total(own)
 
     def _batch(
-        self, typed: _Typed, own: Rows, start: int, stop: int
+        self, typed: _Typed, own: Rows, skipped: Collection[int]
     ) -> Iterator[tuple[Rows, Rows]]:
-        empty = pl.Series([None]).new_from_index(0, len(own.places))
-        columns = [typed.columns.get(name, empty).alias(name) for name in self._recipe.names]
-        features = own._replace(frame=pl.DataFrame(columns))
-        first, second = self._sound(typed, start, stop, features, own)
-        if len(first.places):
-            yield first, second
+        """One batch, unless no row is left."""
+        bad = self._rejected(typed, [row for row in typed.problems if row not in skipped])
+        if len(dropped := [*skipped, *bad]) < len(own.places):
+            empty = empty_column(len(own.places))
+            columns = [typed.columns.get(name, empty).alias(name) for name in self._recipe.names]
+            yield own._replace(frame=pl.DataFrame(columns)).without(dropped), own.without(dropped)
 
-    def _sound(self, typed: _Typed, start: int, stop: int, *views: Rows) -> list[Rows]:
-        """The views of the rows, from `start` to `stop` and without those that are rejected."""
-        rows = typed.rows
-        bad = sorted(row for row in typed.problems if start <= row < stop)
-        for row in bad:
-            self.source.reject(rows.places[row], typed.problems[row](row), rows.unit)
-        if not bad and stop - start == len(rows.places):
-            return list(views or [rows])
-        kept = np.setdiff1d(np.arange(start, stop), bad)
-        return [view._replace(frame=view.frame[kept], places=view.places[kept]) for view in views]
+    def _rejected(self, typed: _Typed, bad: Iterable[int]) -> list[int]:
+        """The first of these rows raises, unless the source skips bad lines."""
+        for row in (rows := sorted(bad)):
+            self.source.reject(typed.rows.places[row], typed.problems[row](row), typed.rows.unit)
+        return rows
 
     def _settled(
         self, batches: Iterable[Rows], own_names: dict[str, str], kinds: Mapping[str, str]
@@ -170,7 +168,7 @@ class TableFile(NamedColumns):
         """Rows with a cell such as 01/02/2024 wait for one that shows how to read it."""
 
         def typed(rows: Rows) -> _Typed:
-            empty = pl.Series([None]).new_from_index(0, len(rows.places))
+            empty = empty_column(len(rows.places))
             columns = [
                 rows.frame.get_column(o, default=empty).alias(n) for n, o in own_names.items()
             ]
@@ -181,7 +179,7 @@ class TableFile(NamedColumns):
             waiting.append(rows)
             if doubt:
                 with suppress(Unsettled):
-                    typed(rows)  # for what it shows
+                    typed(rows)  # it may settle the spelling for those that wait
             try:
                 while waiting:
                     ready = typed(waiting[0])
@@ -226,18 +224,21 @@ class TableFile(NamedColumns):
             frame=frame, places=np.concatenate([r.places for r in gathered])
         )
 
-    def _ends_in_total(self, typed: _Typed, totals: Totals, own: Rows | None = None) -> bool:
-        """Only sheets and the text that they are saved as have totals."""
-        if not (self.reader.layout and len(typed.rows.places)):
-            return False
+    def _totals_in(self, typed: _Typed, own: Rows, totals: Totals) -> tuple[list[int], bool]:
+        """See `Totals.find`. Only sheets, and the text that they are saved as, have totals."""
+        if not (self.reader.layout and len(own.places)):
+            return [], False
         columns = {
             name: as_seconds(cells) if cells.dtype != pl.String else cells.cast(float, strict=False)
             for name, cells in typed.columns.items()
             if self._typer.kinds[name] == NUMBER
         }
-        totals.add({name: cells[:-1] for name, cells in columns.items()})
-        last = {name: cells[-1] for name, cells in columns.items()}
-        return totals.is_total(last, (own or typed.rows).frame.row(-1))
+        found, ends_in_total = totals.find(columns, own.frame)
+        if found and not self._has_told_of_totals:
+            self._has_told_of_totals = True
+            remark = "skipped this row, which sums up rows above it, and any more that do"
+            remarks.info("%s", own.error(found[0], remark))
+        return found, ends_in_total
 
-    def _remark_on_total(self, rows: Rows) -> None:
+    def _remark_on_last_total(self, rows: Rows) -> None:
         remarks.info("%s", rows.error(-1, "skipped this last row, which adds up the others"))

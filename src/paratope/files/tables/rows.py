@@ -1,9 +1,10 @@
 """Rows as a reader finds them, before their columns have types."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from datetime import date, datetime, time, timedelta
 from typing import Any, NamedTuple
 
+import numpy as np
 import polars as pl
 
 from paratope.runtime.arrays import Array
@@ -24,6 +25,13 @@ class Rows(NamedTuple):
     #: Without a header, columns are named by position.
     has_header: bool = True
     separator: str | None = None
+
+    def take(self, kept: Array) -> "Rows":
+        """By their indices."""
+        return self._replace(frame=self.frame[kept], places=self.places[kept])
+
+    def without(self, dropped: Collection[int]) -> "Rows":
+        return self.take(np.delete(np.arange(len(self.places)), list(dropped))) if dropped else self
 
     def error(self, row: int, problem: str) -> InputError:
         return InputError(f"{self.source}, {self.unit} {self.places[row]}: {problem}")
@@ -61,6 +69,10 @@ def typed_column(name: str, cells: Sequence[Any]) -> pl.Series:
     return pl.Series(name, [None if cell is None else convert(cell) for cell in cells])
 
 
+def empty_column(length: int) -> pl.Series:
+    return pl.Series([None]).new_from_index(0, length)
+
+
 def parts_of(cells: pl.Series) -> tuple[pl.Series | None, pl.Series | None]:
     """The cells that are typed, and those that are text."""
     if cells.dtype == pl.Struct:
@@ -73,9 +85,9 @@ def as_text(cells: pl.Series) -> pl.Series:
     if values is None:
         return cells.alias("cells").cast(pl.String)
     values = as_seconds(values)
-    spelled = values.list.join(" ") if values.dtype == pl.List else values.cast(pl.String)
-    spelled = spelled.str.strip_suffix(".0") if values.dtype.is_float() else spelled
-    return spelled if text is None else text.zip_with(text.is_not_null(), spelled)
+    written = values.list.join(" ") if values.dtype == pl.List else values.cast(pl.String)
+    written = written.str.strip_suffix(".0") if values.dtype.is_float() else written
+    return written if text is None else text.zip_with(text.is_not_null(), written)
 
 
 def as_seconds(values: pl.Series) -> pl.Series:

@@ -9,6 +9,7 @@ import sys
 import zipfile
 from pathlib import Path
 
+from paratope.files.tables.formulas import formula_without_result
 from paratope.files.text import Source, check_unpacked_size
 from paratope.runtime.errors import InputError, counted, remarks
 
@@ -23,16 +24,23 @@ _FEW_CELLS = 100
 def sheet_cells(source: Source, wanted: str | None, preferred: str | None = None) -> Cells:
     """Rows of equal length from row 1, without the columns that are empty. None is an empty cell
     or an error. Do not change the rows: the empty ones are one list."""
-    names, sheets = _read(source, wanted)
+    content = source.content()
+    names, sheets = _read(content, source.name, wanted)
     listed = ", ".join(map(repr, names))
     if wanted is not None and not sheets:
         raise InputError(f"{source.name}: there is no sheet {wanted!r}; the sheets are {listed}")
     filled = {name: cells for name, cells in sheets.items() if cells}
-    if len(filled) > 1:
-        return filled.get(preferred or "") or filled[_table_among(filled, source.name)]
     if not filled and wanted is None and len(sheets) < len(names):
         raise InputError(f"{source.name}: no visible sheet has cells; --sheet picks from {listed}")
-    return next(iter(filled.values()), [])
+    name = preferred if preferred in filled else next(iter(filled or sheets), "")
+    if len(filled) > 1 and preferred not in filled:
+        name = _table_among(filled, source.name)
+    if cell := formula_without_result(content, name or ""):
+        raise InputError(
+            f"{source.name}, cell {cell}: the result of its formula was not saved, since a program "
+            "wrote the workbook; open it in Excel or LibreOffice, and save it again"
+        )
+    return filled.get(name or "", [])
 
 
 def _table_among(sheets: dict[str, Cells], file: str) -> str:
@@ -53,9 +61,8 @@ def _table_among(sheets: dict[str, Cells], file: str) -> str:
     return first
 
 
-def _read(source: Source, wanted: str | None) -> tuple[list[str], dict[str, Cells]]:
-    content = source.content()
-    memory = _BASE_MEMORY + _MEMORY_PER_BYTE * _unpacked_size(content, source.name)
+def _read(content: bytes, file: str, wanted: str | None) -> tuple[list[str], dict[str, Cells]]:
+    memory = _BASE_MEMORY + _MEMORY_PER_BYTE * _unpacked_size(content, file)
     reader = subprocess.run(
         [sys.executable, "-P", Path(__file__).with_name("sheets.py")],
         input=pickle.dumps((content, wanted, memory)),
@@ -69,11 +76,11 @@ def _read(source: Source, wanted: str | None) -> tuple[list[str], dict[str, Cell
     is_open_document = content.startswith(b"mimetype", 30)
     if is_open_document or re.search("memory allocation|MemoryError|Cell limit", complaint):
         raise InputError(
-            f"{source.name}: a sheet spans too many cells, or the workbook is damaged or "
+            f"{file}: a sheet spans too many cells, or the workbook is damaged or "
             "encrypted; delete what lies far outside the table, or save the table as CSV"
         )
     cause = complaint.rpartition("\n")[2].split(": ", 1)[-1]
-    raise InputError(f"{source.name}: not a workbook, or a damaged or encrypted one ({cause})")
+    raise InputError(f"{file}: not a workbook, or a damaged or encrypted one ({cause})")
 
 
 def _unpacked_size(content: bytes, name: str) -> int:
