@@ -89,6 +89,8 @@ def as_command(program: str) -> Iterator[None]:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # Libraries make many lasting objects as they load; searching those for cycles is wasted time.
     gc.set_threshold(500_000)
+    # A thread that feeds kernels needs the interpreter often but briefly, and would wait 5 ms each.
+    sys.setswitchinterval(0.0003)
     handler = _Remarks(program)
     remarks.addHandler(handler)
     remarks.setLevel(logging.INFO)

@@ -1,6 +1,7 @@
 """The results of `detect` as CSV or JSON Lines, with a record for each item."""
 
 from collections.abc import Iterable
+from functools import cache
 from itertools import chain, repeat
 from typing import TYPE_CHECKING, BinaryIO
 
@@ -27,29 +28,47 @@ def write_scores(file: BinaryIO, format: str, batches: Iterable[Scored], names_f
         titles = [*own, *(shown.titles if shown else ())]
         file.write(f"{','.join(map(csv_cell, titles))}\n".encode())
     for batch in chain([first] if first else [], batches):
-        quoted = csv_cell if format == "csv" else _json_text
-        reasons = np.full(len(batch.scores), quoted(""), object)
-        spelled = {reason: quoted(reason) for reason in set(batch.reasons)}
-        reasons[batch.explained] = [spelled[reason] for reason in batch.reasons]
-        is_numbered = isinstance(batch.names[0], int)
-        names = batch.names if is_numbered else map(quoted, map(str, batch.names))
-        # orjson spells the shortest exact form of each float, ten times as fast as `repr`.
-        scores = orjson.dumps(batch.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
-        flags = np.array(["false", "true"], object)[batch.is_anomalous.view(np.int8)]
-        if names_files:
-            reasons += ("," if format == "csv" else ',"file":') + quoted(batch.file)
-        if shown:
-            reasons += np.array(shown.spelled(batch, format), object)
-        rows = zip(names, scores.split(","), flags.tolist(), reasons.tolist(), strict=True)
-        if format == "csv":
-            lines = [f"{name},{score},{flag},{rest}\n" for name, score, flag, rest in rows]
-        else:
-            lines = [
-                f'{{"item":{name},"score":{score},"anomalous":{flag},"reason":{rest}}}\n'
-                for name, score, flag, rest in rows
-            ]
-        file.write("".join(lines).encode())
+        endings = _endings(batch, format, names_files, shown)
+        file.write(_records(batch, format, endings).encode())
         file.flush()
+
+
+def _records(batch: Scored, format: str, endings: list[str]) -> str:
+    """The scores are made into one template for the whole batch, which spares a string for each."""
+    is_numbered = isinstance(batch.names[0], int)
+    name = "%d" if is_numbered else "%s"
+    start = f"{name}," if format == "csv" else f'{{"item":{name},"score":'
+    # orjson writes the shortest exact form of each float, ten times as fast as `repr`.
+    scores = orjson.dumps(batch.scores, option=orjson.OPT_SERIALIZE_NUMPY)[1:-1].decode()
+    fields: list[object] = [None] * (2 * len(endings))
+    fields[::2] = batch.names if is_numbered else map(_QUOTERS[format], map(str, batch.names))
+    fields[1::2] = endings
+    return f"{start}{scores.replace(',', f'%s{start}')}%s" % tuple(fields)
+
+
+def _endings(
+    batch: Scored, format: str, names_files: bool, shown: "_ShownColumns | None"
+) -> list[str]:
+    """For each item, all of its record that follows the score."""
+    quoted, is_csv = _QUOTERS[format], format == "csv"
+    fields, end = (",{},{}{}", "\n") if is_csv else (',"anomalous":{},"reason":{}{}', "}\n")
+    last = (("," if is_csv else ',"file":') + quoted(batch.file)) if names_files else ""
+    last += "" if shown else end
+
+    @cache
+    def ending(is_anomalous: bool, reason: str) -> str:
+        return fields.format("true" if is_anomalous else "false", quoted(reason), last)
+
+    endings = [ending(False, "")] * len(batch.scores)
+    for item in np.flatnonzero(batch.is_anomalous).tolist():
+        endings[item] = ending(True, "")
+    flags = batch.is_anomalous[batch.explained].tolist()
+    for item, flag, reason in zip(batch.explained.tolist(), flags, batch.reasons, strict=True):
+        endings[item] = ending(flag, reason)
+    if not shown:
+        return endings
+    cells = shown.fields(batch, format)
+    return [f"{own}{more}{end}" for own, more in zip(endings, cells, strict=True)]
 
 
 class _ShownColumns:
@@ -64,7 +83,7 @@ class _ShownColumns:
                 title = f"input_{title}"
             self.titles.append(title + "_" * self.titles.count(title))
 
-    def spelled(self, batch: Scored, format: str) -> list[str]:
+    def fields(self, batch: Scored, format: str) -> list[str]:
         """For each item, what follows the other fields of its record."""
         import polars as pl
 
@@ -88,11 +107,14 @@ def _csv_cells(cells: "pl.Series") -> list[str]:
     from paratope.files.tables.rows import as_text
 
     texts = as_text(cells).fill_null("")
-    spelled, is_number = texts.to_list(), cells.dtype.is_numeric()
+    written, is_number = texts.to_list(), cells.dtype.is_numeric()
     for row in () if is_number else (~texts.str.contains(_PLAIN_CELL)).arg_true().to_list():
-        spelled[row] = csv_cell(spelled[row])
-    return spelled
+        written[row] = csv_cell(written[row])
+    return written
 
 
 def _json_text(text: str) -> str:
     return orjson.dumps(encodable(text)).decode()
+
+
+_QUOTERS = {"csv": csv_cell, "jsonl": _json_text}

@@ -196,12 +196,18 @@ def described_file(
     path: str = "",
 ) -> Iterator[Scored]:
     """As `described`. If a verdict is wanted, one more comes last, with the checker."""
-    if not wanted.verdict:
-        yield from described(scored(detector, batches), wanted, path)
-        return
-    checker = detector.checker()
-    yield from described(checked(detector, file, batches, checker), wanted, path)
-    yield _nothing(path)._replace(checker=checker)
+    checker = detector.checker() if wanted.verdict else None
+    judged = checked(detector, file, batches, checker) if checker else scored(detector, batches)
+    yield from described(_ahead(detector, file, judged), wanted, path)
+    if checker:
+        yield _nothing(path)._replace(checker=checker)
+
+
+def _ahead(detector: Detector, file: ItemFile, parts: Iterator[Result]) -> Iterator[Result]:
+    """Reading, scoring and writing each get a thread. A stream does without, since a thread that
+    waits for its next line would keep the process from ending."""
+    is_stream = file.source.is_standard_input or file.source.skips_bad_lines
+    return parts if is_stream or detector.n_jobs == 1 else read_ahead(parts)
 
 
 def checked(
@@ -222,9 +228,7 @@ def batches_for(
     first = next(batches, None)
     if first is None and not (new.source.is_live or may_be_empty):
         raise InputError(f"{new.name}: has no items")
-    batches = chain([first] if first else [], batches)
-    is_stream = new.source.is_standard_input or new.source.skips_bad_lines
-    return batches if is_stream or detector.n_jobs == 1 else read_ahead(batches)
+    return _ahead(detector, new, chain([first] if first else [], batches))
 
 
 def scored(detector: Detector, batches: Iterable[Batch[Items]]) -> Iterator[Judged]:

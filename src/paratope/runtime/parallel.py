@@ -95,6 +95,9 @@ def read_ahead(parts: Iterator[Part]) -> Iterator[Part]:
     """The same parts, each made on another thread while the caller works on the one before."""
     from concurrent.futures import ThreadPoolExecutor
 
+    if _chosen_backend() is not None:  # which another thread would not see
+        yield from parts
+        return
     pool = ThreadPoolExecutor(1)
     advance = partial(copy_context().run, lambda: next(parts, None))
     try:
