@@ -362,7 +362,7 @@ def test_a_saved_model_holds_no_row_no_left_out_column_and_no_rare_text(tmp_path
     plain, compressed = profile.scales.place(matrix, profile.plain.points)
     for space, points in (
         (profile.plain, plain),
-        (profile.whitened, profile.whitening @ compressed),
+        (profile.whitened, profile.whitening.of(compressed)),
     ):
         assert space.sizes.min() >= 3
         assert np.linalg.norm(space.points.T[:, None] - points.T, axis=2).min() > 0.01

@@ -76,8 +76,8 @@ def views_of(summary, row):
     bins += census.starts[:-1]
     distances = [
         *space_views(plain, profile.plain),
-        *space_views(profile.whitening @ compressed, profile.whitened),
-        abs(profile.weights @ compressed - profile.offsets).max(initial=0) + 0.1,
+        *space_views(profile.whitening.as_matrix() @ compressed, profile.whitened),
+        abs(profile.weights.as_matrix() @ compressed - profile.offsets).max(initial=0) + 0.1,
     ]
     contexts = [
         surprise_in_pair(profile.contexts, pair, row, compressed) for pair in profile.contexts.pairs

@@ -5,6 +5,7 @@ from typing import Self
 
 import numpy as np
 
+from paratope.data.ascending import Ascending
 from paratope.data.encoding import Schema
 from paratope.data.frames import TEXT
 from paratope.runtime.arrays import Array
@@ -37,26 +38,24 @@ class Axes:
 
     @classmethod
     def learn(cls, schema: Schema, matrix: Array) -> Self:
-        axes: list[tuple[float, ...]] = []
-        low, high = np.zeros((2, len(matrix)))
-        for index, (column, cells) in enumerate(zip(schema.columns, matrix, strict=True)):
-            values = cells[~np.isnan(cells)]
-            if column.kind == TEXT:
-                counts = np.bincount(values.astype(int), minlength=1)
-                common = np.argsort(-counts, kind="stable")[:_AXES_PER_CATEGORY_COLUMN]
-                axes += [(index, category, 0, 1, 1) for category in common]
-                continue
-            values = values if len(values) else np.zeros(1)
-            low[index], high[index], centre = values.min(), values.max(), np.median(values)
-            # Between deviation and range: a column that is nearly always 0 must not dominate.
-            values = _without_wild_ends(values)
-            plain = np.sqrt(values.std() * np.ptp(values)) * (high[index] > low[index])
-            tail, fallback = abs(values - centre).mean(), max(abs(centre), 1.0)
-            axes.append((index, -1, centre, plain or fallback, tail or fallback))
-        if len(axes) > MAX_AXES:
-            raise InputError(f"the columns make {len(axes):,} axes, past the limit of {MAX_AXES:,}")
-        columns, category, centres, plains, tails = np.array(axes, np.float64).T.copy()
-        return cls(columns.astype(int), category.astype(int), centres, plains, tails, low, high)
+        categories = [
+            _commonest(cells) if column.kind == TEXT else [-1]
+            for column, cells in zip(schema.columns, matrix, strict=True)
+        ]
+        column = np.repeat(np.arange(len(matrix)), list(map(len, categories)))
+        if len(column) > MAX_AXES:
+            raise InputError(
+                f"the columns make {len(column):,} axes, past the limit of {MAX_AXES:,}"
+            )
+        category = np.concatenate(categories)
+        centre, (plain, tail) = np.zeros(len(column)), np.ones((2, len(column)))
+        (low, high), numbers = np.zeros((2, len(matrix))), np.flatnonzero(category < 0)
+        for part, ascending in Ascending.in_parts(matrix, column[numbers]):
+            axes = numbers[part]
+            low[column[axes]], high[column[axes]] = ascending.quantile(0), ascending.quantile(1)
+            centre[axes] = ascending.quantile(0.5)
+            plain[axes], tail[axes] = _units(ascending, centre[axes])
+        return cls(column, category, centre, plain, tail, low, high)
 
     def __len__(self) -> int:
         return len(self.column)
@@ -98,9 +97,22 @@ class Axes:
         return cls(column, category, centre, plain, tail, low, high)
 
 
-def _without_wild_ends(values: Array) -> Array:
-    """One stray value, such as a total or a sensor's error code, must not flatten its column."""
-    low, high = np.quantile(values[:: 1 + len(values) // 4096], [0.02, 0.98])
-    return (
-        np.clip(values, low - 5 * (high - low), high + 5 * (high - low)) if high > low else values
-    )
+def _commonest(codes: Array) -> list[int]:
+    counts = np.bincount(codes[~np.isnan(codes)].astype(int), minlength=1)
+    return list(np.argsort(-counts, kind="stable")[:_AXES_PER_CATEGORY_COLUMN])
+
+
+def _units(ascending: Ascending, centres: Array) -> Array:
+    """For each column, its plain unit and its tail unit."""
+    # One stray value, such as a total or a sensor's error code, must not flatten its column.
+    low, high = ascending.quantile(0.02), ascending.quantile(0.98)
+    reach = np.where(high > low, 5 * (high - low), np.inf)
+    low = np.maximum(ascending.quantile(0), low - reach)
+    high = np.minimum(ascending.quantile(1), high + reach)
+    offsets = np.clip(ascending.values, low[:, None], high[:, None]) - centres[:, None]
+    tail = ascending.mean_of(abs(offsets))
+    offsets -= ascending.mean_of(offsets)[:, None]
+    # Between deviation and range: a column that is nearly always 0 must not dominate.
+    plain = np.sqrt(np.sqrt(ascending.mean_of(offsets**2)) * (high - low))
+    units = np.array([plain, tail])
+    return np.where(units > 0, units, np.maximum(abs(centres), 1.0))

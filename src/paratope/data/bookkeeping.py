@@ -127,7 +127,12 @@ def _is_calendar(column: Column, values: Array) -> bool:
     if not words or words[-1] not in _CYCLES or {"per", "weekday"}.intersection(words):
         return False
     periods = [word for word in words if word in _CYCLES]
-    if column.kind == DATE or not len(values) or (values % 1).any() or periods == ["day", "week"]:
+    if (
+        column.kind == DATE
+        or not len(values)
+        or not _are_whole(values)
+        or periods == ["day", "week"]
+    ):
         return False
     distinct, cycle = np.unique(values), 366 if periods == ["day", "year"] else _CYCLES[periods[0]]
     if column.kind == TEXT:
@@ -143,6 +148,10 @@ def _is_calendar(column: Column, values: Array) -> bool:
     return len(distinct) <= 5 or len(words) == len(periods) == 2 or _is_in_order(np.diff(values))
 
 
+def _are_whole(values: Array) -> bool:
+    return bool((np.rint(values) == values).all())
+
+
 def _is_in_order(steps: Array) -> bool:
     return bool(max((steps >= 0).mean(), (steps <= 0).mean()) > 0.95)
 
@@ -152,7 +161,7 @@ def _holds_codes(column: Column, values: Array, frame: Frame) -> bool:
     float, or few and scattered, or all of one length."""
     if (column.kind, column.form) != (NUMBER, PLAIN) or len(values) < _ENOUGH:
         return False
-    if (values[:_ENOUGH] % 1).any() or (values % 1).any():
+    if not _are_whole(values):
         return False
     is_long = abs(values).min() >= 2**53
     exact = frame.cells(column.position).exact if is_long else None
@@ -179,9 +188,9 @@ def _is_bunched(values: Array) -> bool:
 
 def _is_counter(words: list[str], values: Array, steps: Array) -> bool:
     count = len(values)
-    if count >= _ENOUGH and steps[0] and np.allclose(steps, steps[0], rtol=1e-4, atol=0):
+    if count >= _ENOUGH and steps[0] and np.ptp(steps) <= 2e-4 * abs(steps[0]):
         return True
-    if (values % 1).any():
+    if not _are_whole(values):
         return False
     if words[-1] in _ID_WORDS and ((steps >= 0).all() or (steps <= 0).all()):
         return True

@@ -10,7 +10,7 @@ from paratope.data.frames import TEXT
 from paratope.data.model import state_of
 from paratope.data.sequences import Sequences
 from paratope.runtime.arrays import Array
-from paratope.runtime.state import State, array_in, part_of, prefixed, require
+from paratope.runtime.state import State, array_in, part_of, prefixed, require, tuple_state
 
 #: A model's kind, its parameters, and the recipe by which its data was read.
 Description = dict[str, Any]
@@ -21,7 +21,18 @@ _MOST_RELEARNT_ROWS = 200_000
 def migrated(version: int, description: Description, state: State) -> tuple[Description, State]:
     for step in _STEPS[version - 1 :]:
         description, state = step(description, state)
-    return description, state
+    return description, _with_linear_maps(state)
+
+
+def _with_linear_maps(state: State) -> State:
+    """Early table models of version 2 have two bare matrices, which can now be of low rank."""
+    for name in [name for name in state if name.endswith(("profile.whitening", "profile.weights"))]:
+        from paratope.detect.tables.whitening import LinearMap
+
+        linear = LinearMap.plain(array_in(state, name, np.float32, (None, None)))
+        others = {key: value for key, value in state.items() if key != name}
+        state = others | prefixed(name, tuple_state(linear))
+    return state
 
 
 def _from_version_1(description: Description, state: State) -> tuple[Description, State]:

@@ -12,11 +12,11 @@ from paratope.detect.tables.expectations import (
     ALL_ROWS,
     EXPECTATION,
     SURPRISING,
-    SimilarRows,
-    by_groups,
+    GroupedRows,
 )
 from paratope.detect.tables.recurring import ORDINARY
 from paratope.detect.tables.scoring import breaks_constant
+from paratope.detect.tables.similar import SimilarRows
 from paratope.detect.tables.summary import Summary
 from paratope.runtime.arrays import Array
 
@@ -51,7 +51,8 @@ class _Repair(NamedTuple):
 
 class Blamer:
     def __init__(self, summary: Summary, threshold: float) -> None:
-        self._summary, self._threshold, self._similar = summary, threshold, SimilarRows(summary)
+        self._summary, self._threshold = summary, threshold
+        self._grouped, self._similar = GroupedRows(summary), SimilarRows(summary)
         self._is_text = np.array([column.kind == TEXT for column in summary.schema.columns])
         # Text is mended by taking it out, so in repaired rows a gap must count as an average cell.
         census, rarity = summary.census, summary.profile.rarity.copy()
@@ -76,7 +77,7 @@ class Blamer:
         expected, rows = np.zeros(matrix.shape, EXPECTATION), np.flatnonzero(is_found.any(axis=0))
         if len(rows):
             own = matrix[:, rows]
-            expected[:, rows] = by_groups(self._summary, own, self._compressed(own))
+            expected[:, rows] = self._grouped.expect(own, self._compressed(own))
         expected["usual"][census.is_constant] = census.constant[census.is_constant, None]
         strength = np.where(is_found, np.clip(novelty / _CERTAIN, 0.05, 1), 0)
         blame = Blame(strength, is_new, expected, np.full(matrix.shape, -1))
@@ -127,7 +128,7 @@ class Blamer:
         """Only those that can be put in true words: a number must lie outside its usual range."""
         rows, compressed = np.arange(matrix.shape[1]), self._compressed(matrix)
         is_open, is_text = ~is_blamed & ~np.isnan(matrix), self._is_text[:, None]
-        none, grouped = np.full(matrix.shape, -1), by_groups(self._summary, matrix, compressed)
+        none, grouped = np.full(matrix.shape, -1), self._grouped.expect(matrix, compressed)
         is_outside = _is_outside(matrix, grouped) | is_text
         surprises = np.where(is_open & is_outside, grouped["surprise"], 0)
         similar = np.zeros(matrix.shape, EXPECTATION)
@@ -156,7 +157,7 @@ class Blamer:
         is_far = (surprises > SURPRISING) & ~is_text
         profile, errors = self._summary.profile, np.zeros(matrix.shape)
         errors[~self._is_text] = abs(
-            profile.weights @ compressed.astype(float) - profile.offsets[:, None]
+            profile.weights.of(compressed.astype(float)) - profile.offsets[:, None]
         )
         apart = np.maximum((is_far & (errors > 2.5)).sum(axis=0), 1)
         repairs.append(_Repair(is_far, grouped, none, _COST_OF_A_CELL * (apart - 1) + 0.1))

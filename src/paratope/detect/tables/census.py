@@ -51,7 +51,8 @@ class Census(NamedTuple):
         is_repeated = rows - counts[starts[:-1]] > 1
         is_constant = np.isnan(low) | (is_repeated & (high - low <= 1e-12 * abs(low)))
         is_constant &= ~is_text
-        is_whole = np.asarray(~(matrix[:, :: 1 + matrix.shape[1] // 4096] % 1 > 0).any(axis=1))
+        some = matrix[:, :: 1 + matrix.shape[1] // 4096]
+        is_whole = np.asarray(~(np.floor(some) < some).any(axis=1))
         constant = np.where(is_constant, low, np.nan)
         return cls(rows, starts, counts, novelty, is_constant, constant, is_whole)
 

@@ -66,11 +66,10 @@ class _Blamed(NamedTuple):
 
 
 def findings(
-    summary: Summary, threshold: float, frame: Frame, scores: Array
+    summary: Summary, blamer: Blamer, frame: Frame, scores: Array
 ) -> Iterator[tuple[str, tuple[Cause, ...]]]:
     """The reason and the causes of each row."""
     choose_engine(10 * steps_to_score(frame.rows, summary.axes))
-    blamer = Blamer(summary, threshold)
     for part in chunks(frame.rows, min(max(16_384 // summary.axes, 32), 512)):
         matrix, is_stray = summary.schema.encode_leniently(frame[part])
         blame = blamer.blame(matrix, is_stray, scores[part])

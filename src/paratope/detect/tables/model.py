@@ -26,7 +26,7 @@ from paratope.detect.tables.stream import TableStreamScorer
 from paratope.detect.tables.summary import Summary
 from paratope.detect.tables.trust import NORMAL, PROVEN, UNKNOWN, Trust
 from paratope.runtime.arrays import Array
-from paratope.runtime.parallel import check_jobs
+from paratope.runtime.parallel import check_jobs, serial_blas
 from paratope.runtime.parameters import Seed, generator, share
 from paratope.runtime.state import State, part_of, prefixed
 
@@ -199,7 +199,8 @@ class TableModel(ExplainingDetector[RowExplanation], HasSchema):
         rate = share("false_alarm_rate", self.false_alarm_rate)
         check_jobs(self.n_jobs)
         draws = generator(self.random_state)
-        learnt = TableLearner(schema, matrix, trust, draws, self.n_jobs, unlisted).learn()
+        with serial_blas():
+            learnt = TableLearner(schema, matrix, trust, draws, self.n_jobs, unlisted).learn()
         summary, scores = learnt.summary, learnt.scores
         if recurring:
             summary = replace(summary, recurring=summary.recurring.joined(recurring))

@@ -13,8 +13,9 @@ from paratope.detect.tables.census import (
     count_bins,
 )
 from paratope.detect.tables.contexts import Contexts
-from paratope.detect.tables.prototypes import Prototypes, learn_regressions, learn_whitening
+from paratope.detect.tables.prototypes import Prototypes
 from paratope.detect.tables.scales import Scales
+from paratope.detect.tables.whitening import LinearMap, learn_regressions, learn_whitening
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper
 from paratope.runtime.state import State, array_in, part_of
@@ -46,10 +47,10 @@ class TableProfile(NamedTuple):
     rarity: Array
     contexts: Contexts
     plain: Prototypes
-    whitening: Array
+    whitening: LinearMap
     whitened: Prototypes
     #: See `learn_regressions`.
-    weights: Array
+    weights: LinearMap
     offsets: Array
 
     @classmethod
@@ -72,7 +73,7 @@ class TableProfile(NamedTuple):
             contexts,
             Prototypes.learn(plain, prototypes),
             whitening,
-            Prototypes.learn(whitening @ compressed, prototypes),
+            Prototypes.learn(whitening.of(compressed), prototypes),
             *learn_regressions(compressed, np.flatnonzero(scales.category < 0), sample.final_rows),
         )
 
@@ -85,9 +86,9 @@ class TableProfile(NamedTuple):
             array_in(state, "rarity", np.float64, (bin_starts(schema)[-1], 2)),
             Contexts.restored(part_of(state, "contexts"), scales),
             Prototypes.restored(part_of(state, "plain"), axes),
-            array_in(state, "whitening", np.float32, (axes, axes)),
+            LinearMap.restored(part_of(state, "whitening"), axes, axes),
             Prototypes.restored(part_of(state, "whitened"), axes),
-            array_in(state, "weights", np.float32, (numbers, axes)),
+            LinearMap.restored(part_of(state, "weights"), numbers, axes),
             array_in(state, "offsets", np.float32, (numbers,)),
         )
 

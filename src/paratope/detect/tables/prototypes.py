@@ -1,19 +1,19 @@
-"""Positive selection in one shapespace: prototypes of self, and the axes of that space."""
+"""Prototypes of the normal rows in one space. They are the centres of k-means."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from paratope.geometry.affinity import MAX_CELLS, squared_table
+from paratope.geometry.affinity import MAX_CELLS
 from paratope.geometry.centres import group_means
 from paratope.runtime.arrays import Array
+from paratope.runtime.parallel import chunks
 from paratope.runtime.state import State, array_in, require
 
 NEIGHBOURS = 4
 #: A prototype is the mean of at least this many distinct rows, so that it gives none away.
 _LEAST_ROWS = 3
 _REFINEMENTS = 2
-_WHITENING_ROWS = 1024
 _ROWS_AT_ONCE = 256
 
 
@@ -34,18 +34,18 @@ class Prototypes(NamedTuple):
         rows = np.ascontiguousarray(points.T)
         means = rows[: min(max(len(rows) // _LEAST_ROWS, 1), most)]
         for _ in range(_REFINEMENTS):
-            means, sizes = group_means(rows, _nearest(rows, means)[:, 0], len(means))
+            means, sizes = group_means(rows, nearest_rows(rows, means)[:, 0], len(means))
             means = means[sizes > 0]
-        groups = _nearest(rows, means)[:, 0]
+        groups = nearest_rows(rows, means)[:, 0]
         for least in range(2, _LEAST_ROWS + 1):
             is_kept = np.bincount(groups, minlength=len(means)) >= min(least, len(rows))
             if is_kept.any():
                 is_moved = ~is_kept[groups]
-                nearest = _nearest(rows[is_moved], means[is_kept])[:, 0]
+                nearest = nearest_rows(rows[is_moved], means[is_kept])[:, 0]
                 groups[is_moved] = np.flatnonzero(is_kept)[nearest]
         used, groups = np.unique(groups, return_inverse=True)
         means, sizes = group_means(rows, groups, len(used))
-        steps = means[_nearest(means, means, NEIGHBOURS + 1)] - means[:, None]
+        steps = means[nearest_rows(means, means, NEIGHBOURS + 1)] - means[:, None]
         reach = np.linalg.norm(steps, axis=2).sum(axis=1, dtype=float) / max(steps.shape[1] - 1, 1)
         deviations = (rows - means[groups]).astype(float)
         # A few far prototypes must not set the scale of the rest.
@@ -66,46 +66,15 @@ class Prototypes(NamedTuple):
         return cls(points, reach, sizes, scatter, floor)
 
 
-def _nearest(rows: Array, others: Array, count: int = 1) -> Array:
+def nearest_rows(rows: Array, others: Array, count: int = 1) -> Array:
     """For each row, the places of the nearest `others`, nearest first."""
     found = np.empty((len(rows), min(count, len(others))), np.int64)
-    for low in range(0, len(rows), _ROWS_AT_ONCE):
-        squares = squared_table(rows[low : low + _ROWS_AT_ONCE], others)
-        for places in found[low : low + _ROWS_AT_ONCE].T:
+    # One product gives the squared distances, less each row's own square, which changes no order.
+    rows = np.column_stack([rows, np.ones(len(rows), rows.dtype)])
+    others = np.vstack([-2 * others.T, np.einsum("ij,ij->i", others, others)])
+    for part in chunks(len(rows), _ROWS_AT_ONCE):
+        squares = rows[part] @ others
+        for places in found[part].T:
             places[:] = squares.argmin(axis=1)
             squares[np.arange(len(squares)), places] = np.inf
     return found
-
-
-def learn_whitening(points: Array, count: int) -> Array:
-    """Axes along which neighbouring points differ equally, so that a broken relation stands out.
-
-    Whitening all of self instead would squeeze its clusters together. Neighbours depend on the
-    axes, so the two are found in turn. See `_whitening` for `count`.
-    """
-    rows = np.ascontiguousarray(points[:, :_WHITENING_ROWS].T)
-    axes = np.eye(len(points), dtype=np.float32)
-    for _ in range(2 if len(rows) > 1 else 0):
-        seen = rows @ axes.T
-        steps = rows[_nearest(seen, seen, 4)[:, 1:]] - rows[:, None]
-        axes = _whitening(steps.reshape(-1, len(points)), min(count, _WHITENING_ROWS)).astype(
-            np.float32
-        )
-    return np.ascontiguousarray(axes)
-
-
-def learn_regressions(points: Array, targets: Array, count: int) -> tuple[Array, Array]:
-    """Weights and offsets that give a point's error on each of the `targets` axes, in deviations,
-    when a ridge regression predicts that axis from the others."""
-    centre = points.mean(axis=1, dtype=float)
-    axes = _whitening(points.T - centre, count)
-    weights = axes.T[targets] @ axes / np.linalg.norm(axes.T[targets], axis=1, keepdims=True)
-    return weights.astype(np.float32), (weights @ centre).astype(np.float32)
-
-
-def _whitening(offsets: Array, count: int) -> Array:
-    """`count` is the number of rows. Few for their axes leave the small variances unknown."""
-    offsets = offsets.astype(float)
-    variances, directions = np.linalg.eigh(offsets.T @ offsets / len(offsets))
-    floor = max(0.01, len(variances) / count / 4) * variances.mean() + 1e-12
-    return (directions / np.sqrt(np.maximum(variances, 0) + floor)).T

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paratope.data.ascending import Ascending
 from paratope.data.axes import CATEGORY_HEIGHT, FARTHEST, Axes
 from paratope.data.encoding import Schema
 from paratope.data.frames import DATE, TEXT
@@ -24,6 +25,7 @@ MARK = 2.0
 #: ``(arcsinh(plain * SLOPE + INTERCEPT) - SHIFT) * GAIN``. A date after LATEST counts as CENTRE.
 _CENTRE, _FACTOR, _LATEST, _SLOPE, _INTERCEPT, _SHIFT, _GAIN = range(7)
 _NEVER = 1e300
+_OF_NO_NUMBERS = (0.0, 1, _NEVER, 1, 0, 0, 1)
 _HEIGHT = float(CATEGORY_HEIGHT)
 #: The mean size of a compressed coordinate.
 _USUAL_SIZE = 0.75
@@ -39,25 +41,17 @@ class Scales(NamedTuple):
     @classmethod
     def learn(cls, schema: Schema, matrix: Array) -> "Scales":
         axes = Axes.learn(schema, matrix)
-        constants = np.tile([0.0, 1, _NEVER, 1, 0, 0, 1], (len(axes), 1))
-        for axis in np.flatnonzero(axes.category < 0):
-            index, unit = axes.column[axis], axes.plain_unit[axis]
-            values = np.sort(matrix[index][~np.isnan(matrix[index])])
-            if len(values):
-                # Not the median itself, which is some row's cell.
-                middle = values[max(len(values) // 2 - 2, 0) : len(values) // 2 + 3]
-                centre = middle[0] + (middle - middle[0]).mean()
-                is_date = schema.columns[index].kind == DATE
-                origin, knee, *rest = _compression(values, centre, axes.tail_unit[axis])
-                latest = values[-1] if is_date else _NEVER
-                constants[axis] = (
-                    centre,
-                    1 / unit,
-                    latest,
-                    unit / knee,
-                    (centre - origin) / knee,
-                    *rest,
-                )
+        constants = np.tile(_OF_NO_NUMBERS, (len(axes), 1))
+        is_date = np.array([column.kind == DATE for column in schema.columns])[axes.column]
+        numbers = np.flatnonzero(axes.category < 0)
+        for part, ascending in Ascending.in_parts(matrix, axes.column[numbers]):
+            own = numbers[part]
+            centre, unit = _centres(ascending), axes.plain_unit[own]
+            origin, knee, shift, gain = _compression(ascending, centre, axes.tail_unit[own])
+            latest = np.where(is_date[own], ascending.quantile(1), _NEVER)
+            slope, intercept = unit / knee, (centre - origin) / knee
+            constants[own] = np.transpose([centre, 1 / unit, latest, slope, intercept, shift, gain])
+            constants[own[ascending.is_empty]] = _OF_NO_NUMBERS
         return cls(axes.column, axes.category, constants)
 
     @property
@@ -73,9 +67,9 @@ class Scales(NamedTuple):
         _place_rows(self, donors, np.ascontiguousarray(matrix), points)
         return points[0], points[1]
 
-    def numbers_at(self, axis: int, compressed: Array) -> Array:
-        """The numbers that have these coordinates on a compressed axis."""
-        centre, factor, _, slope, intercept, shift, gain = self.constants[axis]
+    def numbers_at(self, axis: int | Array, compressed: Array) -> Array:
+        """The numbers that have these coordinates on a compressed axis, or each on its own."""
+        centre, factor, _, slope, intercept, shift, gain = self.constants[axis].T
         angles = np.clip(compressed.astype(float) / gain + shift, -40, 40)
         return centre + (np.sinh(angles) - intercept) / slope / factor
 
@@ -93,22 +87,27 @@ class Scales(NamedTuple):
         return cls(column, category, constants)
 
 
-def _compression(ascending: Array, centre: float, unit: float) -> tuple[float, float, float, float]:
-    """Where the scale is finest, how far from there it turns logarithmic, its shift and its gain.
+def _centres(ascending: Ascending) -> Array:
+    """The mean of the five middle numbers, and not the median itself, which is some row's cell."""
+    middle = np.array([ascending.at(ascending.counts // 2 + step) for step in range(-2, 3)])
+    return middle[0] + (middle - middle[0]).mean(axis=0)
+
+
+def _compression(ascending: Ascending, centres: Array, units: Array) -> Array:
+    """For each column: where its scale is finest, how far from there it turns logarithmic, its
+    shift and its gain.
 
     Amounts that are skewed get a logarithmic scale, on which a product is a sum and a hundredth is
     as far out as a hundredfold.
     """
-    low, middle, high = ascending[np.array([1, 5, 9]) * len(ascending) // 10]
-    if (
-        ascending[len(ascending) // 50] < 0
-        or not 0 < 2 * (middle - low) < high - middle
-        or low <= 0
-    ):
-        return centre, unit, 0.0, 1.0
-    knee = low / 4
-    shift = np.arcsinh(centre / knee)
-    return 0.0, knee, shift, _USUAL_SIZE / abs(np.arcsinh(ascending / knee) - shift).mean()
+    least, low, middle, high = (ascending.at(n * ascending.counts // 50) for n in (1, 5, 25, 45))
+    is_skewed = (least >= 0) & (low > 0) & (low < middle) & (2 * (middle - low) < high - middle)
+    constants = np.array([centres, units, np.zeros(len(units)), np.ones(len(units))])
+    skewed, knees = Ascending(*(field[is_skewed] for field in ascending)), low[is_skewed] / 4
+    shifts = np.arcsinh(centres[is_skewed] / knees)
+    sizes = skewed.mean_of(abs(np.arcsinh(skewed.values / knees[:, None]) - shifts[:, None]))
+    constants[:, is_skewed] = np.zeros(len(knees)), knees, shifts, _USUAL_SIZE / sizes
+    return constants
 
 
 @uncounted_routine

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from paratope.data.frames import Frame
 from paratope.detect.findings import Finding, Likeness
 from paratope.detect.scorer import ScoredBatch, Scorer
+from paratope.detect.tables.blame import Blamer
 from paratope.detect.tables.excerpts import cells_of, likeness_of
 from paratope.detect.tables.explain import RowExplanation, findings
 from paratope.detect.tables.recurring import ORDINARY
@@ -29,12 +30,8 @@ class ScoredRows(ScoredBatch[RowExplanation]):
     def explanations(self, indices: Array) -> list[RowExplanation]:
         scores = self.scores[indices]
         stands_out = scores > min(self.threshold, ORDINARY)
-        found = findings(
-            self._scorer.summary,
-            self.threshold,
-            self._frame[indices[stands_out]],
-            scores[stands_out],
-        )
+        scorer, rows = self._scorer, self._frame[indices[stands_out]]
+        found = findings(scorer.summary, scorer.blamer, rows, scores[stands_out])
         return [
             RowExplanation(score, score > self.threshold, *(next(found) if is_odd else ("", ())))
             for score, is_odd in zip(scores.tolist(), stands_out.tolist(), strict=True)
@@ -60,6 +57,10 @@ class TableScorer(Scorer[RowExplanation]):
     #: Checks what the caller gives, in the words of the model's interface.
     as_frame: Callable[[object], Frame]
     n_jobs: int | None
+
+    @cached_property
+    def blamer(self) -> Blamer:
+        return Blamer(self.summary, self.threshold)
 
     def score(self, items: object) -> ScoredRows:
         frame, axes = self.as_frame(items), self.summary.axes

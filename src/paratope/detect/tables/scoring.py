@@ -9,7 +9,8 @@ from paratope.detect.tables.profile import DENSITY, TAIL, TableProfile, number_b
 from paratope.detect.tables.prototypes import NEIGHBOURS, Prototypes
 from paratope.detect.tables.recurring import Recurring, count_block, tolerated
 from paratope.detect.tables.scales import BLOCK, place_block, take_logarithms
-from paratope.geometry.affinity import MAX_CELLS, keep_least, project_into, squared_distances
+from paratope.detect.tables.whitening import map_block
+from paratope.geometry.affinity import MAX_CELLS, keep_least, squared_distances
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import first_least, helper, kernel, lanes, routine, uncounted_routine
 
@@ -169,14 +170,14 @@ def _measure_block(
     near = np.empty((2, NEIGHBOURS, width), np.int32)
     work = np.empty((2, max(width, MAX_CELLS)), np.float32)
     _measure_cells(profile, census, matrix, low, compressed, views, work[0].view(np.uint32))
-    project_into(compressed, profile.weights, whitened)
+    map_block(profile.weights, compressed, whitened)
     for target in range(len(profile.offsets)):
         for lane in lanes(width):
             error = np.abs(whitened[target, lane] - profile.offsets[target])
             views[_REGRESSION, lane] = np.maximum(views[_REGRESSION, lane], error)
     for lane in lanes(width):
         views[_REGRESSION, lane] += np.float32(0.1)
-    project_into(compressed, profile.whitening, whitened)
+    map_block(profile.whitening, compressed, whitened)
     _measure_space(plain, profile.plain, views, near, work)
     _measure_space(whitened, profile.whitened, views[3:], near, work)
     for view in range(_REGRESSION + 1):

@@ -53,8 +53,8 @@ def _around(
     noise *= prototypes.reach[chosen] / np.sqrt(
         np.average(prototypes.reach**2, weights=prototypes.sizes)
     )
-    back = np.linalg.pinv(profile.whitening.astype(float))
-    centres, noise = back @ prototypes.points[:, chosen], widening * back @ noise
+    centres, noise = summary.unwhitened(prototypes.points)[:, chosen], summary.unwhitened(noise)
+    noise *= widening
     first, matrix = profile.scales.first_axis, np.empty((len(summary.schema.columns), drawn))
     for index, axes in enumerate(map(slice, first[:-1], first[1:])):
         if summary.schema.columns[index].kind == TEXT:
@@ -62,11 +62,8 @@ def _around(
             matrix[index] = _categories(summary.category_counts(index), common, shares, generator)
         else:
             # Noise that would leave the column's range goes the other way.
-            centre, offset, (low, high) = (
-                centres[axes.start],
-                noise[axes.start],
-                summary.ends(index),
-            )
+            centre, offset = centres[axes.start], noise[axes.start]
+            low, high = summary.ends[:, index]
             offset = np.where((centre + offset < low) | (centre + offset > high), -offset, offset)
             matrix[index] = profile.scales.numbers_at(axes.start, centre + offset)
     for index in range(len(profile.contexts.pairs)):

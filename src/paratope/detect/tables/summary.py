@@ -1,6 +1,7 @@
 """All that a table detector has learnt. It holds no row, and is what a model file keeps."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -46,12 +47,32 @@ class Summary:
         starts = self.census.starts
         return self.census.counts[starts[index] + FIRST_CATEGORY : starts[index + 1]]
 
-    def ends(self, index: int) -> Array:
-        """The outermost bins that a column's numbers fill, as places on its compressed axis."""
-        start = self.census.starts[index] + 1
-        tails = self.profile.rarity[start : start + NUMBER_BINS, TAIL]
-        filled = np.flatnonzero((tails < tails.max()) | (tails == tails.min()))
-        return (filled[[0, -1]] - NUMBER_BINS / 2) / BINS_PER_UNIT
+    @cached_property
+    def ends(self) -> Array:
+        """For each column of numbers, the lowest and the highest bin that they fill, as places on
+        its compressed axis."""
+        scales = self.profile.scales
+        ends, numbers = np.zeros((2, len(self.schema.columns))), scales.column[scales.category < 0]
+        bins = self.census.starts[numbers, None] + 1 + np.arange(NUMBER_BINS)
+        tails = self.profile.rarity[bins, TAIL].T
+        is_filled = (tails < tails.max(axis=0)) | (tails == tails.min(axis=0))
+        ends[:, numbers] = (
+            is_filled.argmax(axis=0),
+            NUMBER_BINS - 1 - is_filled[::-1].argmax(axis=0),
+        )
+        return (ends - NUMBER_BINS / 2) / BINS_PER_UNIT
+
+    def unwhitened(self, points: Array) -> Array:
+        """The points of the compressed space that have these places in the whitened one."""
+        return self._unwhitening @ points
+
+    @cached_property
+    def _unwhitening(self) -> Array:
+        whitening = self.profile.whitening.as_matrix()
+        try:
+            return np.linalg.inv(whitening)
+        except np.linalg.LinAlgError:  # no learnt one is singular, but one from a file may be
+            return np.zeros_like(whitening)
 
     def state(self) -> State:
         columns = (

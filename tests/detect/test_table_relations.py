@@ -1,0 +1,89 @@
+"""The statistics behind the table detector's axes and reasons, beside plain ways to get them."""
+
+import numpy as np
+import polars as pl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from reference.tables import views_of
+
+from paratope import TableDetector, load, save
+from paratope.data.ascending import Ascending
+from paratope.data.frames import Frame
+from paratope.detect.tables import whitening
+from paratope.detect.tables.similar import SimilarRows
+from paratope.detect.tables.summary import measure
+
+seeds = st.integers(0, 2**32 - 1)
+
+
+def related_rows(count, width, seed):
+    """Five hidden causes drive all columns."""
+    draws, mixture = np.random.default_rng(seed), np.random.default_rng(0).normal(size=(5, width))
+    return draws.normal(size=(count, 5)) @ mixture + 0.2 * draws.normal(size=(count, width))
+
+
+@pytest.fixture
+def forty_axes_are_wide(monkeypatch):
+    monkeypatch.setattr(whitening, "_MOST_FULL_AXES", 30)
+    monkeypatch.setattr(whitening, "_STRONGEST", 12)
+
+
+@given(seeds, st.integers(1, 40), st.floats(0, 1))
+def test_sorted_columns_give_numpys_quantiles_and_means(seed, rows, share):
+    draws = np.random.default_rng(seed)
+    matrix = draws.normal(size=(4, rows))
+    matrix[draws.random(matrix.shape) < [[0], [0.3], [0.9], [1]]] = np.nan
+    ((_, ascending),) = Ascending.in_parts(matrix, np.arange(4))
+    known = [cells[~np.isnan(cells)].tolist() or [0] for cells in matrix]
+    assert ascending.quantile(share) == pytest.approx([np.quantile(v, share) for v in known])
+    assert ascending.mean_of(ascending.values) == pytest.approx(list(map(np.mean, known)))
+
+
+@settings(max_examples=10)
+@given(seeds)
+def test_few_directions_whiten_as_all_do_where_the_rest_is_noise(forty_axes_are_wide, seed):
+    points = related_rows(4000, 40, seed).T
+    weights, _ = whitening.learn_regressions(points, np.arange(3, 40), 4000)
+    covariance = np.cov(points, bias=True)
+    inverse = np.linalg.inv(covariance + 0.01 * covariance.diagonal().mean() * np.eye(40))
+    assert len(weights.basis) == 12
+    wanted = (inverse / np.sqrt(inverse.diagonal())[:, None])[3:]
+    assert weights.as_matrix() == pytest.approx(wanted, abs=0.05 * abs(wanted).max())
+    assert weights.of(points) == pytest.approx(weights.as_matrix() @ points, abs=1e-3)
+
+
+def test_a_wide_table_is_measured_as_by_its_whole_matrices(forty_axes_are_wide, both_engines):
+    summary, rows = TableDetector().fit(related_rows(300, 40, 1))._summary, related_rows(9, 40, 2)
+    assert len(summary.profile.whitening.basis) == 12
+    found = measure(summary.profile, summary.census, rows.T).T
+    assert found == pytest.approx(np.array([views_of(summary, row) for row in rows]), abs=2e-3)
+
+
+def test_a_wide_model_names_the_cell_that_breaks_a_relation(forty_axes_are_wide, tmp_path):
+    save(TableDetector().fit(related_rows(1000, 40, 1)), tmp_path / "model")
+    detector, rows = load(tmp_path / "model"), related_rows(200, 40, 2)
+    assert (detector.predict(rows) < 0).mean() < 0.04
+    rows = rows[rows[:, 7] < -2]
+    rows[:, 7] *= -1  # which is as usual a value for the column alone
+    named = [why.anomalous and why.causes[0].column == "column 8" for why in detector.explain(rows)]
+    assert np.mean(named) > 0.9
+
+
+@settings(max_examples=5)
+@given(seeds)
+def test_the_column_to_change_is_the_one_that_least_squares_picks(both_engines, seed):
+    numbers = related_rows(220, 4, seed)
+    frame = pl.DataFrame(numbers).with_columns(kind=np.array([*"abc"])[numbers[:, :3].argmax(1)])
+    summary = TableDetector().fit(frame[:200])._summary
+    profile, matrix = summary.profile, summary.schema.encode(Frame(frame[200:]))
+    compressed = profile.scales.place(matrix)[1]
+    columns, _ = SimilarRows(summary).expect(matrix, compressed, 2)
+    whole = profile.whitening.as_matrix()
+    for point, chosen in zip(compressed.T, columns.T, strict=True):
+        gaps = (whole @ point)[:, None] - profile.whitened.points
+        left = [
+            np.linalg.lstsq(whole[:, profile.scales.column == column], gaps)[1].min()
+            for column in range(5)
+        ]
+        assert np.take(left, chosen) == pytest.approx(sorted(left)[:2], abs=1e-4)
