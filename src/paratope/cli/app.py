@@ -13,9 +13,9 @@ from paratope.cli.progress import showing_progress
 from paratope.cli.scheduler import on_cluster
 
 app = typer.Typer(
-    help="Learn what is normal from one file, rank the items of another by how foreign they are, "
+    help="Learn what is normal from one file, rank the items of another by how unusual they are, "
     "and say why.",
-    epilog="Example: paratope detect normal.txt new.txt",
+    epilog="Example: paratope detect normal.csv new.csv",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
@@ -71,13 +71,13 @@ def _add(name: str, record: type[records.Options], example: str) -> None:
     app.command(name, help=record.__doc__, epilog=f"Example: paratope {name} {example}")(command)
 
 
-_add("detect", records.DetectOptions, "normal.txt new.txt")
+_add("detect", records.DetectOptions, "normal.csv new.csv")
 _add("check", records.CheckOptions, "normal.csv new.csv")
-_add("learn", records.LearnOptions, "normal.txt -o normal.npz")
-_add("evaluate", records.EvaluateOptions, "normal.txt new.txt --labels new.labels")
-_add("cluster", records.ClusterOptions, "glyphs/ --plot glyphs.png")
+_add("learn", records.LearnOptions, "normal.csv -o model.npz")
+_add("evaluate", records.EvaluateOptions, "normal.csv new.csv --labels is_fraud")
+_add("cluster", records.ClusterOptions, "customers.csv --plot clusters.png")
 _add("classify", records.ClassifyOptions, "patients.csv --target diagnosis")
-_add("tour", records.TourOptions, "berlin52.tsp -o berlin52.tour --plot berlin52.png")
+_add("tour", records.TourOptions, "cities.csv -o stops.csv --plot tour.png")
 _add("watch", records.WatchOptions, "normal.csv live.csv --danger errors --state watch.npz")
 
 

@@ -66,8 +66,14 @@ _watching = partial(_option, rich_help_panel="Watching")
 _watch_file = partial(_watching, metavar="FILE")
 
 _Format = Literal["table", "csv", "jsonl"]
-_Normal = Annotated[str, _argument("NORMAL", "This is normal data, or a saved model."), Role.INPUT]
-_LabelColumn = Annotated[str | None, _column("This column holds labels, so do not learn from it.")]
+_Normal = Annotated[
+    str,
+    _argument("NORMAL", "Learn what is normal from this file, or load this saved model."),
+    Role.INPUT,
+]
+_LabelColumn = Annotated[
+    str | None, _column("This column holds known answers, so do not learn from it.")
+]
 _Save = Annotated[str | None, _file("Save the model in this file."), Role.MODEL]
 _Plot = Annotated[str | None, _file("Draw the result in a .png, .svg or .pdf file."), Role.RESULT]
 
@@ -76,7 +82,8 @@ _Plot = Annotated[str | None, _file("Draw the result in a .png, .svg or .pdf fil
 # fmt: off
 class Job(Options):
     jobs: Annotated[int, _option("Use this many threads; -1 uses all cores.", "-j", "--jobs")] = -1
-    seed: Annotated[int | None, _learning("Seed random choices; the default is 0.", min=0)] = None
+    seed: Annotated[int | None, _learning(
+        "Use this seed for random choices; the default is 0.", min=0)] = None
 
 
 class DistributedJob(Job):
@@ -92,7 +99,8 @@ class Results(Options):
 
 class RecordResults(Results):
     format: Annotated[_Format | None, _option(
-        "Choose the format; the default is a table on a terminal and CSV elsewhere.")] = None
+        "Choose the format of the results; the default is a table on a terminal and CSV "
+        "elsewhere.")] = None
 
 
 class TableReading(Options):
@@ -100,7 +108,8 @@ class TableReading(Options):
         "Name the text's encoding, if it is not UTF-8, UTF-16 or Windows-1252.")] = None
     separator: Annotated[str | None, _reading("Split a table's rows at this character.")] = None
     header: Annotated[bool | None, _reading(
-        "Say whether the first row names the columns.", "--header/--no-header")] = None
+        "Say whether the first row names the columns; by default, this is detected.",
+        "--header/--no-header")] = None
     skip_rows: Annotated[str | None, _reading(
         "Skip the first N lines of a table's file, or lines A to B, counting from 1.",
         metavar="N|A-B")] = None
@@ -108,7 +117,8 @@ class TableReading(Options):
         "Name the decimal mark, where a number such as 1,234 could be read in two ways.")] = None
     sheet: Annotated[str | None, _reading("Read the sheet of a workbook with this name.")] = None
     id: Annotated[str | None, _column(
-        "This column names each item, or the trace that each event belongs to.", "--id")] = None
+        "Name each row by this column. In an event log or a time series, it says which case or "
+        "series a row belongs to.", "--id")] = None
 
 
 class RowReading(TableReading):
@@ -130,9 +140,10 @@ class ItemReading(RowReading):
         _reading("Read the files as table, series, log, sequences, letters, tokens, fasta, strace "
                  "or events, whatever they seem to hold.", "--as", metavar="KIND")] = None
     time: Annotated[str | None, _column(
-        "This column holds the times of a series, if they are not found by themselves.")] = None
+        "This column holds the times of a time series; by default, it is detected.")] = None
     event: Annotated[str | None, _column(
-        "This column holds events; those with the same --id form one sequence.")] = None
+        "This column holds the activities of an event log. Rows with the same --id form one "
+        "case.")] = None
     sequence: Annotated[str | None, _column("This column holds a sequence in each row.")] = None
     session: Annotated[str | None, _reading(
         "Judge the lines of a log that share an id as one item. Give auto, or a regular "
@@ -141,40 +152,44 @@ class ItemReading(RowReading):
 
 class Detection(Job, ItemReading):
     false_alarm_rate: Annotated[float | None, _learning(
-        "Flag at most this share of normal items; the default is 0.01.")] = None
+        "Allow this share of normal items to be flagged by mistake; the default is 0.01. A lower "
+        "rate gives fewer alarms.", metavar="RATE")] = None
     delay: Annotated[int | None, _learning(
-        "Answer each step of a time series after at most this many more steps, from 48 up; the "
-        "default is 544.")] = None
+        "Look at most this many rows ahead to judge a row of a time series. It must be at least "
+        "48; the default is 544.", metavar="ROWS")] = None
     n: Annotated[int | None, _learning(
-        "Score sequences by classic negative selection, on windows this long. It needs -r.",
-        "-n")] = None
+        "Score sequences by the published method of negative selection, in windows of this many "
+        "symbols. This is for research, and needs -r.", "-n")] = None
     r: Annotated[int | None, _learning(
-        "This many adjacent symbols make a detector match a window. It needs -n.", "-r")] = None
+        "With -n, a pattern matches a window if this many adjacent symbols agree.", "-r")] = None
     rule: Annotated[Literal["contiguous", "chunk"] | None, _learning(
-        "Choose the matching rule for -n and -r; the default is contiguous.")] = None
+        "With -n and -r, count patterns of n symbols (contiguous, the default) or of r symbols "
+        "(chunk).")] = None
 
 
 class Classification(DistributedJob, RowReading):
     target: Annotated[str | None, _option(
-        "This column holds the classes to predict.", metavar="COLUMN")] = None
+        "Learn to predict the classes in this column.", metavar="COLUMN")] = None
     method: Annotated[Literal["csaim", "recsa", "airs"] | None, _learning(
-        "Choose the classifier; the default is csaim.")] = None
+        "Choose the classifier. The default, csaim, is a linear rule with local corrections; recsa "
+        "is one linear rule; and airs lets stored examples vote.")] = None
     cells: Annotated[int | None, _learning(
-        "Give csaim this many memory cells; by default, it chooses the number.", min=0)] = None
+        "Give csaim at most this many local corrections; by default, it chooses the number.",
+        min=0)] = None
     balanced: Annotated[bool, _learning(
         "Give rare classes as much weight as common ones.", "--balanced")] = False
 
 
 class DetectOptions(RecordResults, DistributedJob, Detection):
-    """Rank the items of NEW by how foreign they are, and say why."""
+    """Rank the items of NEW by how unusual they are, and say why."""
 
     normal: _Normal
     inputs: Annotated[list[str] | None, _argument(
-        "[NEW]...", "Judge the items of these files or folders; - is standard input. Without "
+        "NEW", "Judge the items of these files or folders; - is standard input. Without "
         "them, each item of NORMAL is judged by the others."), Role.INPUT] = None
     top: Annotated[int | None, _option(
-        "Show this many findings on a terminal or in a report, with normal items if there are "
-        "fewer.", min=1)] = None
+        "List this many findings on a terminal or in a report. A finding is all the anomalies with "
+        "one cause. If there are fewer, normal items fill the list.", min=1)] = None
     show: Annotated[list[str] | None, _column(
         "Add this column of the input to the results. Repeat the option, list several with commas, "
         "or give all.")] = None
@@ -186,18 +201,19 @@ class DetectOptions(RecordResults, DistributedJob, Detection):
 
 
 class CheckOptions(RecordResults, DistributedJob, Detection):
-    """Say whether NEW as a whole has changed; the status is 1 if it has."""
+    """Say whether NEW as a whole differs from NORMAL, and exit with status 1 if it does."""
 
     normal: _Normal
     inputs: Annotated[list[str], _argument(
-        "NEW...", "Check these files or folders as one; - is standard input."), Role.INPUT]
+        "NEW", "Check these files or folders as one; - is standard input."), Role.INPUT]
     labels: _LabelColumn = None
 
 
 class LearnOptions(Detection, Classification):
-    """Learn NORMAL and save a detector, or with --target a classifier."""
+    """Learn from a file, and save the model for later commands."""
 
-    normal: Annotated[str, _argument("NORMAL", "This is the data to learn."), Role.INPUT]
+    normal: Annotated[str, _argument(
+        "NORMAL", "Learn from this normal data, or with --target from this table."), Role.INPUT]
     output: Annotated[str, _file(
         "Save the model in this file; - is standard output.", "-o", "--output"), Role.MODEL]
     labels: _LabelColumn = None
@@ -209,52 +225,61 @@ class EvaluateOptions(RecordResults, DistributedJob, Detection):
     normal: _Normal
     new: Annotated[str, _argument("NEW", "Judge these items; - is standard input."), Role.INPUT]
     labels: Annotated[str | None, _option(
-        "This file, or column of NEW, has a label for each item.", metavar="FILE|COLUMN"),
-        Role.INPUT] = None
+        "This file, or this column of NEW, has a label for each item. Labels such as 0, normal and "
+        "ok mean normal.", metavar="FILE|COLUMN"), Role.INPUT] = None
     anomalies: Annotated[str | None, _file(
         "This file holds known anomalies; the rest of NEW is normal."), Role.INPUT] = None
-    normal_label: Annotated[list[str] | None, _option("This label means normal.")] = None
+    normal_label: Annotated[list[str] | None, _option(
+        "This label means normal, and the others mean an anomaly.", metavar="LABEL")] = None
     sweep: Annotated[bool, _option(
-        "Measure classic negative selection for many n and r; -n or -r fixes one.",
+        "Try many values of -n and -r, and measure each pair. Give either option to fix its value.",
         "--sweep")] = False
 
 
 class ClusterOptions(RecordResults, DistributedJob, RowReading):
-    """Group images, the items of an array, the rows of a table, or the lines of a log."""
+    """Group the rows of a table, the lines of a log, or images."""
 
     inputs: Annotated[list[str], _argument(
-        "INPUT...", "These are images or folders of them, a .npy or .npz file, a table, or a "
-        "log. A saved model may come first."), Role.INPUT]
+        "INPUT", "Group this table, this log, these images or folders of images, or this .npy "
+        "or .npz array. Put a saved model first to use its clusters."), Role.INPUT]
     kind: Annotated[Literal["table", "log"] | None, _reading(
         "Read the file as a table or a log, whatever it seems to hold.", "--as")] = None
     plot: _Plot = None
-    graph: Annotated[str | None, _file("Write the hierarchy as Graphviz DOT."), Role.RESULT] = None
+    graph: Annotated[str | None, _file(
+        "Write the hierarchy of groups of images to this file, for Graphviz."), Role.RESULT] = None
     save: _Save = None
     method: Annotated[Literal["raisis", "printed", "ainet"] | None, _learning(
-        "Choose the algorithm; the default is raisis for images and ainet for rows.")] = None
+        "Choose the algorithm; the default is ainet for rows and raisis for images. The method "
+        "printed is raisis exactly as published.")] = None
     clusters: Annotated[int | None, _learning(
-        "Make ainet find this many clusters.", "-k", "--clusters", min=1)] = None
+        "Divide the rows into this many clusters; by default, the number is found.",
+        "-k", "--clusters", min=1)] = None
     level: Annotated[int | None, _learning(
-        "Give the clusters at this level of the hierarchy, not at the clearest.", min=1)] = None
+        "Give the groups of images at this level, where level 1 has the smallest groups. The "
+        "default is the level with the clearest groups.", min=1)] = None
     shapespace: Annotated[Literal["strokes", "identity", "convolution", "fourier"] | None,
-        _learning("Compare images by strokes, identity, convolution or fourier.",
+        _learning("Compare images by strokes (the default), identity (their pixels), convolution "
+                  "(blurred pixels) or fourier (their frequencies).",
                   metavar="NAME")] = None
     distance: Annotated[Literal["euclidean", "manhattan", "hamming", "frequency_filter"] | None,
-        _learning("Build the hierarchy on euclidean, manhattan, hamming or frequency_filter "
-                  "distances.", metavar="NAME")] = None
+        _learning("Measure the distance between images as euclidean, manhattan, hamming or "
+                  "frequency_filter.", metavar="NAME")] = None
     threshold: Annotated[float | None, _learning(
-        "An antibody of the hierarchy matches the items within this distance.")] = None
+        "Let a group of images reach this far from its centre; by default, the distance comes from "
+        "the data.")] = None
     preprocess: Annotated[list[str] | None, _learning(
-        "Prepare each image with upper_left, dilate or moments, in the order given.")] = None
+        "First move each image to its corner (upper_left), thicken it (dilate), or centre and "
+        "scale it (moments). Repeat the option for several steps.", metavar="STEP")] = None
     labels: _LabelColumn = None
 
 
 class ClassifyOptions(RecordResults, Classification):
-    """Predict the class of each row of NEW, or cross-validate on TRAIN."""
+    """Predict the class of each row of NEW. Without NEW, measure the accuracy on TRAIN."""
 
     train: Annotated[str, _argument(
-        "TRAIN", "This is a table with classes, or a saved model."), Role.INPUT]
-    new: Annotated[str | None, _argument("[NEW]", "Classify these rows."), Role.INPUT] = None
+        "TRAIN", "Learn from this table, or load this saved model."), Role.INPUT]
+    new: Annotated[str | None, _argument(
+        "NEW", "Predict the class of each row of this table."), Role.INPUT] = None
     save: _Save = None
     folds: Annotated[int | None, _learning(
         "Cross-validate with this many folds; the default is 5.", min=2)] = None
@@ -264,7 +289,7 @@ class TourOptions(Results, Job, TableReading):
     """Find a short round trip through the cities of a file."""
 
     file: Annotated[str, _argument(
-        "FILE", "This is a TSPLIB problem, or a table of coordinates."), Role.INPUT]
+        "FILE", "Read the cities from this table of coordinates or TSPLIB file."), Role.INPUT]
     format: Annotated[Literal["tsplib", _Format] | None, _option(
         "Choose the format; the default is a list on a terminal and TSPLIB elsewhere.")] = None
     plot: _Plot = None
@@ -273,9 +298,10 @@ class TourOptions(Results, Job, TableReading):
         "goes on while it improves, for up to 10 s.", "-t", "--time-limit", metavar="SECONDS")
     ] = None
     generations: Annotated[int | None, _option(
-        "Stop after this many generations, which makes the result repeatable.", min=1)] = None
+        "Stop after this many rounds of search, which makes the result repeatable.", min=1)] = None
     moves: Annotated[Literal["both", "hypermutation", "editing"], _option(
-        "Choose the moves with which the search changes a tour.")] = "both"
+        "Change a tour by moving stretches of it (hypermutation), by reversing them (editing), or "
+        "both.")] = "both"
     metric: Annotated[
         Literal["euclidean", "great-circle", "EUC_2D", "CEIL_2D", "ATT", "GEO"] | None,
         _option("Measure a table's distances as euclidean, great-circle, EUC_2D, CEIL_2D, ATT or "
@@ -288,11 +314,12 @@ class TourOptions(Results, Job, TableReading):
 
 
 class WatchOptions(Detection):
-    """Watch a stream, and alarm at what is both foreign and dangerous."""
+    """Follow live data, and raise alarms at unusual items."""
 
     normal: _Normal
     new: Annotated[str, _argument(
-        "[STREAM]", "Follow this file as it grows, not standard input."), Role.INPUT] = "-"
+        "STREAM", "Follow this file as it grows; the default is standard input."), Role.INPUT
+    ] = "-"
     output: Annotated[str, _file(
         "Append the alarms to this file; - is standard output.", "-o", "--output"), Role.RESULT
     ] = "-"
@@ -300,24 +327,25 @@ class WatchOptions(Detection):
         "Choose the format; the default is a table on a terminal and JSON Lines elsewhere.")
     ] = None
     danger: Annotated[str | None, _watching(
-        "This column holds the danger signal, from 0 for safe to 1.", metavar="COLUMN")] = None
+        "This column shows harm, from 0 for none to 1. Unusual items that keep coming without harm "
+        "are then learnt as normal.", metavar="COLUMN")] = None
     state: Annotated[str | None, _watch_file(
-        "Save the monitor in this file, and resume from it if it exists."), Role.STATE] = None
+        "Save the progress in this file, and resume from it if it exists."), Role.STATE] = None
     checkpoint: Annotated[float | None, _watching(
-        "Save --state this often; the default is 5.", min=0, metavar="SECONDS")] = None
+        "Write the --state file this often; the default is 5.", min=0, metavar="SECONDS")] = None
     follow: Annotated[bool, _watching("Say whether to wait for more at the end of a file.")] = True
     window: Annotated[int | None, _watching(
         "Danger counts for this many items before and after it; the default is 50.")] = None
     danger_level: Annotated[float | None, _watching(
         "A signal of this strength or more means danger; the default is 0.5.")] = None
     max_memory: Annotated[int | None, _watching(
-        "Keep at most this many memory cells of past attacks; the default is 256.")] = None
+        "Remember at most this many kinds of past attack; the default is 256.")] = None
     confirm: Annotated[str | None, _watch_file(
-        "The items in this file were real alarms, so remember them."), Role.INPUT] = None
+        "The items in this file were real attacks, so alarm at any like them."), Role.INPUT] = None
     dismiss: Annotated[str | None, _watch_file(
-        "The items in this file were false alarms, so tolerate them."), Role.INPUT] = None
+        "The items in this file were false alarms, so silence any like them."), Role.INPUT] = None
     import_memory: Annotated[list[str] | None, _watch_file(
-        "Copy the memory cells from the state of another monitor."), Role.INPUT] = None
+        "Copy the remembered attacks from the --state file of another watch."), Role.INPUT] = None
     labels: _LabelColumn = None
     event: None = None
     n: None = None
