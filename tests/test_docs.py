@@ -10,17 +10,37 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import typer
+
+from paratope.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+IMMUNE_TERMS = r"(?i)\b(self|foreign|antibod|antigen|epitope|shapespace|memory cell|immun|tolera)"
 
 
+def words_and_numbers(text):
+    """Without the layout, and without the times at which `watch` raised its alarms."""
+    text = re.sub(r"(?m)^\d\d:\d\d:\d\d|^\d{4}-\d\d-\d\d$|─", "", text)
+    pieces = re.findall(r"\d+\.\d+|\w+|\S", text)
+    return [float(piece) if re.fullmatch(r"\d+\.\d+", piece) else piece for piece in pieces]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs bash and a terminal")
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+    "page",
+    [page for page in PAGES if re.search("```(console|python|sh)", page.read_text())],
+    ids=lambda page: page.name,
 )
-def test_python_examples_run(page, tmp_path, monkeypatch):
-    monkeypatch.chdir(tmp_path)
-    exec("\n".join(re.findall(r"(?s)```python\n(.*?)```", page.read_text())), {})
+def test_examples_give_the_output_that_is_shown(page):
+    """Words and whole numbers must be equal. Fractions may move a little, as between machines."""
+    real = runpy.run_path(ROOT / "docs/run_examples.py")["with_real_output"](page)
+    shown = [
+        pytest.approx(piece, rel=0.05, abs=0.02) if isinstance(piece, float) else piece
+        for piece in words_and_numbers(page.read_text())
+    ]
+    if words_and_numbers(real) != shown:
+        assert real == page.read_text(), f"run: python docs/run_examples.py {page}"
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -37,62 +57,17 @@ def test_the_reference_is_up_to_date():
     assert (ROOT / "docs/reference.md").read_text() == page, "run docs/write_reference.py"
 
 
-def commands_in(page):
-    blocks = re.findall(r"(?s)```sh\n(.*?)```", page.read_text())
-    lines = (line for block in blocks for line in block.splitlines() if "pip " not in line)
-    return [line for line in lines if re.search(r"(^|\| )(paratope|negsel) ", line)]
+def test_the_readme_lists_every_page():
+    listed = set(re.findall(r"docs/([\w-]+\.md)", (ROOT / "README.md").read_text()))
+    assert listed == {page.name for page in PAGES[1:]}
 
 
-@pytest.mark.parametrize("page", list(filter(commands_in, PAGES)), ids=lambda page: page.name)
-def test_commands_run(page, tmp_path, write):
-    """On files of the names that the manual uses. Streams end, as they would not in real use."""
-    draw = np.random.default_rng(0)
-    rows = [
-        f"{a:.2f},{b:.2f},p{n},{'ab'[int(a > b)]},0"
-        for n, (a, b) in enumerate(draw.random((150, 2)))
-    ]
-    for name in (
-        "normal",
-        "new",
-        "live",
-        "patients",
-        "export",
-        "tonight",
-        "table",
-        "stops",
-        "monday",
-        "tuesday",
-        "partitions/a",
-    ):
-        write(f"{name}.csv", ["x,y,name,diagnosis,errors", *rows])
-    shutil.copytree(ROOT / "examples/system-calls", tmp_path, dirs_exist_ok=True)
-    shutil.copytree(ROOT / "examples/test-runs", tmp_path, dirs_exist_ok=True)
-    shutil.copy(tmp_path / "new.txt", tmp_path / "traces.log")
-    for name in ("english.train", "english.test"):
-        write(name, ["".join(word) for word in draw.choice(list("abcd"), (30, 10))])
-    write("live.jsonl", ['{"calls": ["open"], "failed": 1}'])
-    write(
-        "berlin52.tsp", "DIMENSION: 2\nEDGE_WEIGHT_TYPE: EUC_2D\nNODE_COORD_SECTION\n1 0 0\n2 3 4\n"
-    )
-    script = [f"python {ROOT}/examples/render_glyphs.py glyphs"] * ("glyphs" in page.read_text())
-    script += [
-        f"python {ROOT}/{line}"
-        for line in re.findall(r"(?m)^python (examples/write_.*)", page.read_text())
-    ]
-    for line in commands_in(page):
-        line = re.sub(
-            r"--time-limit \d+", "--time-limit 0", re.sub(r"tail (-n \+1 )?-f", "cat", line)
-        )
-        script.append(line.replace("paratope watch", "paratope watch --no-follow"))
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    finished = subprocess.run(
-        ["bash", "-eo", "pipefail", "-c", "\n".join(script)],
-        cwd=tmp_path,
-        env=os.environ | {"PATH": path},
-        capture_output=True,
-        timeout=300,  # so that a command that never ends fails
-    )
-    assert finished.returncode == 0, finished.stderr.decode()
+@pytest.mark.parametrize("name", [command.name for command in app.registered_commands])
+def test_help_is_in_whole_sentences_without_immune_terms(name):
+    command = typer.main.get_command(app).commands[name]
+    for text in [command.help, *(parameter.help for parameter in command.params)]:
+        assert re.fullmatch(r"(?s)[A-Z]\S*( \S+){3,}\.", " ".join(text.split()))
+        assert not re.search(IMMUNE_TERMS, text)
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")
@@ -107,11 +82,9 @@ def test_the_example_watches_a_real_process():
 
 def test_the_audit_finds_what_its_page_says(run, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    subprocess.run(
-        [sys.executable, ROOT / "examples/write_expenses.py", "expenses.csv"], check=True
-    )
+    shutil.copytree(ROOT / "examples/expenses", "examples/expenses")
     page = ROOT / "docs/audit.md"
-    first, second = map(str.split, commands_in(page))
+    first, second = map(str.split, re.findall(r"paratope detect examples.*", page.read_text()))
     shown = run(*first, "--format", "table").out
     findings = [" ".join(text.split()) for text in re.split(r"(?m)^ +\d+  R\d+ ", shown)[1:5]]
     problems = re.findall(r"(?m)^\| `(.*?)` \|.*\| (\d+) \|$", page.read_text())

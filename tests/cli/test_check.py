@@ -1,8 +1,6 @@
 import csv
 import io
 import json
-import re
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -124,16 +122,3 @@ def test_text_stays_text_in_every_output(run, write, tmp_path):
     first = json.loads(run(*arguments, "--format", "jsonl").out.splitlines()[0])
     assert (first["subject"], first["normal"]) == (name, 0)
     assert first["new"] == sum(value in line for line in lines) / 500
-
-
-def test_the_nightly_check_of_the_manual(run):
-    def words(text):
-        """Which few healthy rows are flagged is not this example's point."""
-        return re.sub(r"Passed: \d+", "Passed:", text).split()
-
-    page = (Path(__file__).parents[2] / "docs/check.md").read_text()
-    exec(re.search(r"(?s)```python\n(.*?)```", page)[1], {})
-    for step in re.search(r"(?s)```console\n\$ (.*?)```", page)[1].split("\n$ "):
-        command, _, shown = step.partition("\n")
-        finished = run(*command.split(), *["--format", "table"] * bool(shown))
-        assert (finished.status, words(finished.out)) == ("Failed" in shown, words(shown))
