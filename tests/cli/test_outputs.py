@@ -142,7 +142,7 @@ def test_no_option_makes_a_file_named_dash(do):
     assert do("detect", "--report", "-").refused("give the results a file with -o")
     assert "<html" in do("detect", "--report", "-", "-o", "out").out
     assert "graph" in do("cluster", "--graph", "-", "-o", os.devnull, "--save", os.devnull).out
-    assert do("tour", "--plot", "-", "-o", "out").refused("a plot is one of")
+    assert do("tour", "--plot", "-", "-o", "out").refused("must end in one of")
     for state in ("-", os.devnull):
         assert do("watch", "--state", state, "-o", "out").refused("can be read again")
     assert not Path("-").exists()

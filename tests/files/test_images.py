@@ -7,6 +7,8 @@ from PIL import Image, ImageDraw, TiffImagePlugin
 
 from paratope import InputError, read_images
 from paratope.files import images
+from paratope.files.images import read_array
+from paratope.files.text import Source
 
 
 def shape(method, *arguments, **options):
@@ -75,3 +77,10 @@ def test_a_damaged_later_page_is_read_or_refused(write):
         except InputError:
             refused += 1
     assert 0 < refused < 300
+
+
+def test_an_array_of_images_with_opacity_has_one_bitmap_for_each(tmp_path):
+    pixels = np.full((5, 8, 8, 4), 255, np.uint8)
+    pixels[:, 3, 2:6, :3] = 0
+    np.save(path := tmp_path / "images.npy", pixels)
+    assert np.array_equal(read_array(Source(path)), pixels[..., 0] == 0)

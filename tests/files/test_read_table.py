@@ -210,3 +210,11 @@ def test_a_block_may_start_with_any_cell(write, monkeypatch, cells, block):
     monkeypatch.setattr(text, "_BLOCK", block)
     path = write("table.csv", ["name,n", *(f"{cell},1" for cell in cells * 40)])
     assert read_table(path)["name"].to_list() == [cell.strip('"') for cell in cells] * 40
+
+
+def test_a_second_pass_reads_the_same_encoding(write, monkeypatch):
+    """The codes at the end show that the first column is not one of numbers after all."""
+    monkeypatch.setattr(text, "_BLOCK", 64)
+    content = "code,n\n" + "12,1\n" * 50 + "007,1\n"
+    frame = read_table(write("table.csv", content.encode("utf-16")))
+    assert frame["code"].to_list() == ["12"] * 50 + ["007"]

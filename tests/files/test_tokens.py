@@ -1,7 +1,7 @@
 from hypothesis import example, given
 from hypothesis import strategies as st
 
-from paratope.files.sequences import Spelling
+from paratope.files.sequences import Tokenizer
 from paratope.files.tokens import token_lines
 
 
@@ -9,7 +9,7 @@ from paratope.files.tokens import token_lines
 @example([f"{n} {n // 2}" for n in range(5000)], "")
 def test_the_kernel_packs_as_python_does(both_engines, lines, separators):
     fast = token_lines("".join(f"{line}\n" for line in lines), separators)
-    slow = Spelling(separators).pack([line for line in lines if line.strip(f" \t{separators}")])
+    slow = Tokenizer(separators).pack([line for line in lines if line.strip(f" \t{separators}")])
     assert fast.tokens == slow.tokens
     assert (fast.values.tolist(), fast.offsets.tolist()) == (
         slow.values.tolist(),

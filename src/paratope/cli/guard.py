@@ -1,4 +1,4 @@
-"""What all commands do about the files that they name, so that none is lost or laid open."""
+"""What all commands do about the files that they name, so that none is lost or exposed."""
 
 import os
 import stat

@@ -24,7 +24,9 @@ def format_of(options: RecordResults | TourOptions | WatchOptions, usual: str = 
         return options.format
     if options.output != "-":
         if options.output.lower().endswith((".xlsx", ".xls", ".parquet", ".gz")):
-            raise InputError(f"{options.output}: results are CSV or JSON Lines; name the file so")
+            raise InputError(
+                f"{options.output}: results are CSV or JSON Lines; end the name in .csv or .jsonl"
+            )
         named = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl"}
         return named.get(Path(options.output).suffix.lower(), usual)
     return "table" if sys.stdout.isatty() else usual
@@ -58,8 +60,7 @@ def write_records(
 ) -> None:
     if format == "csv":
         for row in chain([columns] * with_header, rows):
-            cells: Any = map(_csv_value, row)
-            file.write(f"{','.join(cells)}\n".encode())
+            file.write(f"{','.join(map(_csv_value, row))}\n".encode())
         return
     for row in rows:
         cells = (encodable(cell) if isinstance(cell, str) else cell for cell in row)

@@ -13,7 +13,7 @@ _SUFFIXES = (".png", ".svg", ".pdf", ".jpg")
 
 def check_plot(path: str | None) -> None:
     if path and Path(path).suffix.lower() not in _SUFFIXES:
-        raise InputError(f"{path}: a plot is one of {', '.join(_SUFFIXES)}")
+        raise InputError(f"{path}: the name of a plot must end in one of {', '.join(_SUFFIXES)}")
 
 
 def write_plot(path: str, draw: Callable[[Any], Any], size: tuple[float, float]) -> None:

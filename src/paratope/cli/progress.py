@@ -51,13 +51,13 @@ class _Bar:
         from rich.console import Console
         from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-        texts = [
-            TextColumn(f"{{task.{name}}}", markup=False) for name in ("description", "fields[left]")
-        ]
-        columns, console = (
-            (texts[0], BarColumn(), TimeElapsedColumn(), texts[1]),
-            Console(stderr=True),
+        columns = (
+            TextColumn("{task.description}", markup=False),
+            BarColumn(),
+            TimeElapsedColumn(),
+            TextColumn("{task.fields[left]}", markup=False),
         )
+        console = Console(stderr=True)
         options = {"auto_refresh": False, "transient": True, "redirect_stdout": False}
         with Progress(*columns, console=console, **options) as bar:  # type: ignore[arg-type]
             bar.add_task("", left="")

@@ -63,7 +63,9 @@ def show_live(
     with console_on(file) as console:
         for batch in batches:
             alarms = iter(batch.alarms)
-            for name, score, anomalous in zip(*batch[1:4], strict=True):
+            for name, score, anomalous in zip(
+                batch.names, batch.scores, batch.is_anomalous, strict=True
+            ):
                 line = f"{printable(str(name)):>8} {score:7.2f}"
                 if anomalous:
                     found = next(alarms)
@@ -81,7 +83,7 @@ def show_live(
 
 
 def _show_findings(console: Console, model: "Detector", tally: "RunningResults") -> None:
-    """Unless their number is stated, no more than leave the first on the screen."""
+    """Unless their number is stated, only so many that the first stays on the screen."""
     groups = tally.listed(_MOST_FINDINGS)
     lines = listing(groups, console)
     if console.is_terminal and not tally.top and len(groups) > _FEW_FINDINGS:

@@ -162,7 +162,9 @@ def _polars_cells(named: Any) -> Cells:
         return _array_cells(column.to_numpy())
     is_declared = dtype in (pl.Categorical, pl.Enum)
     if not (is_declared or is_huge or dtype == pl.String):
-        raise InputError(f"column {named.name!r} holds {dtype}, not single values")
+        raise InputError(
+            f"column {named.name!r} holds {dtype}, not single values; it must be ignored"
+        )
     text = column.cast(pl.String)
     distinct = text.drop_nulls().unique(maintain_order=True)
     codes = text.cast(pl.Enum(distinct)).to_physical().cast(pl.Int64).fill_null(-1).to_numpy()

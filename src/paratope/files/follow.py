@@ -97,11 +97,13 @@ class Follower:
         #: As for `Source.mend_text`.
         self.mends_text = False
         self.parts, self.lock = list[_Part](), threading.Lock()
-        self._others, self._seen = list[Source](), set[tuple[int, int, int]]()
+        self._seen: set[tuple[int, int, int]] = set()
+        self._pipes: list[Source] = []
+        self._bad_lines_of_closed = 0
 
     @property
     def bad_lines(self) -> int:
-        return sum(source.bad_lines for source in (*self._others, *self.parts))
+        return self._bad_lines_of_closed + sum(s.bad_lines for s in (*self._pipes, *self.parts))
 
     def first_new_line(self, source: Source) -> int:
         return source.next_line if isinstance(source, _Part) else 1
@@ -116,18 +118,17 @@ class Follower:
 
     def __iter__(self) -> Generator[Source, None, None]:
         """Each source has something in it, and is to be read to its end."""
-        for source in (
-            self._parts() if self.path != "-" and Path(self.path).is_file() else self._pipe()
-        ):
+        is_file = self.path != "-" and Path(self.path).is_file()
+        for source in self._parts() if is_file else [self._pipe()]:
             if source.is_binary or any(map(str.strip, source.peek(bool))):
                 yield source
 
-    def _pipe(self) -> Iterator[Source]:
-        self.place, self._others = None, [Source(self.path, self.encoding, skips_bad_lines=True)]
-        self._others[0].on_idle = self._on_idle
+    def _pipe(self) -> Source:
+        pipe = Source(self.path, self.encoding, skips_bad_lines=True)
+        self.place, self._pipes, pipe.on_idle = None, [pipe], self._on_idle
         if self.mends_text:
-            self._others[0].mend_text()
-        return iter(self._others)
+            pipe.mend_text()
+        return pipe
 
     def _parts(self) -> Iterator[Source]:
         is_done = threading.Event()
@@ -145,8 +146,9 @@ class Follower:
                 self.header = part.header
                 with self.lock:
                     while len(self.parts) > _MOST_OPEN_FILES and not self.parts[0].has_news:
-                        self._others.append(self.parts.pop(0))
-                        self._others[-1].file.close()  # type: ignore[attr-defined]
+                        oldest = self.parts.pop(0)
+                        oldest.file.close()
+                        self._bad_lines_of_closed += oldest.bad_lines
         finally:
             is_done.set()
             with self.lock:

@@ -175,7 +175,8 @@ def read_array(source: Source) -> Array:
         )
     if array.ndim == 2:
         return array
-    if array.ndim == 4 and array.shape[3] in (1, 3):  # colours last
+    if array.ndim == 4 and (array.shape[3] in (1, 3) or array.shape[3] == 4 < array.shape[2]):
+        # The last axis holds the colours, and perhaps the opacity.
         array = array.mean(axis=3)
     if not np.isfinite(array).all():
         raise InputError(f"{source.name}: has NaN or infinity")

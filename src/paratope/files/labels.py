@@ -9,6 +9,7 @@ import numpy as np
 from paratope.data.encoding import name_key
 from paratope.files.lines import lines_of
 from paratope.files.tables.dialect import split_sample
+from paratope.files.tables.formats import declared_format
 from paratope.files.tables.options import TableOptions
 from paratope.files.text import PathLike, Source
 from paratope.runtime.arrays import Array
@@ -18,6 +19,7 @@ _NORMAL = {"0", "normal", "benign", "ok", "false", "no", "n", "self", "good", "i
 _NORMAL |= {"clean", "healthy", "legit", "legitimate", "nominal", "ham"}
 _ANOMALOUS = {"1", "anomaly", "anomalous", "abnormal", "attack", "intrusion", "true", "yes", "y"}
 _ANOMALOUS |= {"nonself", "non-self", "bad", "outlier", "positive", "malicious", "fraud", "foreign"}
+_MISSING = {"", "?", "na", "n/a", "#n/a", "nan", "null"}
 _LABEL_HEADERS = {"label", "labels", "class", "target", "anomaly", "anomalous", "is_anomaly", "y"}
 
 
@@ -26,8 +28,7 @@ def read_labels(
 ) -> Sequence[str]:
     """One label for each of `count` items: in their order, or by name from a table."""
     source = Source(path, encoding)
-    split = split_sample(source.sample, TableOptions())
-    if split.width > 1:
+    if declared_format(source) or split_sample(source.sample, TableOptions()).width > 1:
         return _from_table(source, count, names)
     labels = [label for line in lines_of(source.text()) if (label := line.strip().strip('"'))]
     if len(labels) == 1 < count:
@@ -50,7 +51,12 @@ def _from_table(source: Source, count: int, names: list[str] | None) -> Sequence
     if not named and frame.width > 2:
         raise InputError(f"{source.name}: none of its columns is named 'label'")
     labels = cell_texts(frame[named[0] if named else frame.columns[-1]])
-    by_name = dict(zip(cell_texts(frame.to_series()), labels, strict=True))
+    if (own_names := cell_texts(frame.to_series())) == names:  # in which a name may recur
+        return labels
+    by_name = dict(zip(own_names, labels, strict=True))
+    doubtful = {n for n, label in zip(own_names, labels, strict=True) if by_name[n] != label}
+    if doubtful := doubtful.intersection(names or ()):
+        raise InputError(f"{source.name}: has different labels for {min(doubtful)!r}")
     wanted = names or [str(number + 1) for number in range(count)]
     if all(name in by_name for name in wanted) and (names or len(labels) == count):
         return [by_name[name] for name in wanted]
@@ -77,8 +83,8 @@ def anomalies_in(labels: Sequence[str], normal_labels: Collection[str]) -> Array
     """Whether each label means an anomaly. All but the normal ones do."""
     keys = {label: _key(label) for label in set(labels)}
     found = set(keys.values())
-    if found & {"", "?", "na", "nan"}:
-        item = next(i for i, label in enumerate(labels) if keys[label] in ("", "?", "na", "nan"))
+    if found & _MISSING:
+        item = next(i for i, label in enumerate(labels) if keys[label] in _MISSING)
         raise InputError(f"the label of item {item + 1:,} is missing")
     shown = ", ".join(sorted(found)[:12])
     normal = set(map(_key, normal_labels)) or found & _NORMAL

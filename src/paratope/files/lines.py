@@ -122,11 +122,9 @@ class LineSplitter:
         if b"\0" not in data:
             return data
         lines = data.split(b"\n")
-        spelled = encoding.replace("_", "-").upper()
+        name = encoding.replace("_", "-").upper()
         for index in (index for index, line in enumerate(lines) if b"\0" in line):
-            self._reject(
-                self.line + index, f"holds a NUL byte or is not {spelled} text; {_NOT_TEXT}"
-            )
+            self._reject(self.line + index, f"holds a NUL byte or is not {name} text; {_NOT_TEXT}")
             lines[index] = b""
         return b"\n".join(lines)
 

@@ -1,4 +1,4 @@
-"""How text spells a sequence: as letters or tokens, in which case, and after which timestamp."""
+"""Turns lines of text into sequences of letters or of tokens, without their timestamps."""
 
 import re
 from collections import Counter
@@ -26,22 +26,22 @@ _PIECE = re.compile(rf"(?s).{{1,{_LETTERS_PER_PIECE}}}\S*")
 
 
 @dataclass(frozen=True)
-class Spelling:
-    #: What parts tokens besides blanks; None for letters.
+class Tokenizer:
+    #: The characters between tokens, besides blanks. None if each letter is a symbol.
     separators: str | None
     #: In FASTA, lower case marks repeats or low confidence, not other residues.
     is_upper_case: bool = False
     keeps_timestamps: bool = False
 
     @classmethod
-    def of_lines(cls, lines: list[str], stated: str | None) -> "Spelling":
+    def of_lines(cls, lines: list[str], stated: str | None) -> "Tokenizer":
         lines = list(map(cls(None).cleaned, lines))
         separators = None if stated == "letters" else _token_separators(lines)
-        return cls(separators or "" if stated == "tokens" else separators)
+        return cls("" if separators is None and stated == "tokens" else separators)
 
     @classmethod
-    def of_alphabet(cls, symbols: Collection[object], letters: bool) -> "Spelling":
-        """As a model's symbols were spelled, so that no batch is read otherwise than another."""
+    def of_alphabet(cls, symbols: Collection[object], letters: bool) -> "Tokenizer":
+        """The one that would give a model's symbols, so that every batch is read alike."""
         joined = " ".join(map(str, symbols))
         separators = None if letters else "".join(mark for mark in ",;|" if mark not in joined)
         return cls(separators, keeps_timestamps=bool(_CLOCK.search(joined)))
@@ -82,13 +82,13 @@ class Spelling:
 
 
 def _token_separators(lines: list[str]) -> str | None:
-    """What parts tokens besides blanks, or None if the lines are letters.
+    """The characters between tokens besides blanks, or None if the lines are letters.
 
     Tokens recur, which words of prose and pieces of a trace of letters do not.
     """
     lines = [line[:20_000] for line in lines if line.strip()]
     marks = "".join(mark for mark in ",;|" if 2 * sum(mark in line for line in lines) > len(lines))
-    split = list(map(Spelling(marks).split, lines))
+    split = list(map(Tokenizer(marks).split, lines))
     if 4 * sum(len(tokens) > 1 for tokens in split) < len(lines) or not lines:
         return None
     if len(lines) >= 10 and len(set(map(len, lines))) == 1 and len(set(map(len, split))) > 1:

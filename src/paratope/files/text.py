@@ -86,6 +86,7 @@ class Source:
         #: The line that names the columns of a table, which a later part of a stream may lack.
         self.header: str | None = None
         limit = MAX_STREAM_LINE if skips_bad_lines else MAX_LINE_LENGTH
+        self._stated_encoding = encoding
         self._splitter = LineSplitter(encoding, limit, self._reject_text)
         self._is_whole = self._is_packed = False
         self._skipped, self._blanked = range(0), 0
@@ -163,7 +164,7 @@ class Source:
         while sum(map(len, blocks)) < _OPENING_BYTES and (block := next(self._blocks, b"")):
             blocks.append(block)
         self._blocks = chain(blocks[1:], self._blocks)
-        splitter = LineSplitter(self._splitter.encoding, MAX_LINE_LENGTH, self._reject_text)
+        splitter = LineSplitter(self._stated_encoding, MAX_LINE_LENGTH, self._reject_text)
         splitter.mends = True
         text = splitter.split(b"".join(blocks)[:_OPENING_BYTES], is_last=True).data.decode()
         is_cut = sum(map(len, blocks)) >= _OPENING_BYTES
@@ -211,7 +212,7 @@ class Source:
             return iter(runs), iter(runs)
 
         def again() -> Iterator[Lines]:
-            source = Source(self.path, self._splitter.encoding)
+            source = Source(self.path, self._stated_encoding)
             source.skip(self._skipped)
             source.peek(bool)
             yield from source.lines()
@@ -283,6 +284,7 @@ class Source:
             yield last
 
     def _has_ended(self) -> bool:
+        """Whether a last line without its end is all that will come. See `follow.py`."""
         return True
 
     def _unpacked(self, blocks: Iterator[bytes]) -> Iterator[bytes]:

@@ -11,7 +11,7 @@ _LETTER, _EDGE, _SPACE, _LINE_END = range(4)
 
 
 def token_lines(text: str, separators: str) -> Sequences:
-    """What `Spelling.pack` makes of the lines that are not blank. Each ends in a line feed."""
+    """What `Tokenizer.pack` makes of the lines that are not blank. Each ends in a line feed."""
     data = np.frombuffer(text.encode(), np.uint8)
     kinds = np.array([_SPACE * chr(code).isspace() for code in range(128)], np.uint8)
     kinds[list(f" \t{separators}".encode())], kinds[ord("\n")] = _EDGE, _LINE_END

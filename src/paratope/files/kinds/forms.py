@@ -1,11 +1,12 @@
 """The forms in which a file may hold sequences, told by its name and its first lines."""
 
 import re
+from functools import partial
 from typing import NamedTuple
 
 from paratope.data.encoding import name_key, name_words
 from paratope.files.fasta import is_fasta, is_fastq
-from paratope.files.items import ItemFile
+from paratope.files.items import ItemFile, Reading
 from paratope.files.kinds.event_columns import case_and_activity, likeliest_pair
 from paratope.files.sequences import TIMESTAMP
 from paratope.files.strace import is_strace
@@ -69,59 +70,84 @@ def new_form(file: ItemFile, learnt: Form, symbols: frozenset[str]) -> Form:
     reading, source = file.reading, file.source
     if source.is_folder:
         return Form("folder")
-    stated = [reading.sequence] if reading.sequence else [*filter(None, [reading.event])]
-    is_stated = bool(stated or reading.form == "events")
     if declared_format(source):
-        table = file.table(whole=False)
-        if is_stated:
-            return _stated_form(file)
-        if learnt.columns and len(table.present(learnt.columns)) == len(learnt.columns):
-            return learnt
-        if form := _form_by_names(file, table.names, _lists(file)):
-            return form
-        raise InputError(
-            f"{file.name}: is a table, but the normal data is sequences; see --sequence"
-        )
+        return _new_table_form(file, learnt)
     if form := _stated_text_form(file):
         return form
-
-    def has_header(names: list[str], lines: list[str]) -> bool:
-        return bool(names and expected_layout(lines, reading.table, TableRecipe(names), ()))
-
-    def is_learnt_line(line: str) -> bool:
-        return learnt.name == "lines" and line[0] in symbols
-
-    def is_enough(lines: list[str]) -> bool:
-        if wanted := stated or learnt.columns:
-            is_item = any(set(each) <= symbols for each in (lines[-1], lines[-1].split()) if each)
-            is_plain = is_item and not stated
-            return is_plain or has_header(wanted, lines) or len(lines) > _MOST_TITLE_LINES
-        if is_learnt_line(lines[0]) or not (
-            learnt.name == "strace" or _OPENS_TRACE.match(lines[0][:200])
-        ):
-            return True
-        return text_form(lines).name != "lines" or len(lines) > TELLING_RECORDS
-
-    if not (lines := source.peek(is_enough)):
+    if not (lines := source.peek(partial(_show_the_form, reading, learnt, symbols))):
         return Form("lines")
-    wanted = [*stated, *filter(None, [reading.event and reading.id])] or learnt.columns
-    if has_header(wanted, lines):
-        file.table(TableRecipe(wanted), whole=False)
-    if is_stated:
+    columns = _stated_columns(reading) or learnt.columns
+    if reading.event and reading.id:
+        columns = [*columns, reading.id]
+    if _have_header(lines, columns, reading):
+        file.table(TableRecipe(columns), whole=False)
+    if _states_columns(reading):
         return _stated_form(file)
     if file.opened:
         return learnt
     form = text_form(lines)
-    if form.name != "lines" and not (form.name != "strace" and is_learnt_line(lines[0])):
+    # A line of letters may start with > or @, as FASTA and FASTQ do.
+    if form.name == "strace" or (form.name != "lines" and not _is_known(lines[0], learnt, symbols)):
         return form
-    split = split_sample(lines, reading.table)
-    layout = guessed_layout(split, reading.table.header) if split.records else None
-    if layout and layout.header and (split.width > 1 or source.suffix in _TABLE_SUFFIXES):
-        is_header = not all(name in symbols for name in layout.names)
-        if is_header and (by_names := _form_by_names(file, layout.names, [])):
-            file.table(TableRecipe(layout.names), whole=False)
-            return by_names
-    return Form("lines")
+    return _form_by_header(file, lines, symbols) or Form("lines")
+
+
+def _new_table_form(file: ItemFile, learnt: Form) -> Form:
+    """For a format that holds nothing but tables."""
+    table = file.table(whole=False)
+    if _states_columns(file.reading):
+        return _stated_form(file)
+    if learnt.columns and len(table.present(learnt.columns)) == len(learnt.columns):
+        return learnt
+    if form := _form_by_names(file, table.names, _lists(file)):
+        return form
+    raise InputError(f"{file.name}: is a table, but the normal data is sequences; see --sequence")
+
+
+def _show_the_form(
+    reading: Reading, learnt: Form, symbols: frozenset[str], lines: list[str]
+) -> bool:
+    """Whether these first lines are enough for `new_form`."""
+    stated = _stated_columns(reading)
+    if columns := stated or learnt.columns:
+        is_item = any(set(each) <= symbols for each in (lines[-1], lines[-1].split()) if each)
+        if is_item and not stated:
+            return True
+        return _have_header(lines, columns, reading) or len(lines) > _MOST_TITLE_LINES
+    may_be_trace = learnt.name == "strace" or _OPENS_TRACE.match(lines[0][:200])
+    if _is_known(lines[0], learnt, symbols) or not may_be_trace:
+        return True
+    return text_form(lines).name != "lines" or len(lines) > TELLING_RECORDS
+
+
+def _form_by_header(file: ItemFile, lines: list[str], symbols: frozenset[str]) -> Form | None:
+    """If the lines open a table of sequences, though the normal data was in no such table."""
+    split = split_sample(lines, file.reading.table)
+    if not split.records or (split.width == 1 and file.source.suffix not in _TABLE_SUFFIXES):
+        return None
+    layout = guessed_layout(split, file.reading.table.header)
+    if not layout.header or symbols.issuperset(layout.names):
+        return None
+    if form := _form_by_names(file, layout.names, []):
+        file.table(TableRecipe(layout.names), whole=False)
+    return form
+
+
+def _stated_columns(reading: Reading) -> list[str]:
+    return [name] if (name := reading.sequence or reading.event) else []
+
+
+def _states_columns(reading: Reading) -> bool:
+    return bool(_stated_columns(reading)) or reading.form == "events"
+
+
+def _have_header(lines: list[str], columns: list[str], reading: Reading) -> bool:
+    return bool(columns and expected_layout(lines, reading.table, TableRecipe(columns), ()))
+
+
+def _is_known(line: str, learnt: Form, symbols: frozenset[str]) -> bool:
+    """Whether normal data was plain lines, and this one starts with a symbol of theirs."""
+    return learnt.name == "lines" and line[:1] in symbols
 
 
 def text_form(lines: list[str]) -> Form:

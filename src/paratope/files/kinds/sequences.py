@@ -13,7 +13,7 @@ from paratope.files.kinds.base import Detector, Kind, Learning, Normal
 from paratope.files.kinds.events import EventRecipe
 from paratope.files.kinds.forms import Form, new_form, normal_form
 from paratope.files.kinds.sequence_reader import Batches, SequenceReader, SequenceRecipe
-from paratope.files.sequences import Spelling
+from paratope.files.sequences import Tokenizer
 from paratope.runtime.errors import InputError, counted, remarks
 
 if TYPE_CHECKING:
@@ -71,7 +71,7 @@ def all_sequences(file: ItemFile) -> tuple[Batch[Sequences], dict[str, object]]:
     return batches[0], {
         "form": form.name,
         "columns": form.columns,
-        "is_upper_case": reader.spelling.is_upper_case,
+        "is_upper_case": reader.tokenizer.is_upper_case,
         "usual_length": max(int(np.median(items.lengths)), 1),
         "events": reader.events and asdict(reader.events),
     }
@@ -104,7 +104,7 @@ def _learnt(
     symbols: Collection[object], letters: bool, recipe: dict[str, object] | None
 ) -> SequenceRecipe:
     """A model from the library has no recipe, but its symbols tell the most of it."""
-    spelling, spelled = Spelling.of_alphabet(symbols, letters), frozenset(map(str, symbols))
+    tokenizer, texts = Tokenizer.of_alphabet(symbols, letters), frozenset(map(str, symbols))
     match recipe:
         case {
             "form": str(name),
@@ -113,13 +113,13 @@ def _learnt(
             "usual_length": int(length),
             **rest,
         } if len(columns) == {"column": 1, "events": 2}.get(name, 0):
-            is_upper = bool(is_upper) and not any(map(str.islower, spelled))
-            spelling = Spelling(spelling.separators, is_upper)
+            is_upper = bool(is_upper) and not any(map(str.islower, texts))
+            tokenizer = Tokenizer(tokenizer.separators, is_upper)
             events = EventRecipe.restored(rest.get("events"))
             return SequenceRecipe(
-                Form(name, list(map(str, columns))), spelling, spelled, length, events
+                Form(name, list(map(str, columns))), tokenizer, texts, length, events
             )
-    return SequenceRecipe(Form("lines"), spelling, spelled)
+    return SequenceRecipe(Form("lines"), tokenizer, texts)
 
 
 def _remark_if_strange(file: ItemFile, known: int, total: int) -> None:

@@ -21,7 +21,7 @@ from paratope.runtime.parallel import thread_pool
 #: The kind of a column of text in which no cell but an empty one is missing.
 VERBATIM = "verbatim"
 _ADDRESS = r"^(?:(?:25[0-5]|2[0-4]\d|1?\d?\d)\.){3}\d{1,3}$"
-#: So many repay a thread, or a look before a copy.
+#: From so many rows on, threads pay, and so does checking whether a column needs a copy.
 _MANY_ROWS = 100_000
 
 
@@ -30,14 +30,26 @@ class BadCells(NamedTuple):
     problem: Callable[[int], str]
 
 
-class _Spelled(NamedTuple):
+class _Unparsed(NamedTuple):
     """A column of numbers or dates, of which some are text that is still to be read."""
 
     kind: str
     values: pl.Series | None
     text: pl.Series
+    #: The text as it reads with each decimal mark or order of dates; a word reads with neither.
     readings: dict[str, pl.Series]
     is_word: pl.Series
+
+    @classmethod
+    def of(
+        cls, kind: str, values: pl.Series | None, text: pl.Series, readings: dict[str, pl.Series]
+    ) -> "_Unparsed":
+        first, second = readings.values()
+        is_word = text.is_not_null() & first.is_null() & second.is_null()
+        if kind == DATE and is_word.any():
+            text = dates.without_zeros(text)
+            is_word &= text.is_not_null()
+        return cls(kind, values, text, readings, is_word)
 
 
 class ColumnTyper:
@@ -57,22 +69,22 @@ class ColumnTyper:
     ) -> tuple[dict[str, pl.Series], list[BadCells]]:
         """`kinds` names the columns to type; None leaves the kind to the cells."""
         with thread_pool(-1 if len(rows.places) >= _MANY_ROWS else 1) as each:
-            columns = each(partial(self._sorted, rows), kinds, kinds.values())
+            columns = each(partial(self._examined, rows), kinds, kinds.values())
             found = dict(zip(kinds, columns, strict=True))
         typed, faults = {}, list[BadCells]()
         for name, column in found.items():
-            if isinstance(column, _Spelled):
+            if isinstance(column, _Unparsed):
                 self.kinds[name] = column.kind
                 typed[name] = self._read(rows, name, column, kinds[name] is not None, faults)
             else:
                 self.kinds[name], typed[name] = _kind_of(column), _finite(name, column, faults)
         return typed, faults
 
-    def _sorted(self, rows: Rows, name: str, kind: str | None) -> pl.Series | _Spelled:
+    def _examined(self, rows: Rows, name: str, kind: str | None) -> pl.Series | _Unparsed:
         """The column if it is done, and otherwise what its cells could be."""
         cells = rows.frame[name].alias("cells")
         if isinstance(cells.dtype, pl.Float64):
-            if rows.separator:  # the reader has seen to its points
+            if rows.separator:  # the reader of text has made sure of its decimal points
                 self._spellings.note(name, ".")
             if kind in (None, NUMBER):
                 return cells
@@ -91,29 +103,17 @@ class ColumnTyper:
         if kind == VERBATIM:
             return _without(text, ("",)).cast(pl.Categorical)
         words, text = text, _without(text, NO_VALUE_MARKS)
+        if own and not text.count():
+            return cast(pl.Series, values)
         # A spread of the cells spares most columns of text from being parsed.
         probe = text.drop_nulls()
         probe = probe[np.arange(0, len(probe), 1 + len(probe) // 1000)]
-        if kind is None and not own and len(probe):
-            if probe.str.contains("^(?i)(true|false)$").all() and _are_booleans(text):
-                return text.str.to_lowercase() == "true"
-            if numbers.are_codes(text):
-                return text.cast(pl.Categorical)
-            if probe.str.contains(_ADDRESS).all():  # 192.168.100.101 is not a grouped number
-                return text
-        if not len(probe) and own:
-            return values  # type: ignore[return-value]
         known = kind or own
+        if not known and len(probe) and (special := _as_flags_or_codes(text, probe)) is not None:
+            return special
         for each in [known] if known else [NUMBER, DATE] if len(probe) else []:
-            readings = self._readings(name, each, text, None if known else probe)
-            if readings:
-                first, second = readings.values()
-                is_word = text.is_not_null() & first.is_null() & second.is_null()
-                if each == DATE and is_word.any():
-                    dated = dates.without_zeros(text)
-                    column = _Spelled(each, values, dated, readings, is_word & dated.is_not_null())
-                else:
-                    column = _Spelled(each, values, text, readings, is_word)
+            if readings := self._readings(name, each, text, None if known else probe):
+                column = _Unparsed.of(each, values, text, readings)
                 if kind or self._is_of_its_kind(rows, name, column):
                     self._spellings.observe(name, readings)
                     return column
@@ -145,7 +145,8 @@ class ColumnTyper:
             return dict.fromkeys(".,", plain)
         return numbers.readings(text, unit)
 
-    def _is_of_its_kind(self, rows: Rows, name: str, column: _Spelled) -> bool:
+    def _is_of_its_kind(self, rows: Rows, name: str, column: _Unparsed) -> bool:
+        """Whether the column is one of numbers or dates in spite of its words, or else text."""
         _, values, text, _, is_word = column
         words = text.filter(is_word)
         if not len(words):
@@ -166,7 +167,7 @@ class ColumnTyper:
         return len(fitting) >= (len(words) / 4 if recur else 3 * len(words))
 
     def _read(
-        self, rows: Rows, name: str, column: _Spelled, is_known: bool, faults: list[BadCells]
+        self, rows: Rows, name: str, column: _Unparsed, is_known: bool, faults: list[BadCells]
     ) -> pl.Series:
         kind, values, text, readings, is_word = column
         read, misfit = self._spellings.chosen(rows, name, text, readings, is_known)
@@ -195,8 +196,15 @@ def _kind_of(cells: pl.Series) -> str:
     return NUMBER if dtype.is_numeric() or dtype.is_temporal() else TEXT
 
 
-def _are_booleans(text: pl.Series) -> bool:
-    return set(text.drop_nulls().unique().str.to_lowercase()) <= {"true", "false"}
+def _as_flags_or_codes(text: pl.Series, probe: pl.Series) -> pl.Series | None:
+    """The column, if it could pass for numbers but holds true and false, codes or addresses."""
+    if probe.str.contains("^(?i)(true|false)$").all():
+        words = text.str.to_lowercase()
+        if words.is_in(["true", "false"]).all():
+            return words == "true"
+    if numbers.are_codes(text):
+        return text.cast(pl.Categorical)
+    return text if probe.str.contains(_ADDRESS).all() else None
 
 
 def _finite(name: str, cells: pl.Series, faults: list[BadCells]) -> pl.Series:

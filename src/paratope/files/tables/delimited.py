@@ -117,40 +117,42 @@ class DelimitedReader:
             return True
         empty = len(re.findall(b"(?m)^\n", data)) if frame.to_series().has_nulls() else 0
         quoted = _count_in_cells(frame, self._layout.separator).sum() if b'"' in data else 0
-        return count_of(self._separator, data) - quoted == (frame.height - empty) * (
-            frame.width - 1
-        )
+        expected = (frame.height - empty) * (frame.width - 1)
+        return count_of(self._separator, data) - quoted == expected
 
     def _tidied(self, data: bytes, first: int, is_last: bool) -> tuple[int, bytes, list[int]]:
         """The size of the whole records, those that are sound as standard CSV, and their lines."""
         lines, layout, source = lines_of(data.decode()), self._layout, self._source
-        width, places, start, done = len(layout.names), list[int](), 0, 0
+        width, least = len(layout.names), len(layout.names) - layout.omitted
+        places, done = list[int](), 0
         writer = csv.writer(text := io.StringIO(), delimiter=layout.separator, lineterminator="\n")
         while (start := done) < len(lines):
             # The line after the last shows whether a quote is still open.
             for line, stop, cells in records_in([*lines[start:], ""], layout.separator):
                 if start + line == len(lines):
                     break
-                if is_open := start + stop > len(lines):
+                is_ragged = any(cells[width:]) or (any(cells) and len(cells) < least)
+                if start + stop > len(lines):
                     is_long = source.skips_bad_lines and stop - line > _MOST_LINES_IN_A_CELL
                     size = len("".join(f"{each}\n" for each in lines[:done]).encode())
                     if not (is_last or is_long or len(data) - size > MAX_LINE_LENGTH):
                         return size, text.getvalue().encode(), places
-                    source.reject(first + done, "a quote opens here and never closes")
-                elif is_open := any(cells[width:]) or (
-                    len(cells) < width - layout.omitted and any(cells)
-                ):
+                    problem = "a quote opens here and never closes"
+                elif is_ragged:
                     problem = f"{counted(len(cells), 'cell')}, but the table has {width:,} columns"
-                    source.reject(first + done, problem)
                 else:
                     writer.writerow(cells[:width] or [""])
                     places.append(first + done)
-                done = start + (line + 1 if is_open else stop)
-                if done < start + stop:  # a stray quote must not cost the lines that follow it
+                    done = start + stop
+                    continue
+                source.reject(first + done, problem)
+                done = start + line + 1
+                if stop > line + 1:  # a stray quote must not cost the lines that follow it
                     break
         return len(data), text.getvalue().encode(), places
 
     def _typed(self, data: bytes) -> pl.DataFrame:
+        """A column is parsed as numbers from the batch after the one that showed it to be so."""
         types = self._types
         if pl.Int64 in types.values() and _has_leading_zeros(data, self._separator[0]):
             types = {name: dtype for name, dtype in types.items() if dtype != pl.Int64}
@@ -176,6 +178,7 @@ class DelimitedReader:
         return frame
 
     def _has_points(self, frame: pl.DataFrame, name: str) -> bool:
+        """Whether the points of this column are decimal ones, and do not group digits."""
         if numbers.proves_point(frame[name].head(1000)):
             return True
         texts = (cells for cells in frame if cells.dtype == pl.String)

@@ -46,9 +46,12 @@ def declared_format(source: Source) -> str | None:
 
 
 class RowReader:
-    """`recipe` is that of the normal table, if this is another, and `extras` are columns that it
-    may have besides. Say `whole` if all rows will be kept. Of JSON, the fields `shown` are
-    read too."""
+    """Finds the format and the columns of a table, and then gives its rows.
+
+    If this is a later table, `recipe` is that of the normal one, and `extras` are columns that it
+    may have besides. Say `whole` if all rows will be kept. Of JSON, only the fields of the recipe,
+    the `extras` and those `shown` in results are read.
+    """
 
     def __init__(
         self,

@@ -2,9 +2,10 @@
 
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from itertools import takewhile
-from typing import NamedTuple
+from operator import not_
+from typing import NamedTuple, TypeVar
 
 from paratope.data.encoding import name_key, positional_name
 from paratope.data.frames import MISSING_NUMBER_MARKS, TEXT
@@ -24,7 +25,11 @@ NO_VALUE_MARKS = (*MISSING_NUMBER_MARKS, *ERROR_MARKS)
 MOST_NOTES = 100
 
 _UNIT = re.compile(r"[\[({°]|\W+$")
+#: So many records are enough to tell what a table is, where a stream must not wait for more.
 TELLING_RECORDS = 20
+_SAMPLE_ROWS, _MOST_SUBHEADERS = 200, 3
+
+Item = TypeVar("Item")
 
 
 class Layout(NamedTuple):
@@ -39,7 +44,7 @@ class Layout(NamedTuple):
     omitted: int
     value_columns: list[int]
 
-    def heads(self, cells: list[str], *, is_expected: bool = False) -> bool:
+    def is_subheader(self, cells: list[str], *, is_expected: bool = False) -> bool:
         """Whether a row just below the names is one of units, questions or the like."""
         words = [cell for index in self.value_columns for cell in cells[index : index + 1]]
         words = [word for word in words if word.lower() not in NO_VALUE_MARKS]
@@ -50,12 +55,13 @@ class Layout(NamedTuple):
 
     def notes_among(self, rows: Sequence[list[str]]) -> int:
         """How many of these last rows are blank, or notes below the table."""
-        count = len(list(takewhile(self.may_be_note, reversed(rows))))
+        count = _count_last(self.may_be_note, rows)
         while count and not self.may_be_note(rows[-count], is_after_gap=False):
             count -= 1
         return count
 
     def may_be_note(self, cells: list[str], *, is_after_gap: bool = True) -> bool:
+        """A blank row may be one too. After a blank row, less shows that a row is a note."""
         filled, width = list(filter(None, cells)), len(self.names)
         if not filled or width == 1 or is_value(filled[0]):
             return not filled
@@ -91,29 +97,38 @@ def guessed_layout(split: Split, header: bool | None) -> Layout:
     records, width = split.records, split.width
     rows = [record for record in records if len(record.cells) == width][-30:]
     values = _value_columns(rows[len(rows) > 1 :])
-    titles, heads, least = 0, list[Record](), _least_width(rows)
-    for index, record in enumerate(records):
-        is_wide = 2 * record.filled > width and len(record.cells) >= least
-        if header is not False and is_wide and _heads_values(record, rows, values):
-            is_apart = heads and (record.line > heads[-1].stop or _is_title(heads[0]))
-            if is_apart and record.filled >= least - 1 and _is_words(record):
-                heads = []  # that was a title
-            heads.append(record)
-        elif len(record.cells) == width and (heads or record.filled == width):
-            break
-        titles += index == titles and record.filled != width and _is_title(record)
-    if not heads:
-        index = min(titles, len(records) - 1)
-        has_header = _heads_text(records[index:], width) if header is None else header
-    else:  # above the names may stand those of groups, which leave gaps
-        best = max(
-            heads, key=lambda r: (min(1 + sum(map(bool, r.cells[1:])), width), -len(r.cells))
+    titles, headers = _above_rows(split, rows, values if header is not False else [])
+    if headers:  # above the names may stand those of groups, which leave gaps
+        fullest = max(
+            headers, key=lambda r: (min(1 + sum(map(bool, r.cells[1:])), width), -len(r.cells))
         )
-        index, has_header = records.index(best), True
-    return _layout(split, index, has_header, values, None)
+        return _headed_layout(split, records.index(fullest), values, None)
+    titles = min(titles, len(records) - 1)
+    if header or (header is None and _heads_text(records[titles:], width)):
+        return _headed_layout(split, titles, values, None)
+    return _headless_layout(split, titles, values)
+
+
+def _above_rows(split: Split, rows: list[Record], values: list[int]) -> tuple[int, list[Record]]:
+    """How many titles open the sample, and the records that have names above the columns of
+    `values`. `rows` are surely rows of the table."""
+    titles, headers, width, least = 0, list[Record](), split.width, _least_width(rows)
+    for index, record in enumerate(split.records):
+        is_wide = 2 * record.filled > width and len(record.cells) >= least
+        if is_wide and _heads_values(record, rows, values):
+            is_apart = headers and (record.line > headers[-1].stop or _is_title(headers[0]))
+            if is_apart and record.filled >= least - 1 and _is_words(record):
+                headers = []  # that was a title
+            headers.append(record)
+        elif len(record.cells) == width and (headers or record.filled == width):
+            break
+        if index == titles and record.filled != width and _is_title(record):
+            titles += 1
+    return titles, headers
 
 
 def _known_layout(split: Split, recipe: TableRecipe, extras: Collection[str]) -> Layout | None:
+    """By the first record with most names of the recipe, or else by rows that fit its columns."""
     keys, rows = set(map(name_key, recipe.names)), list[int]()
     values = [i for i, name in enumerate(recipe.names) if recipe.kinds.get(name, TEXT) != TEXT]
     widths = range(len(recipe.names), len(recipe.names) + len(extras) + 1)
@@ -123,7 +138,7 @@ def _known_layout(split: Split, recipe: TableRecipe, extras: Collection[str]) ->
         if 2 * len(named) > min(len(keys), max(len(cells), len(recipe.kinds))):
             kinds = {name_key(name): kind for name, kind in recipe.kinds.items()}
             values = [i for i, key in enumerate(cells) if kinds.get(key, TEXT) != TEXT]
-            return _layout(split, index, True, values, recipe)
+            return _headed_layout(split, index, values, recipe)
         if len(cells) in widths and 2 * sum(is_value(cells[i]) for i in values) > len(values):
             rows.append(index)
             if len(rows) == TELLING_RECORDS:
@@ -132,46 +147,65 @@ def _known_layout(split: Split, recipe: TableRecipe, extras: Collection[str]) ->
     if not rows or any(len(r.cells) > 1 and not _is_title(r) and _is_words(r) for r in above):
         return None  # if there is a header, it has other names
     titles = len(list(takewhile(_is_title, above)))
-    layout = _layout(
-        split._replace(width=len(split.records[rows[0]].cells)), titles, False, [], None
-    )
-    return layout._replace(value_columns=values, omitted=0)
+    width = len(split.records[rows[0]].cells)
+    return _headless_layout(split._replace(width=width), titles, values)
 
 
-def _layout(
-    split: Split, index: int, has_header: bool, values: list[int], recipe: TableRecipe | None
+def _headless_layout(split: Split, titles: int, values: list[int]) -> Layout:
+    first = split.records[titles]
+    width = len(first.cells) if first.filled == len(first.cells) > 1 else split.width
+    names = list(map(positional_name, range(width)))
+    return Layout(split.separator, names, [], first.line, titles, 0, values)
+
+
+def _headed_layout(
+    split: Split, titles: int, values: list[int], recipe: TableRecipe | None
 ) -> Layout:
-    first, below = split.records[index], split.records[index + has_header :]
-    if not has_header:
-        width = len(first.cells) if first.filled == len(first.cells) > 1 else split.width
-        names = list(map(positional_name, range(width)))
-        return Layout(split.separator, names, [], first.line, index, 0, values)
-    rows = [record for record in below[:200] if len(record.cells) == split.width]
-    # A separator may end each row, and not the header.
-    is_padded = 2 * len(rows) > len(below[:200]) and _least_width(rows) <= len(first.cells)
-    names = _unique([*first.cells, *[""] * (is_padded * (split.width - len(first.cells)))])
-    omitted = len(list(takewhile(lambda name: name.startswith("unnamed "), reversed(names))))
+    """The names are in the first record after the `titles`."""
+    first, *below = split.records[titles : titles + 1 + _SAMPLE_ROWS]
+    names = _names(first, below, split.width)
+    omitted = _omitted_cells(names, below, recipe)
+    layout = Layout(split.separator, names, [first], first.stop, titles, omitted, values)
+    header = [first, *_subheaders(layout, below, recipe.subheaders if recipe else 0)]
+    return layout._replace(header=header, start=header[-1].stop)
+
+
+def _names(header: Record, below: list[Record], width: int) -> list[str]:
+    """A separator may end each row and not the header, which makes a column without a name."""
+    rows = [record for record in below if len(record.cells) == width]
+    is_padded = 2 * len(rows) > len(below) and _least_width(rows) <= len(header.cells)
+    padding = [""] * (width - len(header.cells)) if is_padded else []
+    return _unique([*header.cells, *padding])
+
+
+def _omitted_cells(names: list[str], below: list[Record], recipe: TableRecipe | None) -> int:
+    """How many last cells a row may lack: those without a name, and those that are seldom filled
+    or that the normal table did not need."""
+    unnamed = _count_last(lambda name: name.startswith("unnamed "), names)
     if recipe and recipe.separator:
-        sparse = set(map(name_key, recipe.names[len(recipe.names) - recipe.omitted :]))
-        known = set(map(name_key, recipe.names)) - sparse
-        omitted = max(
-            omitted, len(list(takewhile(lambda n: name_key(n) not in known, names[::-1])))
-        )
-    else:
-        ends = sorted(_least_width([record]) for record in below[:200]) or [len(names)]
-        omitted = max(omitted, len(names) - ends[len(ends) // 2])
-    layout = Layout(split.separator, names, [first], first.stop, index, omitted, values)
-    for record in below[:3]:
-        is_expected = recipe is not None and len(layout.header) <= recipe.subheaders
-        words = {cell for cell in record.cells if cell.lower() not in NO_VALUE_MARKS}
-        recurs = any(words.intersection(other.cells) for other in below[3:200])
-        # A survey's third row has a JSON object for each question, even if all answers are text.
-        third = below[1].cells if len(below) > 1 and len(layout.header) < 3 else [""]
-        is_survey = all(cell.startswith('{"ImportId"') for cell in third)
-        if not is_survey and (recurs or not layout.heads(record.cells, is_expected=is_expected)):
-            break
-        layout = layout._replace(header=[*layout.header, record], start=record.stop)
-    return layout
+        needed = set(map(name_key, recipe.names[: len(recipe.names) - recipe.omitted]))
+        return max(unnamed, _count_last(lambda name: name_key(name) not in needed, names))
+    widths = [_least_width([record]) for record in below] or [len(names)]
+    return max(unnamed, len(names) - sorted(widths)[len(widths) // 2])
+
+
+def _subheaders(layout: Layout, below: list[Record], expected: int) -> list[Record]:
+    """The rows of units, questions or the like that follow the names."""
+    # The third row of a Qualtrics survey has JSON objects, which tells even if all cells are text.
+    if len(below) > 1 and all(cell.startswith('{"ImportId"') for cell in below[1].cells):
+        return below[:2]
+    later_cells = {cell for record in below[_MOST_SUBHEADERS:] for cell in record.cells}
+    for count, record in enumerate(first_rows := below[:_MOST_SUBHEADERS]):
+        words = (cell for cell in record.cells if cell.lower() not in NO_VALUE_MARKS)
+        is_subheader = layout.is_subheader(record.cells, is_expected=count < expected)
+        if not (is_subheader and later_cells.isdisjoint(words)):
+            return below[:count]
+    return first_rows
+
+
+def _count_last(test: Callable[[Item], bool], items: Sequence[Item]) -> int:
+    """How many items at the end pass the test."""
+    return len(list(takewhile(test, reversed(items))))
 
 
 def _unique(cells: list[str]) -> list[str]:
@@ -188,8 +222,8 @@ def _unique(cells: list[str]) -> list[str]:
 
 
 def _least_width(rows: list[Record]) -> int:
-    """Without the last columns, if they are empty."""
-    return max((i + 1 for row in rows for i, cell in enumerate(row.cells) if cell), default=0)
+    """The width of the rows without their last columns, if those are empty."""
+    return max((len(row.cells) - _count_last(not_, row.cells) for row in rows), default=0)
 
 
 def _is_title(record: Record) -> bool:
@@ -228,7 +262,7 @@ def _heads_text(records: list[Record], width: int) -> bool:
     """Whether the first record has no number, and nothing that its columns have again."""
     first = records[0].cells
     recurs = sum(
-        any(record.cells[index : index + 1] == [name] for record in records[1:200])
+        any(record.cells[index : index + 1] == [name] for record in records[1:_SAMPLE_ROWS])
         for index, name in enumerate(first)
         if name
     )

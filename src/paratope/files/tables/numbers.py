@@ -6,16 +6,16 @@ import polars as pl
 
 _GROUPED = r"[1-9][0-9]{0,2}(?:%s[0-9]{3})+"
 _LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
-_SPELLING = r"^[-+]?(?:(?:[0-9]+|%s)(?:%s[0-9]*)?|%s[0-9]+)(?:[eE][-+]?[0-9]+)?$"
-_SPELLINGS = {
-    ".": _SPELLING % (f"{_GROUPED % ','}|{_LAKHS}", "[.]", "[.]"),
-    ",": _SPELLING % (_GROUPED % "[.]", ",", ","),
+_NUMBER = r"^[-+]?(?:(?:[0-9]+|%s)(?:%s[0-9]*)?|%s[0-9]+)(?:[eE][-+]?[0-9]+)?$"
+_PATTERNS = {
+    ".": _NUMBER % (f"{_GROUPED % ','}|{_LAKHS}", "[.]", "[.]"),
+    ",": _NUMBER % (_GROUPED % "[.]", ",", ","),
 }
 _CLOCK = r"^(?:([0-9]+) days?,? )?([0-9]+):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))?$"
 _CURRENCIES = "$€£¥₹"
-#: Three answers or more, which no number is spelled like.
+#: Three or more answers to a question, as 1,3,4. No number is written so.
 CHOICES = r"^[0-9]{1,2}(,[0-9]{1,2}){2,}$"
-#: Lands that put these signs in front group digits with commas.
+#: Countries that put these signs in front group digits with commas.
 _GROUPED_MONEY = r"^[-(]?[$£¥₹] ?-?[1-9][0-9]{0,2},[0-9]{3}\)?$"
 _FULL_WIDTH = {chr(ord(letter) + 0xFEE0): letter for letter in "0123456789.,+-%"}
 _INFINITE = r"(?i)^[-+]?(inf|infinity|∞)$"
@@ -44,8 +44,8 @@ def are_codes(cells: pl.Series, fit_integers: bool = False) -> bool:
 
 
 def proves_point(cells: pl.Series) -> bool:
-    """1.5 does; 1.234 does not."""
-    point, comma = (cells.str.contains(spelling) for spelling in _SPELLINGS.values())
+    """Whether a cell can only have a decimal point. 1.5 is such a cell, and 1.234 is not."""
+    point, comma = (cells.str.contains(pattern) for pattern in _PATTERNS.values())
     return bool((point & ~comma).any())
 
 
@@ -55,7 +55,7 @@ def unit_of(cell: str) -> str:
 
 
 def currency_of(cells: pl.Series) -> str:
-    """That of the first cell which has one."""
+    """The sign of the first cell that has one."""
     signs = cells.filter(cells.str.contains_any(list(_CURRENCIES))).head(1)
     return signs.str.extract(f"([{_CURRENCIES}])").item() if len(signs) else ""
 
@@ -67,19 +67,18 @@ def may_be_choices(cells: pl.Series) -> bool:
     distinct = set(cells.drop_nulls().unique())
     lists = [cell.split(",") for cell in distinct if "," in cell]
     alone = [answer in distinct for answers in lists for answer in answers]
-    return all(len(set(answers)) == len(answers) for answers in lists) and 2 * sum(alone) > len(
-        alone
-    )
+    has_repeats = any(len(set(answers)) < len(answers) for answers in lists)
+    return not has_repeats and 2 * sum(alone) > len(alone)
 
 
 def readings(cells: pl.Series, unit: str) -> dict[str, pl.Series]:
     """The column with each decimal mark; null where that gives no number."""
     digits, found = _bare(cells, unit), {}
     is_percent, is_infinite = cells.str.ends_with("%"), digits.str.contains(_INFINITE)
-    for mark, spelling in _SPELLINGS.items():
+    for mark, pattern in _PATTERNS.items():
         plain = digits.str.replace_all("," if mark == "." else ".", "", literal=True)
         plain = plain.str.replace(",", ".", literal=True).str.replace("∞", "inf", literal=True)
-        fits = digits.str.contains(spelling) | is_infinite
+        fits = digits.str.contains(pattern) | is_infinite
         fits = fits & ~cells.str.contains(_GROUPED_MONEY) if mark == "," else fits
         plain = plain.set(~fits.fill_null(False), None)
         numbers = plain.cast(pl.Int64, strict=False)
@@ -100,8 +99,8 @@ def _bare(cells: pl.Series, unit: str) -> pl.Series:
         parts = cells.str.extract_groups(_CLOCK).struct.unnest().cast(pl.Float64, strict=False)
         hours = 24 * parts["1"].fill_null(0) + parts["2"]
         seconds = 3600 * hours + 60 * parts["3"] + parts["4"].fill_null(0)
-        spelled = (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.String) + "e-6"
-        cells = spelled.zip_with(spelled.is_not_null(), cells)  # with no mark that could mislead
+        written = (seconds * 1e6).round().cast(pl.Int64, strict=False).cast(pl.String) + "e-6"
+        cells = written.zip_with(written.is_not_null(), cells)  # with no mark that could mislead
     if unit and unit in _CURRENCIES:  # for 0, an accountant writes a dash
         cells = cells.str.replace(rf"\s*[{unit}]\s*", "").str.replace("^-$", "0")
     return (

@@ -57,17 +57,14 @@ class TableRecipe:
 
     @classmethod
     def restored(cls, saved: Mapping[str, object]) -> Self:
-        """Each value is tried, so that one of a wrong type raises here and not later."""
+        """A value of a wrong type raises here, and not later."""
         recipe = cls(**saved)  # type: ignore[arg-type]
-        texts = [
-            *recipe.names,
-            *recipe.verbatim,
-            *recipe.units.values(),
-            *recipe.spellings.values(),
-        ]
-        "".join([*texts, *recipe.kinds.values(), recipe.sheet or ""])
-        TableOptions(recipe.separator, skip_rows=recipe.skip_rows)
-        range(recipe.subheaders, recipe.omitted)
+        texts = [*recipe.names, *recipe.verbatim, recipe.sheet or ""]
+        texts += [*recipe.kinds.values(), *recipe.units.values(), *recipe.spellings.values()]
+        counts = [recipe.subheaders, recipe.omitted]
+        if any(type(text) is not str for text in texts) or any(type(n) is not int for n in counts):
+            raise TypeError("a name is not text, or a count is not a whole number")
+        TableOptions(recipe.separator, skip_rows=recipe.skip_rows)  # which checks them
         return recipe
 
 

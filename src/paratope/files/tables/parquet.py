@@ -105,7 +105,7 @@ def _column(array: pa.Array) -> pl.Series:
         return _moments(array)
     cells = pl.Series(array.cast(pa.float32()) if types.is_float16(kind) else array)
     if cells.dtype == pl.Binary:
-        texts = [None if cell is None else _spelled(cell) for cell in cells.to_list()]
+        texts = [None if cell is None else _decoded(cell) for cell in cells.to_list()]
         return pl.Series(texts, dtype=pl.Categorical)
     return cells
 
@@ -148,7 +148,7 @@ def _moments(array: pa.Array) -> pl.Series:
     return cells.to_physical().clip(low, high).cast(cells.dtype)
 
 
-def _spelled(content: bytes) -> str:
+def _decoded(content: bytes) -> str:
     try:
         return content.decode()
     except UnicodeError:

@@ -8,7 +8,7 @@ from paratope.data.encoding import name_key
 from paratope.detect.findings import LONGEST_PIECE, Finding, ShownCell
 from paratope.files.tables.rows import as_text
 
-#: More columns than this are not all meant for a screen, and give way to the guilty ones.
+#: If more columns than this are shown, a screen prefers those that made the row anomalous.
 _FEW = 3
 
 

@@ -30,7 +30,7 @@ class Spellings:
         self.settled: dict[str, str] = {}
 
     def expects_points(self, separator: str | None) -> bool:
-        """Lands that group digits with points save their tables with semicolons."""
+        """Countries that group digits with points save their tables with semicolons."""
         stated = self._stated & {".", ","} or self._learnt(separator) & {".", ","}
         return stated == {"."} if stated else separator != ";"
 
@@ -72,7 +72,7 @@ class Spellings:
         return readings[first], _MISFITS[first]
 
     def _learnt(self, separator: str | None, name: str | None = None) -> set[str | None]:
-        """A file with another separator comes from another program or land."""
+        """A file with another separator comes from another program or country."""
         if separator != self._recipe.separator:
             return set()
         spellings = self._recipe.spellings
