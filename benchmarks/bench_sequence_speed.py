@@ -4,7 +4,7 @@ import warnings
 
 from bench_repertoire import LANGUAGES, spliced, windows
 from bench_sequences import chunk_counter, labelled, read
-from harness import best_time, cost, figure, isolated, ratio, table
+from harness import PROGRAMS, best_time, command, cost, figure, isolated, ratio, table
 
 SYMBOLS = 10_000_000
 
@@ -52,7 +52,28 @@ def time_growth(job):
     return fitting, best_time(lambda: detector.anomaly_score(items))
 
 
-def tables(_):
+def write_random_words(path, megabytes, vocabulary):
+    """Lines of 20 words of six letters."""
+    import numpy as np
+
+    draw = np.random.default_rng(0)
+    words = draw.integers(ord("a"), ord("z") + 1, (vocabulary, 7), np.uint8)
+    words[:, -1] = ord(" ")
+    lines = words[draw.integers(vocabulary, size=(megabytes * 10**6 // 140, 20))].reshape(-1, 140)
+    lines[:, -1] = ord("\n")
+    lines.tofile(path)
+
+
+def learning_random_words(folder, megabytes, vocabulary):
+    text, model = folder / "words.txt", folder / "words.npz"
+    isolated(write_random_words, text, megabytes, vocabulary)
+    learn = [PROGRAMS / "paratope", "learn", text, "--as", "tokens", "-o", model]
+    measured = command(learn, repeats=2 if megabytes < 10 else 1)
+    size = f"{model.stat().st_size / 1e6:,.0f} MB"
+    return [f"{megabytes} MB, of {vocabulary:,} words", cost(measured), size]
+
+
+def tables(setting):
     speed = []
     for name in ("snd-cert.3", "ten-letter strings", "hdfs", "adfa-ld"):
         ours, peer = isolated(time_ours, name), isolated(time_peer, name)
@@ -67,7 +88,10 @@ def tables(_):
         (fitting, scoring), memory = isolated(time_growth, job)
         growth.append([label, f"{figure(fitting)} s", f"{figure(scoring)} s", f"{memory:,.0f} MB"])
 
+    sizes = ((4, 200), (4, 5000), (4, 1_000_000), (40, 5000))
+    random = [learning_random_words(setting.scratch, *size) for size in sizes]
     return [
         table(["10 million symbols of", "`anomaly_score`", "`CountVectorizer`", "ratio"], speed),
         table(["size", "fit", "score", "memory"], growth),
+        table(["random tokens", "`paratope learn`", "model"], random),
     ]

@@ -10,7 +10,7 @@ from reference import sequences as reference
 
 from paratope import SequenceDetector
 from paratope.data.sequences import Sequences
-from paratope.detect.sequences import composition, order
+from paratope.detect.sequences import composition, trie
 from paratope.detect.sequences.coded import coded
 from paratope.detect.sequences.explain import Explainer
 from paratope.detect.sequences.folds import Neighbours
@@ -170,12 +170,44 @@ def test_sequences_shorter_than_a_window_are_judged_too(rule):
 
 
 def test_a_trie_past_its_budget_gets_shallower(monkeypatch):
-    monkeypatch.setattr(order, "_NODE_BUDGET", 20_000)
+    monkeypatch.setattr(trie, "_NODE_BUDGET", 20_000)
     normal = np.random.default_rng(0).integers(0, 6, (200, 60))
     detector = SequenceDetector().fit(normal)
     assert 3 <= detector.depth_ < 12
     assert len(detector._profile.order.trie.parent) <= 20_000
     assert not any(explanation.anomalous for explanation in detector.explain(normal))
+
+
+@pytest.mark.parametrize(
+    ("symbols", "copied", "depth"), [(5000, 0, 2), (200, 0, 3), (12, 0, 6), (5000, 200, 12)]
+)
+def test_a_large_trie_ends_where_stretches_no_longer_recur(symbols, copied, depth):
+    normal = np.random.default_rng(0).integers(0, symbols, (5000, 30))
+    normal[:copied, :20] = normal[-1, :20]
+    assert SequenceDetector().fit(normal).depth_ == depth
+
+
+def test_a_shallower_trie_still_knows_its_items_and_their_order():
+    draw = np.random.default_rng(0)
+    successors, steps = draw.integers(3000, size=(3000, 20)), [draw.integers(3000, size=6000)]
+    for _ in range(29):
+        steps.append(successors[steps[-1], draw.integers(20, size=6000)])
+    normal, new = np.split(np.transpose(steps), [5000])
+    detector = SequenceDetector().fit(normal)
+    assert detector.depth_ < 12
+    assert np.mean(detector.predict(new) < 0) < 0.03
+    assert np.mean(detector.predict(new[:, ::-1]) < 0) > 0.99
+    assert detector.anomaly_score(normal).mean() < detector.anomaly_score(new).mean()
+
+
+@given(st.lists(st.text("ab", max_size=6), min_size=1, max_size=9), st.integers(2, 8))
+def test_the_recurring_share_is_that_of_a_count(items, length):
+    items = [*items, "abababab"]
+    stretches = [f"${x}$"[at : at + length] for x in items for at in range(len(x) + 3 - length)]
+    codes = np.array(list(f"${'$'.join(items)}$".encode()), np.int32)
+    room = np.concatenate([np.arange(len(item) + 2, 1, -1) for item in items])
+    expected = np.mean([stretches.count(each) > 1 for each in stretches])
+    assert trie._recurring_share(codes, room, length) == pytest.approx(expected)
 
 
 def test_limited_prototypes_still_cover_a_rare_kind(monkeypatch):

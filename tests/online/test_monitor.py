@@ -234,6 +234,30 @@ def test_batches_and_restarts_change_nothing(world, tmp_path, monkeypatch):
     assert [c.stage for c in other.cells_] == [c.stage for c in monitor.cells_]
 
 
+def test_items_that_come_one_by_one_get_the_answers_of_one_batch(world, monkeypatch):
+    monitor, items = world
+    moods = ["normal", "drift", "attack", "normal", "drift"]
+    batch, danger = joined(*(items(mood, 400) for mood in moods)), np.repeat([0.0, 0, 1, 0, 1], 400)
+    danger[800:830], danger[1300:1320] = 0, np.nan
+    other, whole = copy.deepcopy(monitor), monitor.observe(batch, danger)
+    monkeypatch.setattr(internals, "_MOST_ARCHIVED", 100)
+    pieces = [other.observe(batch[i : i + 1], signal) for i, signal in enumerate(danger.tolist())]
+    assert [piece.score.item() for piece in pieces] == whole.score.tolist()
+    assert [piece.alarm.item() for piece in pieces] == whole.alarm.tolist()
+    assert [alarm for piece in pieces for alarm in piece.alarms()] == whole.alarms()
+    assert (other.cells_, other.n_lessons_) == (monitor.cells_, monitor.n_lessons_)
+
+
+def test_a_single_sequence_of_any_length_and_tokens_is_scored_and_copied():
+    detector = SequenceDetector().fit(streams.sequences(0)("normal", 300))
+    monitor = ImmuneMonitor(detector)
+    for item in ([], ["call0"] * 5000, ["new", 7, ""], [("a", 1), 2.5], ["call0", "call1"]):
+        (why,), seen = detector.explain([item]), monitor.observe([item])
+        item.clear()
+        assert seen.score.item() == why.score
+        assert [alarm.reason for alarm in seen.alarms()] == [why.reason] * why.anomalous
+
+
 def test_active_immunity(world):
     monitor, items = world
     attack = items("attack", 60)

@@ -3,6 +3,7 @@
 import sys
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, islice, pairwise, repeat
 from typing import Any, Self
@@ -71,8 +72,7 @@ class Sequences:
         try:
             while group := list(islice(remaining, 256)):
                 lengths += (sizes := list(map(len, group)))
-                numbered = map(numbers.__getitem__, chain.from_iterable(group))
-                values.append(np.fromiter(numbered, np.int32, sum(sizes)))
+                values.append(_numbered(group, sum(sizes), numbers))
         except TypeError as error:
             raise InputError(
                 f"each sequence must be a string or a flat list of tokens ({error})"
@@ -160,6 +160,14 @@ class Sequences:
         occurs[self.values] = True
         spell = chr if self.tokens is None else self.tokens.__getitem__
         return [spell(value) for value in np.flatnonzero(occurs).tolist()]
+
+
+def _numbered(items: list[Any], count: int, numbers: dict[Hashable, int]) -> Array:
+    """The numbers of the `count` tokens of these items."""
+    with suppress(ValueError):  # bytes are quicker to collect, until a number does not fit
+        numbered = map(numbers.__getitem__, chain.from_iterable(items))
+        return np.frombuffer(bytearray(numbered), np.uint8)
+    return np.fromiter(map(numbers.__getitem__, chain.from_iterable(items)), np.int32, count)
 
 
 def _as_list(items: Any) -> list[Any]:

@@ -60,6 +60,9 @@ class Population(NamedTuple):
     #: One record each.
     clock: Array
     rules: Array
+    #: Scratch, with an entry for each cell and for each axis.
+    dots: Array
+    axes: Array
 
     def copy(self) -> "Population":
         return Population(*(array.copy() for array in self))
@@ -77,7 +80,9 @@ def empty_population(
     kinship = np.clip(1.5 / math.sqrt(size), 0.15, 0.6)
     rules = np.array([(window, danger_level, threshold, 2 * rate, kinship)], _RULES)
     cells = np.zeros(max_memory + _YOUNG_CELLS, CELL)
-    return Population(np.zeros((size, len(cells)), np.float32), cells, np.zeros(1, CLOCK), rules)
+    centres, clock = np.zeros((size, len(cells)), np.float32), np.zeros(1, CLOCK)
+    scratch = np.empty(len(cells), np.float32), np.empty(size, np.uint32)
+    return Population(centres, cells, clock, rules, *scratch)
 
 
 def place(population: Population, index: int, epitopes: Array, scores: Array) -> None:
@@ -141,19 +146,21 @@ def is_past_half(cells: Array, index: int, dot: float) -> bool:
 
 
 @uncounted_routine
-def best_match(
-    population: Population, epitope: Array, dots: Array, low: int, high: int, is_loose: bool
-) -> int:
-    """The nearest cell of a stage from `low` to `high` that matches, or -1. `dots` is scratch."""
+def best_match(population: Population, epitope: Array, low: int, high: int, is_loose: bool) -> int:
+    """The nearest cell of a stage from `low` to `high` that matches, or -1."""
     centres, top, square = population.centres, population.clock[0].top, 0.0
+    dots, axes, count = population.dots, population.axes, 0
+    for axis in range(len(epitope)):  # most may be zero, and a branch could not foresee which
+        axes[np.uint32(count)] = axis
+        count += int(epitope[axis] != 0)
     for lane in lanes(top):
         dots[lane] = 0
-    for axis in range(len(epitope)):
-        value = epitope[axis]
-        if value:
-            square += np.float64(value) * np.float64(value)
-            for lane in lanes(top):
-                dots[lane] += value * centres[axis, lane]
+    for place in range(count):
+        row = axes[place]
+        value = epitope[row]
+        square += np.float64(value) * np.float64(value)
+        for lane in lanes(top):
+            dots[lane] += value * centres[row, lane]
     best, least = -1, np.inf
     for index in range(top):
         cell = population.cells[index]
@@ -172,8 +179,8 @@ def best_match(
 @uncounted_routine
 def stimulate(population: Population, index: int, epitope: Array, item: int) -> None:
     """The cell moves toward the epitope: affinity maturation."""
-    centres, cell, now = population.centres, population.cells[index], population.clock[0].now
-    slot = cell.met
+    centre, cell = population.centres[:, index], population.cells[index]
+    slot, now = cell.met, population.clock[0].now
     if slot >= _SAMPLES:  # reservoir sampling
         slot = np.int64(scrambled(np.uint64(slot)) % np.uint64(slot + 1))
     if slot < _SAMPLES:
@@ -182,9 +189,9 @@ def stimulate(population: Population, index: int, epitope: Array, item: int) -> 
     cell.met, cell.seen = cell.met + 1, now
     share, distance, square = 1 / min(cell.met, _LONGEST_MEAN), 0.0, 0.0
     for axis in range(len(epitope)):
-        step = np.float64(epitope[axis]) - np.float64(centres[axis, index])
-        moved = np.float64(centres[axis, index]) + share * step
-        centres[axis, index] = moved
+        step = np.float64(epitope[axis]) - np.float64(centre[axis])
+        moved = np.float64(centre[axis]) + share * step
+        centre[axis] = moved
         distance, square = distance + step * step, square + moved * moved
     cell.spread, cell.square = (1 - share) * (cell.spread + share * distance), square
 
@@ -214,21 +221,21 @@ def teach(
 ) -> None:
     """Lasting cells of this `stage` for these epitopes. An imported cell takes them all; otherwise
     the user has spoken, and cells of the other lasting stage that match are annihilated."""
-    dots, index = np.empty(len(population.cells), np.float32), -1
+    index = -1
     low, high = (TOLERANT, TOLERANT) if stage == MEMORY else (IMMATURE, MEMORY)
     for row in range(len(epitopes)):
         if origin != IMPORTED:
             while True:
-                rival = best_match(population, epitopes[row], dots, low, high, False)
+                rival = best_match(population, epitopes[row], low, high, False)
                 if rival < 0:
                     break
                 annihilate(population, rival)
-            index = best_match(population, epitopes[row], dots, stage, stage, len(epitopes) > 1)
+            index = best_match(population, epitopes[row], stage, stage, len(epitopes) > 1)
         if index < 0:
             index = new_cell(population, stage, origin)
         stimulate(population, index, epitopes[row], items[row])
     for row in range(0 if origin == IMPORTED else len(epitopes)):
-        index = best_match(population, epitopes[row], dots, stage, stage, False)
+        index = best_match(population, epitopes[row], stage, stage, False)
         if index < 0:  # its cell has moved on, or matched it only loosely
             index = new_cell(population, stage, origin)
             stimulate(population, index, epitopes[row], items[row])
@@ -239,6 +246,5 @@ def teach(
 
 @kernel
 def remembered(population: Population, epitopes: Array, is_loose: bool, matches: Array) -> None:
-    dots = np.empty(len(population.cells), np.float32)
     for row in range(len(epitopes)):
-        matches[row] = best_match(population, epitopes[row], dots, MEMORY, MEMORY, is_loose) >= 0
+        matches[row] = best_match(population, epitopes[row], MEMORY, MEMORY, is_loose) >= 0

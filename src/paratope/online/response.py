@@ -97,12 +97,10 @@ def _blame(population: Population, history: History, index: int) -> None:
 
 
 @uncounted_routine
-def _costimulate(
-    population: Population, history: History, epitope: Array, dots: Array, item: int
-) -> None:
+def _costimulate(population: Population, history: History, epitope: Array, item: int) -> None:
     """A foreign item near danger stimulates a young cell, or founds one."""
     now, counts = population.clock[0].now, history.counts[0]
-    index = best_match(population, epitope, dots, IMMATURE, MATURE, True)
+    index = best_match(population, epitope, IMMATURE, MATURE, True)
     if index < 0:
         index = new_cell(population, IMMATURE, item)
         for signal in range(len(counts.dangers)):
@@ -114,9 +112,7 @@ def _costimulate(
 
 
 @uncounted_routine
-def _endanger(
-    population: Population, history: History, dots: Array, late: Array, count: int
-) -> int:
+def _endanger(population: Population, history: History, late: Array, count: int) -> int:
     """Danger reaches back over the window. Adds late alarms to the `count`, and returns it."""
     clock, window, counts = population.clock[0], population.rules[0].window, history.counts[0]
     for item in range(max(clock.now - window, counts.dangers[0] + window + 1, 0), clock.now):
@@ -127,7 +123,7 @@ def _endanger(
             count += 1
         if waiting.why >= _SAFE_FOREIGN:
             age(population)
-            _costimulate(population, history, history.epitopes[item % (window + 1)], dots, item)
+            _costimulate(population, history, history.epitopes[item % (window + 1)], item)
         waiting.why = _SETTLED
     counts.dangers[2], counts.dangers[1] = counts.dangers[1], counts.dangers[0]
     counts.dangers[0], counts.signals = clock.now, counts.signals + 1
@@ -152,18 +148,18 @@ def _is_distrusted(population: Population, history: History, epitope: Array) -> 
 
 
 @uncounted_routine
-def _lasting_match(population: Population, epitope: Array, dots: Array, score: float) -> int:
+def _lasting_match(population: Population, epitope: Array, score: float) -> int:
     """The memory cell or tolerant cell that answers a foreign item, or -1."""
     age(population)
-    index = best_match(population, epitope, dots, MEMORY, TOLERANT, False)
+    index = best_match(population, epitope, MEMORY, TOLERANT, False)
     cell = population.cells[index]
     if index >= 0 and cell.stage == TOLERANT and score > cell.ceiling:
-        return best_match(population, epitope, dots, MEMORY, MEMORY, False)
+        return best_match(population, epitope, MEMORY, MEMORY, False)
     return index
 
 
 @uncounted_routine
-def _clear(population: Population, history: History, dots: Array, item: int, slot: int) -> bool:
+def _clear(population: Population, history: History, item: int, slot: int) -> bool:
     """An item leaves the window with no harm near it. Returns whether a lesson is due.
 
     Once the excess of foreign items is high, lessons follow at growing gaps until one has had a
@@ -172,7 +168,7 @@ def _clear(population: Population, history: History, dots: Array, item: int, slo
     counts, is_foreign = history.counts[0], history.waiting[slot].why == _SAFE_FOREIGN
     if is_foreign:  # young cells are tested against it, as against self
         age(population)
-        index = best_match(population, history.epitopes[slot], dots, IMMATURE, MATURE, False)
+        index = best_match(population, history.epitopes[slot], IMMATURE, MATURE, False)
         if index >= 0:
             population.cells[index].stimulation -= 1
             if population.cells[index].stage == IMMATURE:
@@ -214,12 +210,12 @@ def respond(
     alarms. Returns where it stopped, the number of late alarms, and the acquired self's task.
     """
     cells, clock, rules = population.cells, population.clock[0], population.rules[0]
-    counts, window, dots = history.counts[0], rules.window, np.empty(len(cells), np.float32)
+    counts, window = history.counts[0], rules.window
     row = late_alarms = 0
     for index in range(start, len(scores)):
         now, is_safe, task = clock.now, signals[index] >= 0, NOTHING
         if signals[index] >= rules.danger_level:
-            late_alarms = _endanger(population, history, dots, late, late_alarms)
+            late_alarms = _endanger(population, history, late, late_alarms)
         is_endangered = now - counts.dangers[0] <= window
         if is_endangered:
             clock.exposed += 1
@@ -243,7 +239,7 @@ def respond(
         waiting.why = _SAFE_SELF if is_safe and not is_endangered else _SETTLED
         if is_foreign:
             epitope = epitopes[row]
-            match = _lasting_match(population, epitope, dots, scores[index])
+            match = _lasting_match(population, epitope, scores[index])
             if match >= 0 and cells[match].stage == MEMORY:
                 answer, cause, waiting.why = SECONDARY, cells[match].origin, _SETTLED
             counts.recognised += ((answer == SECONDARY) - counts.recognised) / 20
@@ -257,7 +253,7 @@ def respond(
                 answer, cause = DISTRUSTED, counts.dangers[0]
             elif is_endangered:
                 answer, cause = ENDANGERED, counts.dangers[0]
-                _costimulate(population, history, epitope, dots, now)
+                _costimulate(population, history, epitope, now)
             else:
                 answer = CALM if is_safe else UNSIGNALLED
                 waiting.why = _SAFE_FOREIGN if is_safe else _UNSIGNALLED_FOREIGN
@@ -276,7 +272,7 @@ def respond(
         is_clear = leaving.why == _SAFE_SELF or (
             leaving.why == _SAFE_FOREIGN and counts.recognised <= 0.5
         )
-        if is_clear and _clear(population, history, dots, now - window, slot):
+        if is_clear and _clear(population, history, now - window, slot):
             task = LEARN
         leaving.why, clock.now = _SETTLED, now + 1
         if task != NOTHING:

@@ -16,7 +16,6 @@ from paratope.runtime.kernels import choose_engine, helper, kernel
 
 _SYMBOLS_PER_CALL = 1 << 22  # Ctrl-C waits for a running kernel
 _IN_STEP = 256
-_SYMBOL, _CHILD, _CHILDREN, _LINK = range(4)
 
 
 class Trie(NamedTuple):
@@ -114,23 +113,6 @@ def walk(trie: Trie, strings: Array) -> Walk:
     result = Walk(head, tail, np.ones((count, n - trie.max_depth + 1), np.bool_))
     _walk(trie, strings, *result)
     return result
-
-
-class Matcher:
-    """Reads sequences through a trie with one root, each between two `boundary` symbols."""
-
-    def __init__(self, trie: Trie, boundary: int) -> None:
-        self.trie, self.boundary = trie, boundary
-        # Most nodes have one child at most, made soon after them. Keeping that child beside the
-        # node's link spares most look-ups in the index, each of which would miss the cache.
-        self.summaries = np.zeros((len(trie.parent), 4), np.int32)
-        _summarise_nodes(trie, self.summaries)
-
-    def nodes(self, codes: Array, offsets: Array) -> Array:
-        """The longest node that ends at each symbol: two more for a sequence than its length."""
-        nodes = np.empty(len(codes) + 2 * (len(offsets) - 1), np.uint32)
-        follow(self.trie.slots, self.summaries, codes, offsets, self.boundary, nodes)
-        return nodes
 
 
 def successors(trie: Trie, state: int, alphabet_size: int) -> Array:
@@ -253,39 +235,6 @@ def _walk(trie: Trie, strings: Array, head: Array, tail: Array, foreign: Array) 
             for position in range(starts[row], n + 1):
                 heads[row, position] = state
                 state = link[state]
-
-
-@kernel
-def _summarise_nodes(trie: Trie, summaries: Array) -> None:
-    for node in range(len(summaries)):
-        summaries[node, _SYMBOL], summaries[node, _LINK] = -1, trie.link[node]
-        if node:
-            parent = trie.parent[node]
-            summaries[parent, _CHILDREN] += 1
-            if summaries[parent, _CHILDREN] == 1:
-                summaries[parent, _SYMBOL], summaries[parent, _CHILD] = trie.symbol[node], node
-
-
-@kernel
-def follow(
-    slots: Array, summaries: Array, codes: Array, offsets: Array, boundary: int, nodes: Array
-) -> None:
-    opening = _child(slots, 0, boundary)
-    for item in range(len(offsets) - 1):
-        start, stop = offsets[item], offsets[item + 1]
-        state = nodes[start + 2 * item] = np.uint32(opening)
-        for position in range(start, stop + 1):
-            symbol = codes[position] if position < stop else boundary
-            while True:
-                child = 0
-                if summaries[state, _SYMBOL] == symbol:
-                    child = summaries[state, _CHILD]
-                elif summaries[state, _CHILDREN] > 1:
-                    child = _child(slots, state, symbol)
-                if child or not state:
-                    break
-                state = np.uint32(summaries[state, _LINK])
-            state = nodes[position + 2 * item + 1] = np.uint32(child)
 
 
 @kernel

@@ -94,10 +94,13 @@ class UsualCompositions:
         self._variants, self._owner = mixes[chosen], nearest[mix_of]
         self._is_exact = chosen[self._owner] == mix_of
         self._columns, self._squares = _columns(normal.take(self._variants), alphabet_size)
-        points = self._columns.astype(np.float64)  # whole numbers, so the products are exact
-        apart = (points.T @ points * -2).astype(np.int64) + self._squares + self._squares[:, None]
-        keys = np.sort(apart * len(chosen) + np.arange(len(chosen)), axis=1)[:, : 2 * recurring]
-        self._apart, self._neighbours = np.divmod(keys, len(chosen))
+        self._coordinates, self._holders = self._columns.nonzero()
+        self._values = self._columns[self._coordinates, self._holders].astype(np.float64)
+        keys = _products(self._columns) * -2 + self._squares + self._squares[:, None]
+        keys *= len(chosen)
+        keys += np.arange(len(chosen))
+        keys.sort(axis=1)
+        self._apart, self._neighbours = np.divmod(keys[:, : 2 * recurring], len(chosen))
 
     def composition(self, copies: Array) -> Composition:
         """When self has this many copies of each variant."""
@@ -111,7 +114,9 @@ class UsualCompositions:
         for rank in ranks:
             isolation += self._apart[np.arange(size), (reached < rank).sum(axis=1)] / 2 / len(ranks)
 
-        order = np.argsort(-(self._columns @ masses @ self._columns), kind="stable")
+        centre = np.bincount(self._coordinates, self._values * masses[self._holders])
+        centrality = np.bincount(self._holders, self._values * centre[self._coordinates], size)
+        order = np.argsort(-centrality, kind="stable")
         more_central = np.empty(size)
         more_central[order] = (np.cumsum(masses[order]) - masses[order] / 2) / masses.sum()
         penalties = np.where(equal > 0, isolation + (_OFF_CENTRE * more_central) ** 2, _BARRED)
@@ -150,6 +155,15 @@ def _columns(prototypes: Coded, alphabet_size: int) -> tuple[Array, Array]:
     owners = np.repeat(np.arange(prototypes.items), np.diff(vectors.offsets))
     columns[vectors.coordinates, owners] = vectors.values
     return columns, np.bincount(owners, vectors.values**2, prototypes.items).astype(np.int32)
+
+
+def _products(columns: Array) -> Array:
+    """Of each column with each. They are whole numbers, so they are exact in any order."""
+    products = np.zeros((columns.shape[1],) * 2)
+    for rows in chunks(len(columns), 512):
+        points = columns[rows].astype(np.float64)
+        products += points.T @ points
+    return products.astype(np.int64)
 
 
 def _nearest(vectors: CompositionVectors, columns: Array, squares: Array, rows: Array) -> Array:

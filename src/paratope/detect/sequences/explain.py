@@ -124,7 +124,7 @@ class Explainer:
         for start, stop, strength, context, last in places:
             expected, usual = self._continuation(context, min(stop - start, _EXPECTED_SYMBOLS))
             symbols = self._profile.alphabet.spell(
-                [code for code in expected if code != order.follower.boundary],
+                [code for code in expected if code != order.trie.boundary],
                 as_letters=isinstance(item, str) and self._profile.alphabet.is_letters,
             )
             found = item[start:stop]

@@ -55,14 +55,19 @@ class Folds:
         self, variants: int, neighbours: Neighbours, most: int, generator: "np.random.Generator"
     ) -> None:
         self._order, self.reach = neighbours
-        folds = min(most, variants)
+        self._variants, self._generator = variants, generator
+        self._shuffled = generator.permutation(len(self._order) if self.reach else variants)
+        self.deal(most)
+
+    def deal(self, most: int) -> None:
+        """Share the variants out anew, among at most so many folds. It draws nothing."""
+        folds, shuffled = min(most, self._variants), self._shuffled
         if self.reach:
-            self._block_fold = assign_folds(len(self._order), folds, generator, self.reach)
-            shuffled = generator.permutation(len(self._order))
+            self._block_fold = assign_folds(len(self._order), folds, self._generator, self.reach)
             chosen = shuffled[np.unique(self._order[shuffled], return_index=True)[1]]
             self.of_variant = self._block_fold[chosen]
         else:
-            self.of_variant = assign_folds(variants, folds, generator)
+            self.of_variant = shuffled % folds
         self.numbers: list[int] = np.unique(self.of_variant).tolist()
 
     def held(self, fold: int) -> Array:

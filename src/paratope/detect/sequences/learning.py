@@ -1,6 +1,8 @@
 """From normal sequences to a profile: every variant is held out once, and suspects are left out."""
 
 from dataclasses import replace
+from functools import partial
+from operator import call
 
 import numpy as np
 
@@ -21,15 +23,20 @@ from paratope.detect.sequences.scoring import (
     UNKNOWN,
     VIEWS,
 )
-from paratope.detect.sequences.steps import Steps, commonest_symbols
+from paratope.detect.sequences.steps import Steps
 from paratope.runtime.arrays import Array, offsets_of
-from paratope.runtime.parallel import parallel_map
+from paratope.runtime.kernels import choose_engine
+from paratope.runtime.parallel import parallel_map, thread_pool
 
 #: The least spread of each view has a fixed part, and one that is divided by the number of
 #: variants: where none varies in a view, any change is foreign, and the more so the more agreed.
 _FIXED_SPREAD = np.array([0, 0, 0, 0.05, 0, 0.5])
 _SHRINKING_SPREAD = np.array([0.5, 10.0, 0.5, 0, 2.0, 0])
 _LEAST_WEIGHT = 0.02
+#: Each fold goes through the whole trie, so a large one gets fewer.
+_FOLDS, _FEWER_FOLDS, _LARGE_TRIE = 10, 4, 200_000
+#: With fewer symbols than this, threads cost more than they gain.
+_SYMBOLS_FOR_THREADS = 10_000
 _SCRAMBLED_SYMBOLS = 50_000
 _COUNTLESS = 1e12
 #: The share of the items that is tried again, without each other to vouch for them.
@@ -59,13 +66,20 @@ class Learner:
     ) -> None:
         self._recurring = 1 if trusting else normal.recurring
         self._exposure = _COUNTLESS if trusting else 1.0
-        self.normal, self.copies, self._n_jobs = normal, normal.copies, n_jobs
+        self.normal, self.copies = normal, normal.copies
         coded, size = normal.coded, len(normal.alphabet)
-        self._paths = Paths(coded, size)
-        most_folds = 10 if len(self._paths.follower.trie.parent) < 200_000 else 4
-        self.folds = Folds(coded.items, neighbours, most_folds, generator)
-        self._prototypes = UsualCompositions(coded, size, self._recurring, generator, n_jobs)
-        self._steps = commonest_symbols(self._prototypes.vectors, normal.copies, size)
+        choose_engine(250 * len(coded.codes))
+        self._n_jobs = n_jobs = n_jobs if len(coded.codes) >= _SYMBOLS_FOR_THREADS else 1
+        self.folds = Folds(coded.items, neighbours, _FOLDS, generator)
+        paths = partial(Paths, coded, normal.copies, size)
+        prototypes = partial(UsualCompositions, coded, size, self._recurring, generator, n_jobs)
+        with thread_pool(n_jobs) as mapped:
+            built = list(mapped(call, [paths, prototypes]))
+        self._paths: Paths = built[0]
+        self._prototypes: UsualCompositions = built[1]
+        if len(self._paths.trie) >= _LARGE_TRIE:
+            self.folds.deal(_FEWER_FOLDS)
+        self._steps = Steps.learn(self._prototypes.vectors, normal.copies, size, self._recurring)
         self._scrambled = _scrambled(coded, generator)
         self._drift, self._evidence = 1.0, Evidence(*np.ones((3, len(VIEWS))))
 
@@ -100,7 +114,7 @@ class Learner:
             normal,
             self._paths.order(copies, self._drift, self._exposure * scale),
             self._prototypes.composition(copies),
-            Steps.learn(vectors, copies, self._steps, len(normal.alphabet), self._recurring),
+            self._steps.with_added(vectors, copies - normal.copies),
             np.unique(normal.variants.lengths[copies > 0]),
             self._evidence,
         )

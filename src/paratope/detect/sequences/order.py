@@ -6,7 +6,6 @@ what each length of chunk weighs. Tolerance grows with exposure: the surprise is
 than the number of normal items that have the whole stretch of `depth` symbols that ends there.
 """
 
-import math
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple, Self
@@ -14,15 +13,11 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paratope.detect.sequences.coded import Coded
-from paratope.repertoire import trie as tries
+from paratope.detect.sequences.trie import SequenceTrie
 from paratope.runtime.arrays import Array, offsets_of
-from paratope.runtime.kernels import choose_engine, kernel
+from paratope.runtime.kernels import kernel
 from paratope.runtime.state import State, array_in, require
 
-#: A deeper trie than this many nodes allow would mostly list stretches that occur once.
-_NODE_BUDGET = 4_000_000
-_MAX_NODES = 50_000_000
-_MAX_DEPTH = 32
 #: A stretch forgets this much of its surprise at each symbol, so that length alone is not foreign.
 _FORGETTING = 0.02
 #: A shorter stretch counts its distinct contexts, as in Kneser-Ney smoothing, but a common context
@@ -34,6 +29,9 @@ _LEAST_CASES = 5
 #: The columns of a node's facts. A step from one node to the next has the surprise
 #: ``(first[LEAVE] + second[ENTER]) * second[NOVELTY]``.
 _ENTER, _LEAVE, _NOVELTY, _OCCURRENCES = range(4)
+#: The columns of its counts: the items in which it is the longest node somewhere, so that a loop in
+#: one trace does not outvote the rest; how often it is; and one for a kernel's own use.
+_ITEMS, _TIMES, _SCRATCH = range(3)
 
 
 class Stretches(NamedTuple):
@@ -50,24 +48,21 @@ class Stretches(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Order:
-    #: Its boundary code is one past the unknown code.
-    follower: tries.Matcher
+    trie: SequenceTrie
     facts: Array
     #: The surprise that a symbol must pass to add to a foreign stretch.
     drift: float
 
-    @property
-    def trie(self) -> tries.Trie:
-        return self.follower.trie
-
     @cached_property
     def is_unknown(self) -> Array:
         """For each code, whether no learnt item has it."""
-        nodes = tries.successors(self.trie, 0, self.follower.boundary)
-        return np.asarray((nodes == 0) | (self.facts[nodes, _OCCURRENCES] == 0))
+        is_unknown = np.ones(self.trie.boundary + 1, bool)
+        singles = np.flatnonzero(self.trie.depth == 1)
+        is_unknown[self.trie.symbol[singles]] = self.facts[singles, _OCCURRENCES] == 0
+        return is_unknown[:-1]
 
     def stretches(self, batch: Coded) -> Stretches:
-        nodes, offsets = self.follower.nodes(*batch), offsets_of(batch.lengths + 1)
+        nodes, offsets = self.trie.nodes(batch), offsets_of(batch.lengths + 1)
         surprise = np.empty(offsets[-1], np.float32)
         price(self.facts, nodes, batch.offsets, 0, surprise)  # what self begins with is not shown
         # Beside stretches that self lacks, those that it has rarely would only blur the place.
@@ -87,7 +82,7 @@ class Order:
         link, occurrences = self.trie.link.item, self.facts[:, _OCCURRENCES].item
         codes: list[int] = []
         usual = cases = 0
-        while len(codes) < length and codes[-1:] != [self.follower.boundary]:
+        while len(codes) < length and codes[-1:] != [self.trie.boundary]:
             before = node
             while node and not (self._likeliest[node] and occurrences(node) >= _LEAST_CASES):
                 node = link(node)
@@ -106,126 +101,124 @@ class Order:
 
     @cached_property
     def _likeliest(self) -> Array:
-        likeliest = np.zeros(len(self.trie.parent), np.int32)
+        likeliest = np.zeros(len(self.trie), np.int32)
         _choose_likeliest(self.trie.parent, self.facts, likeliest)
         return likeliest
 
     def state(self) -> State:
-        nodes = {name: getattr(self.trie, name) for name in ("parent", "link", "symbol", "depth")}
-        return nodes | {"facts": self.facts, "max_depth": self.trie.max_depth, "drift": self.drift}
+        return self.trie.state() | {"facts": self.facts, "drift": self.drift}
 
     @classmethod
     def restored(cls, state: State, alphabet_size: int) -> Self:
-        size, max_depth = len(state["parent"]), int(state["max_depth"])
-        require(size and 1 < max_depth <= _MAX_DEPTH, "the depth of the trie")
-        limits = {"parent": size, "link": size, "symbol": alphabet_size + 2, "depth": max_depth + 1}
-        parent, link, symbol, depth = (
-            array_in(state, name, np.int32, (size,), below=limit) for name, limit in limits.items()
-        )
-        require(depth[0] == parent[0] == link[0] == 0, "the root of the trie")
-        for shorter in (parent, link):
-            require((depth[shorter[1:]] == depth[1:] - 1).all(), "the links of the trie")
-        require((symbol[1:] != alphabet_size).all(), "the symbols of the trie")
-        facts = array_in(state, "facts", np.float32, (size, 4))
+        trie = SequenceTrie.restored(state, alphabet_size)
+        facts = array_in(state, "facts", np.float32, (len(trie), 4))
         require((facts[:, _NOVELTY:] >= 0).all() and state["drift"] >= 1, "the surprises")
-        trie = tries.indexed_trie(parent, link, symbol, depth, max_depth, 0)
-        return cls(tries.Matcher(trie, alphabet_size + 1), facts, float(state["drift"]))
+        return cls(trie, facts, float(state["drift"]))
 
 
 class Paths:
     """The way of each variant through the trie of them all, whichever of them are then learnt."""
 
-    def __init__(self, normal: Coded, alphabet_size: int) -> None:
-        boundary = alphabet_size + 1
-        self.follower = tries.Matcher(_grow(normal, alphabet_size, boundary), boundary)
-        self._nodes, self._offsets = self.follower.nodes(*normal), normal.offsets
+    def __init__(self, normal: Coded, copies: Array, alphabet_size: int) -> None:
+        self.trie = SequenceTrie.of(normal, copies, alphabet_size)
+        self._nodes, self._offsets, self._copies = self.trie.nodes(normal), normal.offsets, copies
+        is_vast = copies @ (normal.lengths + 1) >= 2**31
+        self._counts = np.zeros((len(self.trie), 3), np.int64 if is_vast else np.int32)
+        _count(self._nodes, self._offsets, copies, self._counts)
+        self._counts[:, _SCRATCH] = 0
 
     def order(self, copies: Array, drift: float, exposure: float) -> Order:
         """When self has this many copies of each variant, and each stands for `exposure` items."""
-        trie, size = self.follower.trie, len(self.follower.trie.parent)
-        counts, facts = np.zeros((2, size), np.int64), np.empty((size, 4), np.float32)
-        _count(self._nodes, self._offsets, copies, trie.link, counts[0], counts[1])
-        facts[:, _NOVELTY], facts[:, _OCCURRENCES] = 1 / (1 + exposure * counts[0]), counts[1]
-        enter, leave = np.empty((2, size), np.float64)
-        _kneser_ney(trie, counts[0], 1 / (self.follower.boundary + 1), enter, leave)
-        facts[:, _ENTER], facts[:, _LEAVE] = -np.log(enter), -np.log(leave)
-        return Order(self.follower, facts, drift)
-
-
-def _grow(normal: Coded, alphabet_size: int, boundary: int) -> tries.Trie:
-    """The trie of self, deep enough that a chance stretch of that depth is unlikely to be in it."""
-    total = len(normal.codes)
-    choose_engine(250 * total)  # with all that learning does with the trie
-    shares = np.bincount(normal.codes) / max(total, 1)
-    entropy = max(-float((shares * np.log(shares)).sum()), 0.1)
-    depth = min(max(math.ceil(math.log(total + 1) / entropy) + 2, 12), _MAX_DEPTH)
-    codes = np.insert(normal.codes, normal.offsets, boundary)
-    marks = normal.offsets + np.arange(normal.items + 1)
-    while True:
-        limit = _NODE_BUDGET if depth > 3 else _MAX_NODES
-        empty = tries.empty_trie(depth)
-        try:
-            return tries.extended(empty, codes, marks[:-1], marks[1:] + 1, alphabet_size, limit)
-        except tries.TooManyStretches as error:
-            if depth <= 3:
-                raise
-            depth = max(min(error.fitting_depth, depth - 1), 3)
+        trie, counts = self.trie, self._counts.copy()
+        _count(self._nodes, self._offsets, copies - self._copies, counts)  # mostly zeros
+        facts, factors = np.empty((len(trie), 4), np.float32), np.empty((2, len(trie)))
+        parent, link, depth = (
+            each.view(np.uint32) for each in (trie.parent, trie.link, trie.depth)
+        )
+        rare = np.ones((trie.max_depth + 1, 6), np.int64)
+        _complete_counts(link, depth, exposure, counts, facts, rare)
+        _kneser_ney(parent, link, depth, counts, _discounts(rare), 1 / (trie.boundary + 1), factors)
+        np.log(factors, out=factors)
+        for column in (_ENTER, _LEAVE):
+            np.negative(factors[column], out=facts[:, column])
+        return Order(trie, facts, drift)
 
 
 @kernel
-def _count(
-    nodes: Array, offsets: Array, copies: Array, link: Array, items: Array, occurrences: Array
-) -> None:
-    """In how many `items` each node is the longest, so that a loop in one trace does not outvote
-    the rest; and how often its stretch occurs at all."""
-    last_item = np.full(len(items), -1, np.int32)
+def _count(nodes: Array, offsets: Array, copies: Array, counts: Array) -> None:
+    """Adds these `copies` of each sequence to the nodes on its way. The scratch must be zeros."""
     for item in range(len(copies)):
         if copies[item]:
             for position in range(offsets[item] + 2 * item + 1, offsets[item + 1] + 2 * item + 2):
                 node = nodes[position]
-                occurrences[node] += copies[item]
-                if last_item[node] != item:
-                    items[node] += copies[item]
-                    last_item[node] = item
+                counts[node, _TIMES] += copies[item]
+                if counts[node, _SCRATCH] != item + 1:
+                    counts[node, _ITEMS] += copies[item]
+                    counts[node, _SCRATCH] = item + 1
+
+
+@kernel
+def _complete_counts(
+    link: Array, depth: Array, exposure: float, counts: Array, facts: Array, rare: Array
+) -> None:
+    """Fills in the novelty and the occurrences, and passes each count on to the shorter stretch.
+
+    `rare` gets the number of nodes of each depth that have each small count.
+    """
+    for node in range(len(link)):
+        facts[node, _NOVELTY] = 1 / (1 + exposure * counts[node, _ITEMS])
+        counts[node, _SCRATCH] = 0
     for node in range(len(link) - 1, 0, -1):
-        occurrences[link[node]] += occurrences[node]
+        items, times = np.uint64(counts[node, _ITEMS]), counts[node, _TIMES]
+        contexts = (items + np.uint64(_ITEMS_FOR_A_CONTEXT - 1)) // np.uint64(_ITEMS_FOR_A_CONTEXT)
+        counts[link[node], _ITEMS] += int(contexts)
+        counts[link[node], _TIMES] += times
+        facts[node, _OCCURRENCES] = times
+        rare[depth[node], min(items, np.uint64(5))] += 1
+    facts[0, _OCCURRENCES] = counts[0, _TIMES]
+
+
+def _discounts(rare: Array) -> Array:
+    """For each depth, what is taken from a count of 0, 1, 2, and 3 or more."""
+    counts, base = np.arange(1, 4), rare[:, 1:2] / (rare[:, 1:2] + 2 * rare[:, 2:3])
+    discounts = np.zeros((len(rare), 4))
+    estimates = counts - (counts + 1) * base * rare[:, 2:5] / rare[:, 1:4]
+    discounts[:, 1:] = np.minimum(np.maximum(estimates, base), counts - 0.02)
+    return discounts
 
 
 @kernel
 def _kneser_ney(
-    trie: tries.Trie, counts: Array, uniform: float, enter: Array, leave: Array
+    parent: Array,
+    link: Array,
+    depth: Array,
+    counts: Array,
+    discounts: Array,
+    uniform: float,
+    factors: Array,
 ) -> None:
     """Factors such that ``leave[first] * enter[second]`` is the probability of that step."""
-    parent, link, depth = trie.parent, trie.link, trie.depth
-    size = len(parent)
-    rare = np.ones((trie.max_depth + 1, 6))  # how many nodes of each depth have each small count
-    for node in range(size - 1, 0, -1):
-        counts[link[node]] += (counts[node] + _ITEMS_FOR_A_CONTEXT - 1) // _ITEMS_FOR_A_CONTEXT
-        rare[depth[node], min(counts[node], 5)] += 1
-    discounts = np.zeros((trie.max_depth + 1, 4))
-    for level in range(len(rare)):
-        base = rare[level, 1] / (rare[level, 1] + 2 * rare[level, 2])
-        for count in range(1, 4):
-            estimate = count - (count + 1) * base * rare[level, count + 1] / rare[level, count]
-            discounts[level, count] = min(max(estimate, base), count - 0.02)
-    totals = np.zeros(size)
-    spared = np.zeros(size)  # what each context leaves to shorter ones
-    for node in range(1, size):
-        totals[parent[node]] += counts[node]
-        spared[parent[node]] += discounts[depth[node], min(counts[node], 3)]
-    enter[0], leave[0] = uniform, spared[0] / totals[0]
-    for node in range(1, size):
-        context, shorter = parent[node], link[node]
-        leave[node] = leave[shorter] * (spared[node] / totals[node] if totals[node] else 1.0)
-        enter[node] = enter[shorter]
-        if counts[node]:
-            kept = counts[node] - discounts[depth[node], min(counts[node], 3)]
-            enter[node] += kept / (totals[context] * leave[context])
+    enter, leave = factors[_ENTER], factors[_LEAVE]
+    # At first, the scratch gets the total of a node's children, and `leave` what they spare.
+    for node in range(len(parent)):
+        leave[node] = 0
+    for node in range(1, len(parent)):
+        count = counts[node, _ITEMS]
+        enter[node] = discounts[depth[node], min(np.uint64(count), np.uint64(3))]
+        counts[parent[node], _SCRATCH] += count
+        leave[parent[node]] += enter[node]
+    enter[0], leave[0] = uniform, leave[0] / counts[0, _SCRATCH]
+    for node in range(1, len(parent)):
+        context, shorter, total = parent[node], link[node], counts[node, _SCRATCH]
+        kept = counts[node, _ITEMS] - enter[node]
+        leave[node] = leave[shorter] * (leave[node] / total if total else 1.0)
+        share = kept / (counts[context, _SCRATCH] * leave[context]) if kept else 0.0
+        enter[node] = enter[shorter] + share
 
 
 @kernel
 def price(facts: Array, nodes: Array, offsets: Array, opening: int, surprise: Array) -> None:
-    """The surprise of each symbol and of each end, from the `nodes` that a follower gives."""
+    """The surprise of each symbol and of each end, from the `nodes` on their way."""
     for item in range(len(offsets) - 1):
         start, stop = offsets[item] + 2 * item, offsets[item + 1] + 2 * item + 2
         # The first symbols have no full stretch behind them, so the opening is judged as a whole.

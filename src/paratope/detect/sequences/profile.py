@@ -54,7 +54,7 @@ class Profile:
     def views(self) -> Views:
         order, composition = self.order, self.composition
         return Views(
-            *(order.trie.slots, order.follower.summaries, order.facts),
+            *(order.trie.routes, order.trie.edges, order.facts),
             *(order.trie.max_depth, order.drift, coordinates_of(len(self.alphabet))),
             *(composition.columns, composition.squares, self.lengths, order.is_unknown),
             *(self.steps.rules, self.evidence.scales),

@@ -16,7 +16,7 @@ from paratope.detect.sequences.composition import (
 )
 from paratope.detect.sequences.order import price, summarise
 from paratope.detect.sequences.steps import Rules, find_skips
-from paratope.repertoire.trie import follow
+from paratope.detect.sequences.trie import follow
 from paratope.runtime.arrays import Array, first_at_least
 from paratope.runtime.kernels import helper, kernel
 
@@ -30,8 +30,8 @@ _SLACK = 10
 class Views(NamedTuple):
     """A profile as the kernel reads it."""
 
-    slots: Array
-    summaries: Array
+    routes: Array
+    edges: Array
     facts: Array
     depth: int
     drift: float
@@ -70,7 +70,7 @@ def score_sequences(views: Views, batch: Coded, results: Array, surprise: Array)
         numbers[0, item], ends[item] = item, offsets[item] + item
 
     nodes, summary = np.empty(len(codes) + 2 * count, np.uint32), np.empty((3, count))
-    follow(views.slots, views.summaries, codes, offsets, len(is_unknown), nodes)
+    follow(views.routes, views.edges, batch, len(is_unknown), nodes)
     price(views.facts, nodes, offsets, views.depth, surprise)
     summarise(surprise, ends, views.drift, summary)
     # The nodes have served, and have room for a coordinate of each symbol.

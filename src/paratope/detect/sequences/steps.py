@@ -4,7 +4,7 @@ The view of order looks back only a few symbols, and any optional step in betwee
 it. These are the precedence rules of declarative process models, which hold at any distance.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
@@ -54,13 +54,17 @@ class Steps:
     recurring: int
 
     @classmethod
-    def learn(
-        cls, vectors: CompositionVectors, copies: Array, codes: Array, size: int, recurring: int
-    ) -> Self:
+    def learn(cls, vectors: CompositionVectors, copies: Array, size: int, recurring: int) -> Self:
         """`vectors` list the symbols of each variant, in the order in which they first occur."""
-        counts = np.zeros((len(codes) + 1, len(codes) + 1), np.int64)
-        _count_earlier(vectors, copies, _step_of(codes, size), counts)
-        return cls(codes, counts, size, recurring)
+        codes = _commonest_symbols(vectors, copies, size)
+        nothing = np.zeros((len(codes) + 1, len(codes) + 1), np.int64)
+        return cls(codes, nothing, size, recurring).with_added(vectors, copies)
+
+    def with_added(self, vectors: CompositionVectors, copies: Array) -> Self:
+        """The same steps, with so many more copies of each variant; or fewer, where negative."""
+        counts = self.counts.copy()
+        _count_earlier(vectors, copies, _step_of(self.codes, self.alphabet_size), counts)
+        return replace(self, counts=counts)
 
     @cached_property
     def rules(self) -> Rules:
@@ -95,7 +99,7 @@ class Steps:
         return cls(codes, counts, alphabet_size, int(state["recurring"]))
 
 
-def commonest_symbols(vectors: CompositionVectors, copies: Array, alphabet_size: int) -> Array:
+def _commonest_symbols(vectors: CompositionVectors, copies: Array, alphabet_size: int) -> Array:
     """The codes that can be steps. There are none where symbols share coordinates."""
     if alphabet_size > MAX_COORDINATES:
         return np.empty(0, np.int64)
@@ -117,6 +121,8 @@ def _count_earlier(
     end = len(counts) - 1
     earlier = np.empty(end + 1, np.int64)
     for item in range(len(copies)):
+        if not copies[item]:
+            continue
         for lane in lanes(end):
             earlier[lane] = 0
         earlier[end] = copies[item]
