@@ -1,10 +1,10 @@
 """`paratope classify`: predict the classes of new rows, or measure how well that would go."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import TYPE_CHECKING, Any, BinaryIO
 
 import numpy as np
 
@@ -19,7 +19,7 @@ from paratope.cli.reading import after, reading_of
 from paratope.data.bookkeeping import learn_features
 from paratope.data.frames import Frame, category_name
 from paratope.files.atomic import output_name
-from paratope.files.items import ItemFile
+from paratope.files.items import Batch, ItemFile
 from paratope.files.kinds.tables import recipe_for, row_batches
 from paratope.files.models import read_model, save
 from paratope.files.tables.rows import cell_texts
@@ -28,7 +28,12 @@ from paratope.runtime.errors import InputError, counted, printable, remarks
 from paratope.runtime.parallel import check_jobs, chunks
 from paratope.runtime.parameters import generator
 
+if TYPE_CHECKING:
+    import polars as pl
+
 _SHOWN_ROWS, _SHOWN_CLASSES = 50, 4
+#: More different fractions than this are measurements.
+_MOST_NUMBERED_CLASSES = 10
 #: A class is neglected if it should have this many rows, and is predicted for under this share.
 _TELLING_ROWS, _NEGLECTED = 5, 0.2
 
@@ -60,8 +65,9 @@ def run(options: ClassifyOptions) -> None:
     if options.save:
         save(model, options.save)
         remarks.info("saved the model to %s", output_name(options.save))
-    predictions: Any = _predictions(model, batches) if new else ()
-    predictions = list(predictions) if options.report else predictions
+    predictions: Iterable[Prediction] = _predictions(model, batches) if new else ()
+    if options.report:
+        predictions = kept = list(predictions)
     classes = model.classes_.tolist() if new else []
     columns = ["item", "class", "probability", *(f"probability_{name}" for name in classes)]
     with destination(options) as output:
@@ -78,9 +84,9 @@ def run(options: ClassifyOptions) -> None:
 
         name = Path(train.name).name
         if new:
-            prediction_page(name, Path(new.name).name, columns, predictions).write(options.report)
+            prediction_page(name, Path(new.name).name, columns, kept).write(options.report)
         else:
-            validation_page(name, str(options.target), result, _spelled(result)).write(
+            validation_page(name, str(options.target), result, _in_words(result)).write(
                 options.report
             )
 
@@ -93,13 +99,15 @@ def learnt_classifier(options: LearnOptions) -> Classifier:
     return _fitted(train, *_training_rows(train, options), options)
 
 
-def _fitted(train: ItemFile, frame: Any, labels: Array, options: Classification) -> Classifier:
+def _fitted(
+    train: ItemFile, frame: "pl.DataFrame", labels: Array, options: Classification
+) -> Classifier:
     model = _model(options, train.extras, listed(options.keep)).fit(frame, labels)
     model.recipe_ = recipe_for(model, train)
     return model
 
 
-def _saved(file: ItemFile, options: ClassifyOptions) -> Any:
+def _saved(file: ItemFile, options: ClassifyOptions) -> Classifier:
     options.refuse(
         ("method", "cells", "balanced", "folds", "seed", "save", "keep", "text"),
         "does not go with a saved model",
@@ -113,7 +121,7 @@ def _saved(file: ItemFile, options: ClassifyOptions) -> Any:
     return model
 
 
-def _training_rows(file: ItemFile, options: Classification) -> tuple[Any, Array]:
+def _training_rows(file: ItemFile, options: Classification) -> tuple["pl.DataFrame", Array]:
     if not options.target:
         raise InputError(
             f"give --target, the column of classes; {file.name} has {', '.join(file.table().names)}"
@@ -124,21 +132,18 @@ def _training_rows(file: ItemFile, options: Classification) -> tuple[Any, Array]
     if not (isinstance(options, ClassifyOptions) and options.new):
         file.require(file.reading.extras)
     # As with categories, letter case and spacing do not make another class.
-    cells, first_spelling = cell_texts(frame[target]), dict[str, str]()
-    spelled = {cell: category_name(_as_number(cell)) for cell in dict.fromkeys(cells)}
-    classes = {c: first_spelling.setdefault(s.casefold(), s) for c, s in spelled.items() if s}
+    cells, first_names = cell_texts(frame[target]), dict[str, str]()
+    names = {cell: category_name(_as_number(cell)) for cell in dict.fromkeys(cells)}
+    classes = {c: first_names.setdefault(s.casefold(), s) for c, s in names.items() if s}
     is_labelled = np.array([cell in classes for cell in cells], bool)
     if not is_labelled.any():
         raise InputError(f"{file.name}: no row has a label in column {target!r}")
     if unlabelled := len(cells) - int(is_labelled.sum()):
         remarks.warning("%s: left out %s with no label", file.name, counted(unlabelled, "row"))
     labels = [classes[cell] for cell in cells if cell in classes]
-    values = list(map(_as_number, first_spelling.values()))
-    if (
-        len(values) > 10
-        and all(isinstance(value, float) for value in values)
-        and any(value % 1 for value in values)
-    ):
+    values = list(map(_as_number, first_names.values()))
+    numbers = [value for value in values if isinstance(value, float)]
+    if len(numbers) == len(values) > _MOST_NUMBERED_CLASSES and any(n % 1 for n in numbers):
         raise InputError(
             f"{file.name}: column {target!r} is continuous, with {len(values):,} values"
         )
@@ -146,14 +151,14 @@ def _training_rows(file: ItemFile, options: Classification) -> tuple[Any, Array]
     return frame.filter(is_labelled), np.array(labels)
 
 
-def _as_number(cell: str) -> Any:
+def _as_number(cell: str) -> str | float:
     """So that 1 and 1.0 are one class."""
     return float(cell) if "." in cell and cell.lstrip("-").replace(".", "", 1).isdecimal() else cell
 
 
-def _model(options: Classification, ignore: Any, keep: Any) -> Classifier:
+def _model(options: Classification, ignore: Collection[str], keep: Collection[str]) -> Classifier:
     weights = "balanced" if options.balanced else None
-    common = {
+    common: dict[str, Any] = {
         "class_weight": weights,
         "ignore": ignore,
         "keep": keep,
@@ -167,7 +172,7 @@ def _model(options: Classification, ignore: Any, keep: Any) -> Classifier:
 
 
 def _validated(
-    frame: Any, labels: Array, extras: list[str], options: ClassifyOptions
+    frame: "pl.DataFrame", labels: Array, extras: list[str], options: ClassifyOptions
 ) -> Validation:
     """The columns are settled once, so that every fold uses those that the whole table would."""
     columns = [
@@ -200,7 +205,9 @@ def _remark_on_neglect(
     )
 
 
-def _predictions(model: Any, batches: Any) -> Iterator[Prediction]:
+def _predictions(
+    model: Classifier, batches: Iterable[Batch["pl.DataFrame"]]
+) -> Iterator[Prediction]:
     count, size = 0, len(model.classes_)
     predicted, expected = np.zeros(size, int), np.zeros(size)
     for batch in batches:
@@ -243,7 +250,7 @@ def _write_validation(file: BinaryIO, format: str, result: Validation) -> None:
     measures = list(zip(result._fields[:4], result[:4], strict=True))
     counts = dict(zip(result.classes, result.confusion.tolist(), strict=True))
     if format != "table":
-        rows: list[tuple[Any, ...]] = [(name, "", "", value) for name, value in measures]
+        rows: list[tuple[object, ...]] = [(name, "", "", value) for name, value in measures]
         for actual, row in counts.items():
             rows += [("rows", actual, *pair) for pair in zip(counts, row, strict=True)]
         write_records(file, format, ("measure", "actual", "predicted", "value"), rows)
@@ -255,10 +262,10 @@ def _write_validation(file: BinaryIO, format: str, result: Validation) -> None:
         [name, *(f"{n:,}" for n in row)] for name, row in zip(names, counts.values(), strict=True)
     )
     with console_on(file) as console:
-        console.print(plain_table(("held out", "value"), _spelled(result).items()), "")
+        console.print(plain_table(("held out", "value"), _in_words(result).items()), "")
         console.print(plain_table(("actual \\ predicted", *names), matrix))
 
 
-def _spelled(result: Validation) -> dict[str, str]:
+def _in_words(result: Validation) -> dict[str, str]:
     titles = ("accuracy", "balanced accuracy", "ROC AUC", "always the majority class")
     return {title: f"{value:.4f}" for title, value in zip(titles, result[:4], strict=True)}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, BinaryIO, NamedTuple, cast
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from paratope.cli.reading import reading_of
 from paratope.cluster.ainet import AiNetModel
 from paratope.cluster.ra import RaIsisModel
 from paratope.cluster.traits import Trait, traits_of
-from paratope.data.encoding import Schema
+from paratope.data.encoding import HasSchema, Schema
 from paratope.data.frames import Frame, is_frame
 from paratope.files import images
 from paratope.files.atomic import atomic_write
@@ -27,6 +27,8 @@ from paratope.report.hierarchy import plot_hierarchy, ra_graph
 from paratope.report.network import plot_network
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, printable, remarks
+
+Clusterer = RaIsisModel | AiNetModel
 
 _FOR_HIERARCHIES = ("shapespace", "distance", "threshold", "preprocess")
 _SHOWN_CLUSTERS, _SHOWN_ITEMS = 40, 6
@@ -51,7 +53,7 @@ def run(options: ClusterOptions) -> None:
         templates.run(options, first)
         return
     if is_saved := len(paths) > 1 and first.source.path.is_file() and is_model(first.source):
-        model = read_model(first.source)
+        model = _saved(first)
         labels, names, items = _predicted(model, paths[1:], options)
     else:
         items, names = _items(paths, first, None)
@@ -77,10 +79,12 @@ def run(options: ClusterOptions) -> None:
     _write_extras(model, items, labels, names, overview, options, is_new=not is_saved)
 
 
-def _items(paths: list[str], file: ItemFile, model: Any) -> tuple[Any, list[str] | None]:
+def _items(
+    paths: list[str], file: ItemFile, model: Clusterer | None
+) -> tuple[Any, list[str] | None]:
     """`file` is the first of the paths."""
     if len(paths) > 1 or Path(paths[0]).is_dir() or images.is_image(paths[0]):
-        size: Any = model.levels_[0].patterns_.shape[1:] if hasattr(model, "levels_") else None
+        size = model.levels_[0].patterns_.shape[1:] if isinstance(model, RaIsisModel) else None
         if model is not None and len(size or ()) != 2:
             raise InputError("the model was not made from images")
         bitmaps, names = images.read_images(paths, size=size)
@@ -102,18 +106,18 @@ def _items(paths: list[str], file: ItemFile, model: Any) -> tuple[Any, list[str]
     return batch.items[:, [batch.items.get_column_index(name) for name in features]], batch.names
 
 
-def _rows_for(model: Any, file: ItemFile) -> tuple[Any, list[str] | None]:
+def _rows_for(model: Clusterer, file: ItemFile) -> tuple[Any, list[str] | None]:
     import polars as pl
 
-    if not hasattr(model, "schema_"):
+    if not hasattr(model, "schema_"):  # a hierarchy has one only if it learnt a frame
         raise InputError("the model was not made from a table")
-    if not (batches := list(row_batches(model, file))):
+    if not (batches := list(row_batches(cast(HasSchema, model), file))):
         raise InputError(f"{file.name}: has no items")
     names = [name for batch in batches for name in batch.names or ()]
     return pl.concat([batch.items for batch in batches], how="vertical_relaxed"), names or None
 
 
-def _model(items: Any, options: ClusterOptions) -> Any:
+def _model(items: Any, options: ClusterOptions) -> Clusterer:
     method = options.method or ("raisis" if len(items.shape) == 3 else "ainet")
     common: dict[str, Any] = {"random_state": options.seed or 0, "n_jobs": options.jobs}
     if method == "ainet":
@@ -129,22 +133,29 @@ def _model(items: Any, options: ClusterOptions) -> Any:
     return RaIsisModel(method="printed" if method == "printed" else "seeded", **given, **common)
 
 
+def _saved(file: ItemFile) -> Clusterer:
+    model = read_model(file.source)
+    if not isinstance(model, Clusterer):
+        raise InputError(f"{file.name}: is not a RaIsis or AiNet model")
+    return model
+
+
 def _predicted(
-    model: Any, paths: list[str], options: ClusterOptions
+    model: Clusterer, paths: list[str], options: ClusterOptions
 ) -> tuple[Array, list[str] | None, Any]:
-    if not isinstance(model, RaIsisModel | AiNetModel):
-        raise InputError(f"{options.inputs[0]}: is not a RaIsis or AiNet model")
     learning = (*_FOR_HIERARCHIES, "method", "clusters", "keep", "seed", "save", "graph")
     options.refuse(
         (*learning, "plot" if isinstance(model, RaIsisModel) else "level"),
         "does not go with a saved model",
     )
     items, names = _items(paths, ItemFile(paths[0], reading_of(options, options.labels)), model)
-    return model.predict(items, *filter(None, [options.level])), names, items
+    if isinstance(model, RaIsisModel):
+        return model.predict(items, options.level), names, items
+    return model.predict(items), names, items
 
 
 def _write_extras(
-    model: Any,
+    model: Clusterer,
     items: Any,
     labels: Array,
     names: list[str] | None,
@@ -155,7 +166,7 @@ def _write_extras(
 ) -> None:
     if options.save:
         save(model, options.save)
-    if options.graph:
+    if options.graph and isinstance(model, RaIsisModel):
         with atomic_write(options.graph) as file:
             file.write(ra_graph(model, names).encode())
     drawing: Any = None
@@ -177,7 +188,7 @@ def _write_extras(
         cluster_page(source, facts, overview(), drawing).write(options.report)
 
 
-def _overview(model: Any, items: Any, labels: Array, names: list[str] | None) -> _Overview:
+def _overview(model: Clusterer, items: Any, labels: Array, names: list[str] | None) -> _Overview:
     clusters, sizes = np.unique(labels, return_counts=True)
     largest = np.argsort(-sizes, kind="stable")[:_SHOWN_CLUSTERS]
     traits = _traits(model, items, labels, clusters[largest].tolist())
@@ -195,7 +206,9 @@ def _overview(model: Any, items: Any, labels: Array, names: list[str] | None) ->
     return _Overview(["cluster", "size", "items"], rows, "")
 
 
-def _traits(model: Any, items: Any, labels: Array, clusters: list[int]) -> dict[int, list[Trait]]:
+def _traits(
+    model: Clusterer, items: Any, labels: Array, clusters: list[int]
+) -> dict[int, list[Trait]]:
     """Images have no columns, and a cluster that stands alone has nothing to differ from."""
     if len(clusters) < 2 or not (isinstance(model, AiNetModel) or is_frame(items)):
         return {}
