@@ -7,7 +7,7 @@ import sys
 from bench_table_speed import correlated_rows
 from bench_tables import TABLES
 from bench_wide import rows
-from harness import DATA, PROGRAMS, ROOT, command, cost, isolated, ratio, table
+from harness import DATA, PROGRAMS, ROOT, command, cost, isolated, on_one_core, ratio, table
 
 SEQUENCE_SCRIPT = """
 import sys
@@ -61,9 +61,11 @@ def tables(setting):
     folder, example = setting.scratch, ROOT / "examples" / "system-calls"
     isolated(write_inputs, folder)
     adfa, pima = DATA / "sequences" / "adfa-ld", TABLES / "anomaly" / "pima.csv"
+    builds = ROOT / "examples" / "test-runs"
     # NEW is a copy, since the same file twice would be ranked by itself, which is another job.
     jobs = {
-        "the example": (example / "normal.txt", example / "new.txt"),
+        "the example of a log": (builds / "passing.log", builds / "failing.log"),
+        "the example of system calls": (example / "normal.txt", example / "new.txt"),
         "ADFA-LD, 2 million calls": (adfa / "train.txt", adfa / "normal.txt"),
         "HDFS, 10 million events": (DATA / "sequences/hdfs/train.txt", folder / "hdfs.txt"),
         "a table of 768 rows": (pima, shutil.copy(pima, folder)),
@@ -84,9 +86,9 @@ def tables(setting):
         script = TABLE_SCRIPT if files[0].suffix == ".csv" else SEQUENCE_SCRIPT
         ours, peer = compare(f"`detect`, {name}", ["detect", *files], script, files)
         if "million" in name:
-            one = command([paratope, "detect", *files, "-j", 1], repeats=2)
+            one = on_one_core([paratope, "detect", *files], repeats=2)
             alone.append(
-                [f"`detect -j 1`, {name}", cost(one), "all cores", ratio(one.value, ours.value)]
+                [f"`detect` on one core, {name}", cost(one), "two", ratio(one.value, ours.value)]
             )
         else:
             os.environ["NUMBA_CACHE_DIR"] = str(folder / f"cache {name}")

@@ -1,6 +1,11 @@
 """The speed of `TableDetector` beside IsolationForest."""
 
-from harness import best_time, figure, isolated, ratio, table
+import os
+import subprocess
+import sys
+from unittest import mock
+
+from harness import best_time, cost, figure, isolated, ratio, table
 
 
 def correlated_rows(count, seed):
@@ -23,6 +28,36 @@ def time_model(is_ours, learnt, scored):
     return fitting, best_time(lambda: model.score_samples(rows), repeats)
 
 
+def time_wide_fit(columns, is_busy):
+    """If the machine `is_busy`, another process spins on each core."""
+    import numpy as np
+
+    from paratope import TableDetector
+
+    draw = np.random.default_rng(0)
+    rows = draw.normal(size=(2000, 20)) @ draw.normal(size=(20, columns))
+    rows += draw.normal(size=rows.shape)
+    TableDetector().fit(rows[:, :30])
+    spin = [sys.executable, "-c", "while True: pass"]
+    others = [subprocess.Popen(spin) for _ in range(os.cpu_count() * is_busy)]
+    try:
+        return best_time(lambda: TableDetector().fit(rows), 1)
+    finally:
+        for process in others:
+            process.kill()
+
+
+def wide_fits():
+    rows = [
+        [f"{columns:,} columns", cost(isolated(time_wide_fit, columns, False))]
+        for columns in (250, 1000, 4000)
+    ]
+    rows.append(["1,000 columns, on a busy machine", cost(isolated(time_wide_fit, 1000, True))])
+    with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
+        rows.append(["the same, with one BLAS thread", cost(isolated(time_wide_fit, 1000, True))])
+    return table(["fitting 2,000 rows of", "`TableDetector`"], rows)
+
+
 def tables(_):
     speed = []
     for learnt, scored in ((1000, 10_000), (100_000, 1_000_000), (1_000_000, 10_000_000)):
@@ -39,4 +74,4 @@ def tables(_):
         "fit",
         "score",
     ]
-    return [table(header, speed)]
+    return [table(header, speed), wide_fits()]

@@ -55,20 +55,40 @@ def best_time(work, repeats=3):
     return min(times)
 
 
-def command(arguments, stdin=os.devnull, repeats=3):
+def command(arguments, stdin=os.devnull, repeats=3, statuses=(0,)):
     """Seconds and memory of a whole command, start-up included."""
-    peaks = []
+    runs = []
 
-    def run():
+    for _ in range(repeats):
+        start = time.perf_counter()
         with Path(stdin).open("rb") as source:
             quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
             process = subprocess.Popen(list(map(str, arguments)), stdin=source, **quiet)
             _, process.returncode, usage = os.wait4(process.pid, 0)
-        if process.returncode:
+        runs.append((time.perf_counter() - start, _megabytes(usage)))
+        if os.waitstatus_to_exitcode(process.returncode) not in statuses:
             raise subprocess.CalledProcessError(process.returncode, arguments)
-        peaks.append(_megabytes(usage))
+        _wait_for_compilers()
+    return Measured(*map(min, zip(*runs, strict=True)))
 
-    return Measured(best_time(run, repeats), min(peaks))
+
+def _wait_for_compilers():
+    """A first run leaves one behind, which must not share the cores with the next run."""
+    import psutil
+
+    ours = [sys.executable, "paratope.runtime.background"]
+    found = psutil.process_iter(["cmdline"])
+    psutil.wait_procs([each for each in found if set(ours) <= set(each.info["cmdline"] or ())])
+
+
+def on_one_core(arguments, **options):
+    """As `command`. Libraries that bring their own threads then keep to one core too."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [min(cores)])
+    try:
+        return command(arguments, **options)
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def figure(number):

@@ -1,6 +1,7 @@
 """Measure paratope beside its peers, and write the tables of docs/benchmarks.md."""
 
 import argparse
+import compileall
 import importlib
 import re
 import shutil
@@ -32,6 +33,7 @@ SECTIONS = (
     "streams",
     "reading",
     "commands",
+    "interfaces",
     "wide",
 )
 PAGE = ROOT / "docs" / "benchmarks.md"
@@ -47,6 +49,8 @@ def main():
         parser.error(f"unknown section {unknown.pop()!r}")
     if not DATA.is_dir():
         parser.error(f"there is no public data at {DATA}; set PARATOPE_DATA")
+    # An installed package has its bytecode, as the peers do; a checkout may not.
+    compileall.compile_dir(ROOT / "src", quiet=1)
     has_jar = options.jar and options.jar.is_file() and shutil.which("java")
     for section in options.sections or SECTIONS:
         lacks_peer = section == "repertoire" and not has_jar
