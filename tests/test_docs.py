@@ -12,10 +12,12 @@ import numpy as np
 import pytest
 import typer
 
+from paratope.cli import negsel
 from paratope.cli.app import app
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SENTENCES = r"[A-Z]\S*( \S+){3,}\."
 IMMUNE_TERMS = r"(?i)\b(self|foreign|antibod|antigen|epitope|shapespace|memory cell|immun|tolera)"
 
 
@@ -66,8 +68,13 @@ def test_the_readme_lists_every_page():
 def test_help_is_in_whole_sentences_without_immune_terms(name):
     command = typer.main.get_command(app).commands[name]
     for text in [command.help, *(parameter.help for parameter in command.params)]:
-        assert re.fullmatch(r"(?s)[A-Z]\S*( \S+){3,}\.", " ".join(text.split()))
+        assert re.fullmatch(SENTENCES, text)
         assert not re.search(IMMUNE_TERMS, text)
+
+
+def test_the_help_of_negsel_is_in_whole_sentences():
+    for action in negsel._parser()._actions[1:]:  # the first is argparse's own --help
+        assert re.fullmatch(SENTENCES, action.help)
 
 
 @pytest.mark.skipif(not shutil.which("strace"), reason="needs strace")

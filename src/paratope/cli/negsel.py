@@ -44,8 +44,10 @@ def _parser() -> _Parser:
     parser = _Parser(
         prog="negsel",
         usage="negsel -self FILE -n N -r R [options] < strings",
-        description="Negative selection on strings. For each line of standard input, prints the "
-        "longest stretch that it shares with an r-contiguous detector that matches no self string.",
+        description="Score strings by negative selection. A detector is a string of n letters. It "
+        "matches another string if r adjacent letters agree, and it is kept only if it matches no "
+        "normal (self) string. For each line of standard input, negsel prints the longest stretch "
+        "that the line shares with any detector.",
         epilog="example: negsel -self english.train -n 10 -r 4 -c -l < english.test",
         allow_abbrev=False,
     )
@@ -54,66 +56,80 @@ def _parser() -> _Parser:
         settings = settings or {"action": "store_true"}
         parser.add_argument(f"-{name}", f"--{name}", dest=field, help=help, **settings)  # type: ignore[arg-type]
 
-    option("self", "self_file", "the self strings, one a line", metavar="FILE", required=True)
-    option("n", "n", "length of the strings", type=int, required=True)
-    option("r", "r", "adjacent letters that make a match, at most n", type=int, required=True)
-    option("c", "counts", "count the matching detectors instead")
-    option("k", "chunks", "count matching r-chunk detectors instead")
-    option("v", "inverts", "with -k: count the chunks that self has")
-    option("l", "logarithms", "print log2(1 + value)")
+    option(
+        "self",
+        "self_file",
+        "Read the normal strings from this file, one on each line.",
+        metavar="FILE",
+        required=True,
+    )
+    option("n", "n", "The strings have this many letters.", type=int, required=True)
+    option("r", "r", "This many adjacent letters make a match.", type=int, required=True)
+    option("c", "counts", "Print the number of matching detectors instead.")
+    option("k", "chunks", "Count detectors that are r letters at one position (r-chunks) instead.")
+    option("v", "inverts", "With -k, count the chunks that the normal strings have.")
+    option("l", "logarithms", "Print log2(1 + value) in place of each value.")
     option(
         "p",
         "min_match",
-        "with -c: count detectors that share K letters; 0 gives the counts for K = 0 to n",
+        "With -c, count the detectors that share K adjacent letters. Give 0 for every K up to n.",
         type=int,
         metavar="K",
     )
     option(
         "alphabet",
         "alphabet",
-        "infer (the letters of the self file; default), file://PATH (the letters of that file), "
-        "binary, binaryletter, latin, amino or damino",
+        "Make detectors from these letters: infer (those of the self file, the default), "
+        "file://PATH (those of that file), binary, binaryletter, latin, amino or damino.",
         default="infer",
         metavar="NAME",
     )
     option(
-        "d", "digits", "add the first N digits to the alphabet", type=int, default=0, metavar="N"
+        "d", "digits", "Add the first N digits to the alphabet.", type=int, default=0, metavar="N"
     )
-    option("g", "reports_progress", "report progress on standard error")
-    option("o", "ignored", "accepted, and does nothing", nargs="?", metavar="ANY")
-    parser.add_argument("--exact", action="store_true", help="print whole integers")
+    option("g", "reports_progress", "Report progress on standard error.")
+    option("o", "ignored", "This option of negsel2.jar does nothing.", nargs="?", metavar="ANY")
+    parser.add_argument("--exact", action="store_true", help="Print exact integers, however large.")
     parser.add_argument(
-        "--truncate", action="store_true", help="learn only the first n letters of a self line"
+        "--truncate", action="store_true", help="Learn only the first n letters of a normal line."
     )
     parser.add_argument(
-        "--encoding", help="of all input, if not UTF-8, UTF-16 or Windows-1252", metavar="NAME"
+        "--encoding",
+        help="Name the encoding of all input, if it is not UTF-8, UTF-16 or Windows-1252.",
+        metavar="NAME",
     )
-    beyond = parser.add_argument_group("other repertoires", "Each of these options implies -c.")
+    beyond = parser.add_argument_group(
+        "other kinds of detector", "Each of these options implies -c."
+    )
     beyond.add_argument(
         "--rule",
         metavar="NAME",
-        help="contiguous (default), chunk, hamming, pattern, pattern_at_least or matrix",
+        help="Match by this rule: contiguous (the default), chunk, hamming, pattern, "
+        "pattern_at_least or matrix.",
     )
     beyond.add_argument(
         "--matrix",
         dest="matrix_file",
         metavar="FILE",
-        help="match where these scores add up to r; the layout is that of a BLOSUM file",
+        help="Match where the scores in this file add up to r. It is laid out as a BLOSUM file.",
     )
     beyond.add_argument(
-        "--selection", metavar="NAME", help="negative (default), positive or weighted"
+        "--selection",
+        metavar="NAME",
+        help="Keep the detectors that match no normal string (negative, the default), those that "
+        "match one (positive), or those weighted by how many they match (weighted).",
     )
     beyond.add_argument(
         "--counts",
         dest="counts_file",
         metavar="FILE",
-        help="weigh each self line by the number on the same line of this file",
+        help="Weigh each normal string by the number on the same line of this file.",
     )
     beyond.add_argument(
         "--r-positive",
         type=int,
         metavar="R",
-        help="keep only the detectors that match some self string at this smaller r",
+        help="Keep only the detectors that match some normal string at this smaller r.",
     )
     return parser
 
