@@ -19,6 +19,7 @@ from paratope.runtime.progress import report
 #: The name of a cell's one input that is not a column.
 DISTANCE_TO_KEY = "(distance to key)"
 
+#: The number of cells doubles up to this, and held-out rows choose among those numbers.
 _MOST_TRAINED_CELLS = 512
 _FOLDS, _HELD_OUT_ROWS = 5, 1500
 _PATIENCE = 3

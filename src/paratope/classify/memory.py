@@ -16,6 +16,7 @@ from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
 from paratope.runtime.parallel import chunks
 
+#: Cells are trained on a sample of at most this size, to save time.
 _TRAINING_ROWS = 30_000
 _LEAST_ATTRACTED, _MOST_ATTRACTED, _OVERLAP = 30, 600, 5.0
 #: A lead under this is doubtful; the targets are 1 and -1.

@@ -10,6 +10,7 @@ from paratope.immune import recsa
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import choose_engine, kernel, lanes
 
+#: Every clone is judged on all these rows, so a larger table is sampled to save time.
 _EVOLVED_ROWS = 3000
 _SHRINKAGE = 0.5
 #: From a fitted start, evolution ends when so many generations have gained less than this.

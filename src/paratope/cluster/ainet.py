@@ -20,6 +20,7 @@ from paratope.runtime.parameters import Seed, distance, generator, whole_number
 from paratope.runtime.progress import report
 from paratope.runtime.state import State, array_in, require
 
+#: The cells settle on a sample of this size, which bounds the time to learn.
 _LEARNT_ROWS = 20_000
 
 

@@ -14,6 +14,7 @@ MAX_NETWORK = 1000
 
 _SELECTED, _MOST_CLONES = 3, 6
 _RANDOM_CELLS = 16
+#: The network grows on this many rows for each cell, which bounds the time to learn.
 _PRESENTED_PER_CELL = 4
 
 

@@ -12,6 +12,7 @@ from paratope.online.cells import MEMORY, NO_ITEM, Population, remembered
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import ParatopeWarning
 
+#: A lesson keeps at most this many earlier items, so that a state that is long past fades.
 _OLDER_ITEMS, _LEAST_ITEMS = 800, 50
 _MOST_LOST = 0.2  # of the samples of a memory cell
 

@@ -20,6 +20,8 @@ NO_ITEM = np.iinfo(np.int64).min
 _YOUNG_CELLS, _SAMPLES = 32, 32
 #: The stimulation that makes a memory cell, and the dose: one stray error must not.
 _PROMOTION, _LEAST_DOSE = 5.0, 3
+#: A cell that is no memory cell by the first age dies, so chance matches do not add up for ever.
+#: Stimulation halves in the second, so that the stalest memories are dropped first.
 _YOUTH, _HALF_LIFE = 5000, 100_000  # items
 _LONGEST_MEAN = 500
 _LENIENCE = 0.25

@@ -32,6 +32,8 @@ _SETTLED, _SAFE_SELF, _SAFE_FOREIGN, _UNSIGNALLED_FOREIGN = range(4)
 
 #: So many foreign items beyond chance must come in safety before self is learnt anew.
 _PERSISTENCE = 50
+#: Drift is learnt from this many recent items. The gap between lessons grows from the first to the
+#: longest, since each lesson fits a detector.
 _LESSON_SIZE, _FIRST_GAP, _LONGEST_GAP = 1600, 100, 800
 #: Danger is lasting from so many signals on. As many suspects lose the trust of the acquired self.
 _LASTING = 20

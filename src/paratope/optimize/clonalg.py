@@ -19,6 +19,7 @@ _PRECISION = 1e-14
 _MOST_CELLS = 1 << 22  # numbers in one batch of clones
 #: Point mutations of each variable without a gain, before the first gain and after it.
 _PATIENCE = (40, 250)
+#: One lineage may end in a local minimum, so the search has converged only when this many agree.
 _AGREEING_LINEAGES = 4
 
 

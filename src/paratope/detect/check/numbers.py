@@ -11,6 +11,7 @@ from paratope.detect.check.shares import LARGE, Share, chance_of, deviations, ef
 from paratope.detect.check.verdict import Change
 from paratope.runtime.arrays import Array
 
+#: Numbers are counted between points near these quantiles, so that no row's own extreme is saved.
 _QUANTILES = np.array([0.01, *np.arange(1, 32) / 32, 0.99])
 _MOST_SORTED = 50_000
 #: A factor matters from this size on, if it also moves this share of the values past a point.

@@ -12,6 +12,7 @@ from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import choose_engine, kernel
 from paratope.runtime.state import State, array_in, require
 
+#: A burst is counted among this many of the latest lines.
 _WINDOW = 500
 #: A burst has so many times a template's mean count in a window, and so many times its highest.
 _TIMES_MEAN, _TIMES_PEAK = 10, 3

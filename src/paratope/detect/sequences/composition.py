@@ -24,6 +24,7 @@ from paratope.runtime.state import State, array_in, require
 UNIT = 1 << 14
 #: Larger alphabets share these coordinates. Unknown symbols have one more to themselves.
 MAX_COORDINATES = 4096
+#: Each sequence is compared with every prototype, so their number bounds the time to score.
 _MAX_PROTOTYPES = 1024
 _ROUNDS = 4
 #: The penalty of a prototype that is not learnt, which is past any distance.

@@ -15,6 +15,8 @@ _SORTED_SHARE = 0.75
 _SKETCH_SIZE = 256
 #: Of windows, this share is continued by exactly one other. By chance, it is at most 1/e.
 _CHAINED_SHARE = 0.6
+#: Shuffled windows are put back in order if they start up to this many symbols apart, or a simple
+#: fraction of a window. Each stride that is tried takes a pass over them.
 _SHORT_STRIDES = 16
 
 

@@ -17,6 +17,7 @@ from paratope.runtime.state import State, array_in, require
 
 #: A sequence that occurs this often is never an anomaly, however large the normal data is.
 SURELY_SELF = 100
+#: A sequence that is 1% of the items is no dirt, if it also occurs this often.
 LEAST_RECURRING = 5
 
 

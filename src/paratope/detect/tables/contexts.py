@@ -26,6 +26,8 @@ _FAR_OUT = 3.0
 SHARE, _SURPRISE = range(2, 4)
 
 _LEAST_ROWS = 5
+#: Each column is judged within the groups of the two text columns that say most about it. Only the
+#: first text columns are tried, which bounds the time to learn.
 _MOST_GROUPINGS, _PAIRS_FOR_A_COLUMN = 32, 2
 #: In nats a row.
 _LEAST_GAIN = 0.05

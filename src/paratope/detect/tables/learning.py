@@ -35,6 +35,7 @@ from paratope.runtime.parallel import chunks, parallel_map
 
 #: Profiles are learnt from a pool of at most so many rows. All rows set the threshold.
 POOL = 16_384
+#: Each row is compared with every prototype, so their number bounds the time to score.
 _PROTOTYPES, _ROUGH_PROTOTYPES = 512, 64
 #: A profile gains little from more rows than this, so a large pool needs few folds.
 _ENOUGH_ROWS = 5000

@@ -13,10 +13,12 @@ from paratope.runtime.kernels import helper, kernel, lanes, routine
 from paratope.runtime.parallel import chunks
 from paratope.runtime.state import State, array_in, require
 
+#: A row that occurs this often is no accident, so it is normal wherever it lies.
 LEAST_COPIES = 5
 #: A row that is average in every view scores a little less than this.
 ORDINARY = 2.7
 
+#: A tight cluster of this many rows is a kind of normal row. A smaller one may be errors.
 LEAST_MEMBERS, _MOST_CLUSTERS = 30, 32
 #: A cluster's radius is at most this share of that of self, and this share of the gap around it.
 _TIGHT, _APART = 0.35, 0.5
