@@ -1,5 +1,6 @@
 """The array type of annotations, and operations on rows of differing lengths."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,13 @@ Array = np.ndarray[Any, np.dtype[Any]]
 def record_type(**fields: type | tuple[type, int]) -> np.dtype[np.void]:
     """Its fields are attributes, in compiled and in interpreted kernels. A pair is an array."""
     return np.dtype((np.record, list(fields.items())))
+
+
+def joined_records(arrays: Sequence[Array]) -> Array:
+    """`np.concatenate` for arrays of one type. It copies records whole, and not field by field."""
+    dtype = arrays[0].dtype
+    plain = np.dtype((np.void, dtype.itemsize)) if dtype.names else dtype
+    return np.concatenate([array.view(plain) for array in arrays]).view(dtype)
 
 
 def offsets_of(lengths: Array) -> Array:

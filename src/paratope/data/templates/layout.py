@@ -1,5 +1,6 @@
 """How the lines of one log are laid out, and reading them by that."""
 
+import math
 import re
 from collections import Counter
 from dataclasses import dataclass
@@ -12,12 +13,14 @@ from paratope.data.templates.header import MOST_FIELDS, SHAPES, header_of
 from paratope.data.templates.lexicon import MESSAGE_KEYS, lexicon_with
 from paratope.data.templates.lines import LogLines
 from paratope.data.templates.words import LINE, MOST_NUMBERS, MOST_WORDS, NUMBER, WORD, read_lines
-from paratope.runtime.arrays import Array
+from paratope.runtime.arrays import Array, joined_records
 from paratope.runtime.kernels import choose_engine
-from paratope.runtime.parallel import parallel_imap
+from paratope.runtime.parallel import chunks, thread_pool
 from paratope.runtime.state import State, array_in, require
 
-_SAMPLE_LINES, _CHUNK_LINES = 1000, 1 << 15
+_SAMPLE_LINES = 1000
+#: Threads take lines in equal chunks of at most this size, of which a batch of a file has a few.
+_CHUNK_LINES, _CHUNK_BYTES = 1 << 15, 1 << 20
 _GOLDEN_RATIO = (5**0.5 - 1) / 2
 #: The key and the quoted value of a field, in JSON or logfmt.
 _FIELD = re.compile(r'(?<![\w.@-])([A-Za-z_@][\w.@-]{0,40})(?:": ?|=)"((?:[^"\\]|\\.){0,400})')
@@ -47,19 +50,20 @@ class LineLayout:
     def read(
         self, lines: LogLines, *, words: bool = False, numbers: bool = False, n_jobs: int | None = 1
     ) -> LineReading:
-        choose_engine(2 * int((lines.ends - lines.starts).sum()))
-        starts = range(0, max(len(lines), 1), _CHUNK_LINES)
+        size = int((lines.ends - lines.starts).sum())
+        choose_engine(2 * size)
+        count = math.ceil(max(size / _CHUNK_BYTES, len(lines) / _CHUNK_LINES))
         work = partial(self._read_chunk, lines, words, numbers)
-        if len(starts) == 1:
-            return work(0)
-        return LineReading(
-            *map(np.concatenate, zip(*parallel_imap(work, starts, n_jobs), strict=True))
-        )
+        if count < 2:
+            return work(slice(0, len(lines)))
+        with thread_pool(n_jobs) as each:
+            parts = list(each(work, chunks(len(lines), math.ceil(len(lines) / count))))
+        return LineReading(*map(joined_records, zip(*parts, strict=True)))
 
     def _read_chunk(
-        self, all_lines: LogLines, words: bool, numbers: bool, first: int
+        self, all_lines: LogLines, words: bool, numbers: bool, span: slice
     ) -> LineReading:
-        lines = all_lines[first : first + _CHUNK_LINES]
+        lines = all_lines[span]
         room = np.minimum(lines.ends - lines.starts, MOST_WORDS).sum() + len(lines) if words else 0
         found = LineReading(
             np.empty(len(lines), LINE),
@@ -69,7 +73,7 @@ class LineLayout:
         text = lines.values, np.ascontiguousarray(lines.starts), np.ascontiguousarray(lines.ends)
         lexicon = lexicon_with(self.message_key)
         word_count, number_count = read_lines(*text, self.header, lexicon, *found, words)
-        found.numbers["line"][:number_count] += first
+        found.numbers["line"][:number_count] += span.start
         return LineReading(
             found.lines,
             found.words[: word_count * words].copy(),
