@@ -329,3 +329,75 @@ def test_a_monitor_learns_a_safe_change_but_not_another_fault(flow):
     assert first.foreign[:50].all()
     assert later.foreign[:900].mean() < 0.1
     assert later.foreign[1000:1020].all()
+
+
+def scraped(frame, seed=0):
+    """Two metrics of two hosts, each scraped at its own moment, beside labels that name nothing."""
+    draws = np.random.default_rng(seed)
+    parts = [
+        frame.select(
+            pl.col("time")
+            + pl.Series(draws.integers(0, 4000, len(frame)) + lag, dtype=pl.Duration("ms")),
+            mode=pl.when(pl.int_range(pl.len()) % 200 < 150)
+            .then(pl.lit("on"))
+            .otherwise(pl.lit("eco")),
+            rack=pl.lit("r1"),
+            metric=pl.lit(metric),
+            host=pl.lit(host),
+            value=pl.col(metric) + lag / 1000,
+        )
+        for metric in ("flow", "temperature")
+        for host, lag in (("a", 0), ("b", 300_000))
+    ]
+    return pl.concat(parts)
+
+
+@pytest.fixture(scope="module")
+def fleet():
+    return SeriesDetector(max_delay=100).fit(scraped(NORMAL))
+
+
+def test_series_are_found_without_equal_times_and_by_several_columns(fleet, tmp_path):
+    assert fleet.ids_ == ["metric", "host"]
+    flows = scraped(NORMAL[:300]).filter(metric="flow")
+    assert SeriesDetector().fit(flows).ids_ == ["host"]
+    assert SeriesDetector().fit(flows.filter(host="a")).ids_ == []
+    assert SeriesDetector(id="host").fit(scraped(NORMAL[:300])).ids_ == ["host", "metric"]
+    new = changed(scraped(NEW, 1), "value", len(NEW) + 700, 30)
+    save(fleet, tmp_path / "model")
+    for detector in (fleet, load(tmp_path / "model")):
+        event = strongest(detector, new)
+        assert (event.series, event.start, event.kind) == ("flow b", len(NEW) + 700, "spike")
+
+
+def test_a_new_combination_of_known_names_is_an_anomaly():
+    normal = scraped(NORMAL[:300]).filter((pl.col("metric") == "flow") | (pl.col("host") == "a"))
+    reasons = SeriesDetector().fit(normal).reasons(scraped(NEW[:100]))
+    assert set(reasons[300:]) == {"normal data has no series 'temperature b'"}
+
+
+def test_many_series_do_not_depend_on_threads(fleet):
+    new, alone = scraped(NORMAL[:2500], 1), SeriesDetector(max_delay=100, n_jobs=1)
+    assert np.array_equal(alone.fit(scraped(NORMAL)).anomaly_score(new), fleet.anomaly_score(new))
+
+
+def test_check_names_a_series_that_has_stopped_unless_it_had_in_normal_data(fleet):
+    new = scraped(NEW, 1)
+    assert fleet.check(new).passed
+    (change,) = fleet.check(new[:-144]).changes
+    assert (change.kind, change.subject) == ("vanished", "temperature b")
+    assert "there was no reading for 24 hours" in change.description
+    assert [c.subject for c in fleet.check(new.filter(host="a")).changes] == [
+        "flow b",
+        "temperature b",
+    ]
+    retired = SeriesDetector(max_delay=100).fit(scraped(NORMAL)[:-500])
+    assert retired.check(new[: -len(NEW)]).passed
+
+
+def test_a_wild_value_is_a_spike_and_a_jagged_plateau_is_a_level(flow):
+    holed = NEW[FLOW].filter(pl.int_range(pl.len()) % 90 != 75)
+    event = strongest(flow, changed(holed, "flow", 700, -9999))
+    assert event.reason == "flow briefly fell to -9,999, where it is normally 24 to 36"
+    plateau = np.random.default_rng(0).uniform(100, 200, 20)
+    assert strongest(flow, changed(NEW[FLOW], "flow", slice(700, 720), plateau)).kind == "level"

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -18,8 +19,9 @@ from paratope.data.encoding import (
 )
 from paratope.data.frames import DATE, NUMBER, TEXT, Frame
 from paratope.detect.findings import LONGEST_PIECE
+from paratope.detect.series.ids import id_positions
 from paratope.detect.series.predictors import DAY
-from paratope.runtime.arrays import Array
+from paratope.runtime.arrays import Array, distinct_rows
 from paratope.runtime.errors import InputError
 from paratope.runtime.state import State, require
 
@@ -45,6 +47,8 @@ class Readings(NamedTuple):
         return Readings(*(each[indices] for each in self))
 
     def followed_by(self, later: "Readings") -> "Readings":
+        if not len(self.numbers):
+            return later
         return Readings(*map(np.concatenate, zip(self, later, strict=True)))
 
     def of_each_series(self) -> dict[int, "Readings"]:
@@ -57,7 +61,7 @@ class Readings(NamedTuple):
 
 @dataclass(frozen=True)
 class ColumnRoles:
-    """The schema has the columns of the time, then any id, then the channels, then the states."""
+    """The schema has the columns of the time, then any ids, then the channels, then the states."""
 
     schema: Schema
     #: What each column of the time is multiplied by. A date and a time of day are two.
@@ -66,6 +70,9 @@ class ColumnRoles:
     has_id: bool
     #: For each column that is not used, the reason.
     left_out: dict[str, str]
+    #: If several columns name a series together: for each series, its category in each of them.
+    #: The code after a column's last category stands for an empty cell.
+    combinations: tuple[tuple[int, ...], ...] = ()
 
     @classmethod
     def learn(
@@ -85,46 +92,63 @@ class ColumnRoles:
         stated_time, stated_id = (
             None if each is None else min(positions_of([each], names)) for each in (time, id)
         )
+        names_of_rows = {
+            column.position: row
+            for column, row in cells.items()
+            if column.position == stated_id or _may_name_series(column)
+        }
         cells = {column: row for column, row in cells.items() if column.position != stated_id}
         roles = {
             c: role_of(c, row[~np.isnan(row)]) for c, row in cells.items() if c.position not in kept
         }
         clock, is_dated = _time_among(cells, roles, stated_time)
         times = sum((unit * cells.pop(c) for c, unit in clock.items()), np.zeros(frame.rows))
-        if stated_id is None and clock:
-            stated_id = _id_among(cells, times)
-        ids = [] if stated_id is None else [Column(names[stated_id], stated_id, TEXT)]
-        ids = [column.with_categories_of(frame.cells(column.position)) for column in ids]
-        cells = {column: row for column, row in cells.items() if column.position != stated_id}
+        positions = [] if stated_id is None else [stated_id]
+        if clock and names_of_rows and (stated_id is None or stated_id in names_of_rows):
+            positions = id_positions(names_of_rows, times, stated_id)
+        ids = [Column(names[at], at, TEXT).with_categories_of(frame.cells(at)) for at in positions]
+        cells = {column: row for column, row in cells.items() if column.position not in positions}
         left_out = {c.name: why for c in cells if (why := _unfit(c, cells[c], roles.get(c)))}
         channels, states = (
             [column for column in cells if column.kind == kind and column.name not in left_out]
             for kind in (NUMBER, TEXT)
         )
         schema = replace(schema, columns=(*clock, *ids, *channels, *states))
-        return cls(schema, tuple(clock.values()), is_dated, bool(ids), left_out)
+        combinations: list[list[int]] = []
+        if len(ids) > 1:
+            codes = _id_codes(ids, [c.encode(frame.cells(c.position)).values for c in ids])
+            combinations = sorted(codes[distinct_rows(codes)[0]].tolist())
+        units = tuple(clock.values())
+        return cls(schema, units, is_dated, bool(ids), left_out, tuple(map(tuple, combinations)))
 
     @property
     def time_columns(self) -> Sequence[Column]:
         return self.schema.columns[: len(self.time_units)]
 
     @property
-    def id_column(self) -> Column | None:
-        return self.schema.columns[len(self.time_units)] if self.has_id else None
+    def id_columns(self) -> Sequence[Column]:
+        count = len(self.combinations[0]) if self.combinations else self.has_id
+        return self.schema.columns[len(self.time_units) :][:count]
 
-    @property
+    @cached_property
     def series_names(self) -> Sequence[str]:
-        return self.id_column.categories if self.id_column else ("",)
+        if self.combinations:
+            return list(map(self._name_of, self.combinations))
+        return self.id_columns[0].categories if self.has_id else ("",)
+
+    def _name_of(self, combination: Sequence[int]) -> str:
+        pairs = zip(self.id_columns, combination, strict=True)
+        return " ".join(c.categories[code] for c, code in pairs if code < len(c.categories))
 
     @property
     def channels(self) -> list[str]:
-        columns = self.schema.columns[len(self.time_units) + self.has_id :]
+        columns = self.schema.columns[len(self.time_units) :]
         return [column.name for column in columns if column.kind == NUMBER]
 
     def read(self, frame: Frame, first_row: int = 0) -> Readings:
         """Without a column for it, a row's time is NaN."""
         matrix, is_stray = self.schema.encode_leniently(frame, first_row)
-        start, notes = len(self.time_units), np.full(frame.rows, "", object)
+        notes = np.full(frame.rows, "", object)
         for index, position in enumerate(self.schema.locate(frame)):
             column = self.schema.columns[index]
             is_odd = matrix[index] == UNSEEN if column.kind == TEXT else is_stray[index]
@@ -134,17 +158,34 @@ class ColumnRoles:
                     f"{column.name} is {str(word)[:LONGEST_PIECE]!r}, which {fault}"
                     for word in frame[rows].column(position)
                 ]
-        times = np.full(frame.rows, 0 if start else np.nan, float)
-        for unit, cells in zip(self.time_units, matrix, strict=False):
-            times += unit * cells
-        codes = matrix[start] if self.has_id else np.zeros(frame.rows)
-        for index, column in enumerate(self.schema.columns[: start + self.has_id]):
+        first_id = len(self.time_units)
+        first_channel = first_id + len(self.id_columns)
+        needed = self.schema.columns[: first_id if self.combinations else first_channel]
+        for index, column in enumerate(needed):
             notes[np.isnan(matrix[index]) & ~is_stray[index]] = f"{column.name} is missing"
-        series = np.nan_to_num(codes, nan=-1).astype(np.int32)
-        if start:
+        series = self._series_of(matrix[first_id:first_channel], notes)
+        times = np.full(frame.rows, np.nan)
+        if self.time_units:
+            times = sum(map(np.multiply, self.time_units, matrix), np.zeros(frame.rows))
             series[np.isnan(times)] = -1
-        values = matrix[start + self.has_id :][: len(self.channels)].T
+        values = matrix[first_channel:][: len(self.channels)].T
         return Readings(np.arange(first_row, first_row + frame.rows), series, times, values, notes)
+
+    def _series_of(self, ids: Array, notes: Array) -> Array:
+        """From the encoded id columns. A new combination of known names is added to `notes`."""
+        if not self.has_id:
+            return np.zeros(len(notes), np.int32)
+        if not self.combinations:
+            return np.asarray(np.nan_to_num(ids[0], nan=-1), np.int32)
+        codes = _id_codes(self.id_columns, list(ids))
+        firsts, places = distinct_rows(codes)
+        known = {combination: code for code, combination in enumerate(self.combinations)}
+        found = list(map(tuple, codes[firsts].tolist()))
+        for place, combination in enumerate(found):
+            if combination not in known and UNSEEN not in combination:
+                name = self._name_of(combination)
+                notes[places == place] = f"normal data has no series {name!r}"
+        return np.array([known.get(combination, -1) for combination in found], np.int32)[places]
 
     def times_in(self, frame: Frame) -> Array:
         clock = replace(self.schema, columns=tuple(self.time_columns))
@@ -167,7 +208,10 @@ class ColumnRoles:
     def restored(cls, state: State) -> Self:
         schema, units = Schema.restored(state["schema"]), tuple(map(float, state["time_units"]))
         flags = bool(state["is_dated"]), bool(state["has_id"])
-        self = cls(schema, units, *flags, dict(state["left_out"]))
+        combinations = tuple(tuple(map(int, each)) for each in state.get("combinations", ()))
+        self = cls(schema, units, *flags, dict(state["left_out"]), combinations)
+        is_sound = (len(each) == len(self.id_columns) and min(each) >= 0 for each in combinations)
+        require(all(is_sound) and all(c.kind == TEXT for c in self.id_columns), "the series")
         require(self.channels, "the channels")
         return self
 
@@ -199,18 +243,15 @@ def _time_among(
     return {column: 1.0}, True
 
 
-def _id_among(cells: dict[Column, Array], times: Array) -> int | None:
-    """Where times repeat, the position of the column of names that tells those rows apart."""
-    moments, rank = np.unique(times, return_inverse=True)
-    if len(moments) > 0.75 * len(times):
-        return None
-    for column, row in cells.items():
-        if column.kind == TEXT or (name_words(column.name) or [""])[-1] == "id":
-            names, codes = np.unique(row, return_inverse=True)
-            is_unique = len(np.unique(codes * len(moments) + rank)) > 0.95 * len(times)
-            if is_unique and len(names) <= len(moments):
-                return column.position
-    return None
+def _may_name_series(column: Column) -> bool:
+    return column.kind == TEXT or name_words(column.name)[-1:] == ["id"]
+
+
+def _id_codes(columns: Sequence[Column], encoded: Sequence[Array]) -> Array:
+    """For each row of the table, its entry in `ColumnRoles.combinations`."""
+    pairs = zip(columns, encoded, strict=True)
+    codes = [np.nan_to_num(row, nan=len(column.categories)) for column, row in pairs]
+    return np.column_stack(codes).astype(np.int32)
 
 
 def _unfit(column: Column, cells: Array, role: str | None) -> str | None:
@@ -235,17 +276,18 @@ def is_series(frame: Frame, id: str | None, ignore: Collection[str]) -> bool:
     """Whether a table has a time, and at least half of its columns follow from the row before."""
     if frame.rows < LEAST_STEPS or frame.width > MAX_CHANNELS:
         return False
+    frame = frame[:_TELLING_ROWS]
     try:
-        if not ColumnRoles.learn(
-            frame[:200], None, None, [*ignore, *filter(None, [id])], ()
-        ).time_units:
+        unused = [*ignore, *filter(None, [id])]
+        if not ColumnRoles.learn(frame[:200], None, None, unused, ()).time_units:
             return False
-        layout = ColumnRoles.learn(frame := frame[:_TELLING_ROWS], None, id, ignore, ())
+        layout = ColumnRoles.learn(frame, None, id, ignore, ())
         rows = layout.read(frame)
     except InputError:  # the detector of tables will say what is wrong
         return False
     order = np.lexsort((rows.times, rows.series))
-    rows = rows.take(order := order[rows.series[order] >= 0])
+    order = order[rows.series[order] >= 0]
+    rows = rows.take(order)
     if not layout.time_units or np.bincount(rows.series, minlength=1).max() < LEAST_STEPS:
         return False
     least = max(_LEAST_PERSISTENCE, 4 / np.sqrt(len(order)))

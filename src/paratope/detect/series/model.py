@@ -10,6 +10,7 @@ from paratope.data.encoding import HasSchema, Schema
 from paratope.data.frames import Frame, in_memory, is_frame
 from paratope.detect.base import Explanation
 from paratope.detect.scorer import ExplainingDetector
+from paratope.detect.series.attendance import Attendance, active_series
 from paratope.detect.series.channel import WINDOWS
 from paratope.detect.series.events import Event, EventFinder
 from paratope.detect.series.layout import LEAST_STEPS, ColumnRoles, Readings
@@ -21,11 +22,11 @@ from paratope.detect.series.stream import SeriesStreamScorer
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, remarks, warn
 from paratope.runtime.kernels import choose_engine
-from paratope.runtime.parallel import check_jobs, chunks
+from paratope.runtime.parallel import check_jobs, chunks, parallel_map
 from paratope.runtime.parameters import Seed, generator, share, whole_number
 from paratope.runtime.state import State, prefixed, require
 
-_CELLS_AT_ONCE = 1 << 18
+_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 19, 1 << 14
 
 
 class SeriesModel(ExplainingDetector[Explanation], HasSchema):
@@ -49,7 +50,8 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         The name or position of the column of times. By default it is found, if there is one.
     id
         That of the column which says which series a row belongs to. By default it is found where
-        times repeat. Each series is learnt on its own.
+        series take turns, as are further columns that name them, such as a metric and a host. Each
+        series is learnt on its own.
     max_delay
         The most later steps that a step's score may depend on, and so a stream may wait for; at
         least 48. A low value leaves out the long windows.
@@ -66,8 +68,8 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
     ----------
     threshold_
         A step is an anomaly when its `anomaly_score` is above this, which is 1.
-    channels_, id_
-        The names of the channels, and of any column that names the series.
+    channels_, ids_
+        The names of the channels, and of any columns that name the series.
     delay_
         How many later steps a step's score depends on.
     suspects_
@@ -143,7 +145,7 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         return SeriesStreamScorer(self.scorer)
 
     def checker(self) -> SeriesChecker:
-        return SeriesChecker(self, self._normal_rows)
+        return SeriesChecker(self, self._normal_rows, Attendance(self._normals, self._active))
 
     @property
     def schema_(self) -> Schema:
@@ -154,9 +156,8 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         return self._normals.channels
 
     @property
-    def id_(self) -> str | None:
-        column = self._normals.layout.id_column
-        return column.name if column else None
+    def ids_(self) -> list[str]:
+        return [column.name for column in self._normals.layout.id_columns]
 
     @property
     def left_out_(self) -> dict[str, str]:
@@ -170,12 +171,8 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         return super()._frame(as_table(X), fitting=fitting)
 
     def _batches(self, X: object) -> Iterator[ScoredSteps]:
-        """Rows that are in the order of time are taken a part at a time, to save memory."""
         scorer, frame = self.scorer(), self._frame(X)
-        layout, size = self._normals.layout, max(_CELLS_AT_ONCE // frame.width, 1 << 14)
-        if layout.has_id or (layout.time_units and (np.diff(layout.times_in(frame)) < 0).any()):
-            size = frame.rows
-        for span in chunks(frame.rows, size):
+        for span in spans_of(self, frame):
             yield scorer.score(frame[span])
         yield scorer.finish()
 
@@ -192,20 +189,32 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         long = _long_enough(layout, rows)
         for name, reason in layout.left_out.items():
             remarks.info("left out column %r: %s", name, reason)
-        if layout.id_column and self.id is None:
-            count = len(layout.series_names)
-            remarks.info("column %r tells %s series apart", layout.id_column.name, f"{count:,}")
+        if len(layout.id_columns) > (self.id is not None):
+            ids = " and ".join(repr(column.name) for column in layout.id_columns)
+            remarks.info("found %s series, named by %s", f"{len(layout.series_names):,}", ids)
         choose_engine(np.inf)
-        learn = partial(SeriesProfile.learn, is_ranked=is_ranked, seed=seed, n_jobs=self.n_jobs)
+        # The threads share the series or the channels of each, whichever are more.
+        is_by_series = len(long) > len(layout.channels)
+        learn = partial(
+            SeriesProfile.learn,
+            is_dated=layout.is_dated,
+            rate=rate,
+            longest=longest,
+            is_ranked=is_ranked,
+            seed=seed,
+            n_jobs=1 if is_by_series else self.n_jobs,
+        )
+        learnt = parallel_map(learn, list(long.values()), self.n_jobs if is_by_series else 1)
         profiles, parts = {}, [unjudged(own) for code, own in rows.items() if code not in long]
         is_suspect = np.zeros(frame.rows, bool)
-        for code, own in long.items():
-            profiles[code], held_out, suspects = learn(own, layout.is_dated, rate, longest)
+        for code, (profile, held_out, suspects) in zip(long, learnt, strict=True):
+            profiles[code] = profile
             is_suspect[held_out.records["number"]] = suspects
             parts.append(held_out)
         steps = SeriesSteps.joined(parts)
         steps = steps.take(np.argsort(steps.records["number"]))
         self._normals, self._normal_rows = Normals(layout, profiles), frame.rows
+        self._active = active_series(self._normals, long)
         self._calibrate(steps.records["score"], rate, is_suspect)
         self.threshold_ = THRESHOLD  # each series has its own alarm level, which scores carry
         return steps
@@ -213,7 +222,8 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
     def _state(self) -> State:
         self._check_fitted()
         layout, profiles = self._normals.layout, self._normals.profiles
-        state = {"layout": layout.state(), "rows": self._normal_rows} | self._calibration()
+        state = {"layout": layout.state(), "rows": self._normal_rows, "active": self._active}
+        state |= self._calibration()
         for code, profile in profiles.items():
             state |= prefixed(f"series.{code}", profile.state())
         return state
@@ -230,7 +240,19 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
             code: SeriesProfile.restored(part, count) for code, part in sorted(parts.items())
         }
         self._normals, self._normal_rows = Normals(layout, profiles), int(state["rows"])
+        self._active = list(map(int, state.get("active", ())))
+        require(set(self._active) <= profiles.keys(), "the series")
         self._restore_calibration(state)
+
+
+def spans_of(model: SeriesModel, frame: Frame) -> list[slice]:
+    """The batches to score a whole table in. It is one batch unless its rows are one series in the
+    order of time, since otherwise its earliest row may come last."""
+    layout, size = model._normals.layout, max(_CELLS_AT_ONCE // frame.width, _LEAST_ROWS_AT_ONCE)
+    if frame.rows <= size or layout.has_id:
+        return [slice(0, frame.rows)]
+    is_in_order = not layout.time_units or (np.diff(layout.times_in(frame)) >= 0).all()
+    return chunks(frame.rows, size if is_in_order else frame.rows)
 
 
 def as_table(X: Any) -> Any:

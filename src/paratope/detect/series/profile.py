@@ -26,7 +26,7 @@ from paratope.detect.series.clock import LEAST_GAP, Clock, Placed
 from paratope.detect.series.layout import Readings
 from paratope.detect.series.predictors import MOST_LAGS
 from paratope.detect.series.windows import ALIGNMENT, run_lengths
-from paratope.runtime.arrays import Array
+from paratope.runtime.arrays import Array, joined_records
 from paratope.runtime.kernels import kernel
 from paratope.runtime.parallel import chunks, parallel_map
 from paratope.runtime.state import (
@@ -102,12 +102,14 @@ class SeriesSteps(NamedTuple):
         """With no judgement but that of their notes."""
         records = np.zeros(len(rows.numbers), STEP)
         records["number"], records["series"], records["time"] = rows[:3]
-        records["score"][rows.notes != ""] = 2 * THRESHOLD
+        records["score"][rows.notes.astype(bool)] = 2 * THRESHOLD
         return cls(records, rows.values, np.zeros((len(records), MOST_CAUSES), CAUSE), rows.notes)
 
     @classmethod
     def joined(cls, parts: Sequence["SeriesSteps"]) -> "SeriesSteps":
-        return parts[0] if len(parts) == 1 else cls(*map(np.concatenate, zip(*parts, strict=True)))
+        if len(parts) == 1:
+            return parts[0]
+        return cls(*map(joined_records, zip(*parts, strict=True)))
 
     def take(self, indices: Array | slice) -> "SeriesSteps":
         return SeriesSteps(*(each[indices] for each in self))
@@ -228,7 +230,8 @@ class SeriesProfile:
         return held_out, origin
 
     def grid(self, rows: Readings, placed: Placed) -> _Grid:
-        rows = rows.take(placed.order)
+        if (placed.order[1:] < placed.order[:-1]).any():
+            rows = rows.take(placed.order)
         values, counters = rows.values, np.flatnonzero(self.summary["is_counter"])
         if len(counters):
             values, totals = values.copy(), values[:, counters]

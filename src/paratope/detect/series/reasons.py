@@ -16,7 +16,10 @@ from paratope.runtime.errors import counted
 
 #: Another channel is named if it has this share of the strongest one's evidence.
 _NAMED_SHARE = 0.4
-_LONGEST_SPIKE = 3
+_LONGEST_SPIKE, _SHOWN_CHANNELS = 3, 4
+#: A step is a spike by itself if it is this many times as far from the mean as the rest of its
+#: event, whose steps are anomalous only for being near it.
+_TOWERING = 8
 
 
 class Fault(NamedTuple):
@@ -40,9 +43,7 @@ class Normals:
     def moment(self, time: float) -> datetime | float | None:
         if not self.layout.time_units or math.isnan(time):
             return None
-        if self.layout.is_dated and -6e10 < time < 2e11:  # the years that `datetime` has
-            return datetime(1970, 1, 1) + timedelta(seconds=time)
-        return time
+        return moment_of(time, self.layout.is_dated)
 
     def duration(self, series: int, steps: int, span: float) -> str:
         """Of so many steps, whose first and last are `span` apart."""
@@ -50,6 +51,27 @@ class Normals:
             return counted(steps, "step")
         clock = self.profiles[series].clock
         return clock.spelled(max(span, 0) + clock.interval)
+
+
+def moment_of(time: float, is_dated: bool) -> datetime | float:
+    if is_dated and -6e10 < time < 2e11:  # the years that `datetime` has
+        return datetime(1970, 1, 1) + timedelta(seconds=time)
+    return time
+
+
+def spelled_span(start: datetime | float | None, end: datetime | float | None) -> str:
+    """As briefly as it takes to tell the two apart. It is empty if the rows have no times."""
+    if start is None or end is None:
+        return ""
+    if not (isinstance(start, datetime) and isinstance(end, datetime)):
+        ends = (f"{each:.10g}" if isinstance(each, float) else str(each) for each in (start, end))
+        return " to ".join(dict.fromkeys(ends))
+    clock = "%H:%M:%S" if start.second or end.second else "%H:%M"
+    form = "%Y-%m-%d" if start.time() == end.time() == datetime.min.time() else f"%Y-%m-%d {clock}"
+    first, last = start.strftime(form), end.strftime(form)
+    if first == last:
+        return first
+    return f"{first} to {end.strftime(clock) if start.date() == end.date() else last}"
 
 
 class _Channel:
@@ -112,6 +134,22 @@ def step_reasons(normals: Normals, steps: SeriesSteps) -> list[str]:
     return reasons
 
 
+def step_summaries(normals: Normals, steps: SeriesSteps) -> list[str]:
+    """For each step, its time and the values of its first channels."""
+    summaries = []
+    for (series, time), values in zip(
+        steps.records[["series", "time"]].tolist(), steps.values.tolist(), strict=True
+    ):
+        cells = []
+        for index, value in enumerate(values[:_SHOWN_CHANNELS] if series >= 0 else ()):
+            channel = _Channel(normals, series, index)
+            cells.append(f"{channel.name} is {'missing' if math.isnan(value) else f'{value:.6g}'}")
+        moment = normals.moment(time)
+        parts = spelled_span(moment, moment), _in_series(normals, series, ", ".join(cells))
+        summaries.append(": ".join(filter(None, parts)))
+    return summaries
+
+
 def _step_reason(channel: _Channel, sign: int, value: float, expected: float) -> str:
     name = channel.name
     if sign == MISSING:
@@ -163,11 +201,8 @@ def event_faults(normals: Normals, steps: SeriesSteps) -> tuple[list[Fault], str
 
 
 def _fault(normals: Normals, series: int, index: int, steps: SeriesSteps, causes: Array) -> Fault:
-    channel, records, values = (
-        _Channel(normals, series, index),
-        steps.records,
-        steps.values[:, index],
-    )
+    channel = _Channel(normals, series, index)
+    records, values = steps.records, steps.values[:, index]
     kind, name = _kind(channel, values, causes), channel.name
     if kind in ("stuck", "missing"):  # the step that ends it is a surprise too
         records = records[np.isin(causes["sign"], (STUCK, MISSING)) | np.isnan(values)]
@@ -185,9 +220,7 @@ def _fault(normals: Normals, series: int, index: int, steps: SeriesSteps, causes
         factor = f"{times:,.0f} times as noisy as" if times < 1e4 else "far noisier than"
         reason = f"{name} was {factor} normal {lasting}"
     elif kind == "level":
-        is_high = (values > channel.summary["high"]).sum() >= (
-            values < channel.summary["low"]
-        ).sum()
+        is_high = sum(map(channel.side, values.tolist())) >= 0
         extreme = channel.outside(np.nanmax(values) if is_high else np.nanmin(values))
         way = "high, up" if is_high else "low, down"
         reason = f"{name} was too {way} to {extreme}, {lasting}, {channel.usually}"
@@ -235,11 +268,14 @@ def _kind(channel: _Channel, values: Array, causes: Array) -> str:
         return "stuck"
     if shares[QUIET] + shares[STUCK] > 0.5:
         return "quiet"
-    if (strengths > strengths.max() / 3).sum() <= _LONGEST_SPIKE:
-        return "spike"
     known = values[~np.isnan(values)]
+    sizes = np.abs(known - channel.summary["mean"])
+    is_towering = (sizes > sizes.max() / _TOWERING).sum() <= _LONGEST_SPIKE
+    is_towering &= channel.side(known[sizes.argmax()]) != 0
+    if is_towering or (strengths > strengths.max() / 3).sum() <= _LONGEST_SPIKE:
+        return "spike"
     above, below = np.mean(known > channel.summary["high"]), np.mean(known < channel.summary["low"])
-    if len(changes := np.diff(known)) >= 8:
+    if max(above, below) < 0.8 and len(changes := np.diff(known)) >= 8:
         bends = np.abs(np.diff(changes))
         is_jagged = changes[1:] @ changes[:-1] < -0.2 * (changes @ changes)
         if is_jagged and np.median(bends) > 1.8 * channel.summary["roughness"]:

@@ -1,7 +1,6 @@
 """Scored rows of series, and the findings, figures and verdict that are made of them."""
 
-from collections.abc import Iterable
-from datetime import datetime, time
+from collections.abc import Iterable, Sequence
 from typing import Self, cast
 
 import numpy as np
@@ -11,10 +10,11 @@ from paratope.detect.check.verdict import Change, Checker, Verdict
 from paratope.detect.findings import Figure, Finding, Group, Names
 from paratope.detect.grouping import Grouper
 from paratope.detect.scorer import ScoredBatch
+from paratope.detect.series.attendance import Attendance
 from paratope.detect.series.events import Event, EventFinder, Found
 from paratope.detect.series.figures import Overview, event_figure
 from paratope.detect.series.profile import SeriesSteps
-from paratope.detect.series.reasons import Normals, step_reasons
+from paratope.detect.series.reasons import Normals, spelled_span, step_reasons, step_summaries
 from paratope.runtime.arrays import Array
 
 #: An event fails a check if its evidence is this many times the strongest in normal data, or it
@@ -38,6 +38,16 @@ class ScoredSteps(ScoredBatch[Explanation]):
     def explanations(self, indices: Array) -> list[Explanation]:
         pairs = zip(self.scores[indices].tolist(), self.reasons(indices), strict=True)
         return [Explanation(score, score > self.threshold, reason) for score, reason in pairs]
+
+    def _illustrated(
+        self, findings: list[Finding], whys: Sequence[Explanation], indices: Array, context: int
+    ) -> list[Finding]:
+        """A step that is no anomaly has no reason, so it is shown as it is."""
+        summaries = step_summaries(self.normals, self.steps.take(indices))
+        return [
+            found if found.reason else found._replace(excerpt=[(summary, False)])
+            for found, summary in zip(findings, summaries, strict=True)
+        ]
 
     def grouper(self, *, is_for_page: bool) -> Grouper["ScoredSteps"]:
         return _EventGrouper(self.normals, self.threshold, is_for_page)
@@ -69,24 +79,16 @@ class _EventGrouper(Grouper[ScoredSteps]):
 
 def _dated(event: Event) -> str:
     """The reason, after the times of the event."""
-    start, end = event.start_time, event.end_time
-    if start is None or end is None:
-        return event.reason
-    if not (isinstance(start, datetime) and isinstance(end, datetime)):
-        return f"{start:.10g}{'' if start == end else f' to {end:.10g}'}: {event.reason}"
-    clock = "%H:%M:%S" if start.second or end.second else "%H:%M"
-    form = "%Y-%m-%d" if start.time() == end.time() == time() else f"%Y-%m-%d {clock}"
-    first, last = start.strftime(form), end.strftime(form)
-    if first != last:
-        first += f" to {end.strftime(clock) if start.date() == end.date() else last}"
-    return f"{first}: {event.reason}"
+    span = spelled_span(event.start_time, event.end_time)
+    return f"{span}: {event.reason}" if span else event.reason
 
 
 class SeriesChecker(Checker):
     """Fails on any event that is plainly beyond what normal data has."""
 
-    def __init__(self, detector: Detector, normal_items: int) -> None:
+    def __init__(self, detector: Detector, normal_items: int, attendance: Attendance) -> None:
         super().__init__(detector, normal_items)
+        self._attendance = attendance
         self._finder: EventFinder | None = None
         #: By series, channel and kind: the strongest event, and how many there are.
         self._serious: dict[tuple[str | None, str, str], tuple[Event, int]] = {}
@@ -96,9 +98,11 @@ class SeriesChecker(Checker):
         batch = cast(ScoredSteps, scored)
         self._finder = self._finder or EventFinder(batch.normals, batch.threshold)
         self._take(self._finder.add(batch.steps))
+        self._attendance.add(batch.steps)
 
     def merge(self, other: Self) -> None:
         super().merge(other)
+        self._attendance.merge(other._attendance)
         for event, count in other._finished()._serious.values():
             self._count(event, count)
 
@@ -130,7 +134,7 @@ class SeriesChecker(Checker):
 
     def _changes(self) -> list[Change]:
         ranked = sorted(self._serious.items(), key=lambda pair: -pair[1][0].score)
-        changes = []
+        changes = self._attendance.changes()[:_MOST_CHANGES]
         for (_, channel, kind), (event, count) in ranked[:_MOST_CHANGES]:
             place = f"row {event.start + 1:,}: " if event.start_time is None else ""
             more = f" (and {count - 1:,} more of this kind)" if count > 1 else ""

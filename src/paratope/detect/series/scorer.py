@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
+from itertools import chain
 
 import numpy as np
 
@@ -15,11 +17,14 @@ from paratope.detect.series.scored import ScoredSteps
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, warn
 from paratope.runtime.kernels import choose_engine
+from paratope.runtime.parallel import thread_pool
 
 #: Past so many rows that wait for a series which has gone silent, it is taken to have ended.
 _MOST_WAITING = 1 << 18
 #: So many rows show the rate of a series, and whether it runs forward.
 _TELLING_ROWS = 32
+#: With fewer new rows, a series takes more time in Python than in kernels, and threads are no help.
+_THREADED_ROWS = 2000
 
 
 @dataclass
@@ -62,6 +67,7 @@ class SeriesScorer(Scorer[Explanation]):
         now = rows.times[-1] if len(rows.times) else np.nan
         is_crowded = len(self.ready.records) > _MOST_WAITING
         has_begun = any(track.done for track in self.tracks.values())
+        due = {}
         for code, track in self.tracks.items():
             if track.done < len(track.rows.numbers):
                 clock, reach = profiles[code].clock, profiles[code].reach
@@ -69,13 +75,22 @@ class SeriesScorer(Scorer[Explanation]):
                 is_silent = now - track.rows.times.max() > silence and has_begun
                 is_over = is_silent or (is_crowded and code not in tracks)
                 if is_over or code in tracks:
-                    parts += self._advanced(code, is_over=is_over and len(self.tracks) > 1)
-        return self._released(parts)
+                    due[code] = is_over and len(self.tracks) > 1
+        return self._released(parts + self._all_advanced(due))
 
     def finish(self) -> ScoredSteps:
-        return self._released(
-            [p for code in self.tracks for p in self._advanced(code, is_over=True)]
-        )
+        return self._released(self._all_advanced(dict.fromkeys(self.tracks, True)))
+
+    def _all_advanced(self, is_over: dict[int, bool]) -> list[SeriesSteps]:
+        """Advance these series. The threads share the series if those are many and not short, and
+        otherwise the steps of each."""
+        sizes = [len(self.tracks[code].rows.times) - self.tracks[code].done for code in is_over]
+        is_by_series = sum(size > _THREADED_ROWS for size in sizes) > 2
+        advanced = partial(self._advanced, n_jobs=1 if is_by_series else self._n_jobs)
+        if not is_by_series:
+            return list(chain.from_iterable(map(advanced, is_over, is_over.values())))
+        with thread_pool(self._n_jobs) as each:
+            return list(chain.from_iterable(each(advanced, is_over, is_over.values())))
 
     def _extended(self, code: int, rows: Readings) -> Track:
         """A new track, so that rows which are refused leave the scorer as it was."""
@@ -104,7 +119,7 @@ class SeriesScorer(Scorer[Explanation]):
                 "to the other's rate, or judge the rows one by one as a table"
             )
 
-    def _advanced(self, code: int, *, is_over: bool) -> list[SeriesSteps]:
+    def _advanced(self, code: int, is_over: bool, n_jobs: int | None) -> list[SeriesSteps]:
         """Judge the rows of a series that no later row can change."""
         profile, track, parts = self.normals.profiles[code], self.tracks[code], []
         if track.done == len(track.rows.times):
@@ -129,7 +144,7 @@ class SeriesScorer(Scorer[Explanation]):
         )
         if stop > track.done:
             grid = profile.grid(track.rows, placed._replace(steps=steps))
-            parts.append(profile.judge(grid, slice(track.done, stop), track.drift, self._n_jobs))
+            parts.append(profile.judge(grid, slice(track.done, stop), track.drift, n_jobs))
             # One more row than is in reach gives the first its gap, and a counter its increase.
             first = max(int(steps.searchsorted(steps[stop - 1] - profile.reach)) - 1, 0)
             track.rows = grid.rows.take(np.arange(first, len(steps)))

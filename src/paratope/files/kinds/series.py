@@ -39,13 +39,10 @@ class SeriesKind(TableKind):
         if learning.repertoire:
             raise InputError(f"-n, -r and --rule apply to sequences, but {file.name} is a series")
         batch = replace(all_rows(file, keeps_words=learning.is_ranked), names=None)
-        remarks.info(
-            "%s: read %s as a time series%s (--as table overrides)",
-            *(file.name, counted(len(batch), "row")),
-            ""
-            if file.reading.form or file.reading.time
-            else ", since they follow from one another",
-        )
+        is_stated = file.reading.form or file.reading.time
+        why = "" if is_stated else ", since they follow from one another"
+        size = counted(len(batch), "row")
+        remarks.info("%s: read %s as a time series%s (--as table overrides)", file.name, size, why)
         id, ignore = _columns_named(file)
         detector = SeriesModel(
             time=file.table().find(file.reading.time) if file.reading.time else None,
@@ -58,25 +55,24 @@ class SeriesKind(TableKind):
         return Normal(batch, detector, lambda: _recipe(detector, file))
 
     def batches(self, detector: Detector, file: ItemFile) -> Iterator[Batch[Items]]:
-        """A file that is no stream is one batch, since its rows may be in any order."""
-        import polars as pl
+        """A file that is no stream is read whole first, since its rows may be in any order."""
+        from paratope.detect.series.model import spans_of
 
         model = cast("SeriesModel", detector)
         # The id of a series is read as any column is, and names no row.
         file.reading = replace(file.reading, id=None, may_lack_columns=False)
         batches = row_batches(model, file, keeps_words=True)
-        is_stream = file.source.is_live or file.source.skips_bad_lines
-        if is_stream or len(parts := list(batches)) < 2:
-            yield from batches if is_stream else parts
-            return
-        labels = parts[0].labels and list(chain.from_iterable(part.labels or () for part in parts))
-        cells = [part.cells for part in parts if part.cells is not None]
-        yield Batch(
-            _joined([part.items for part in parts]),
-            np.concatenate([part.lines for part in parts]),
-            labels=labels,
-            cells=pl.concat(cells, how="vertical_relaxed") if cells else None,
-        )
+        if file.source.is_live or file.source.skips_bad_lines:
+            yield from batches
+        elif parts := list(batches):
+            whole = _joined(parts)
+            for span in spans_of(model, Frame(whole.items)):
+                yield Batch(
+                    whole.items[span],
+                    whole.lines[span],
+                    labels=whole.labels and whole.labels[span],
+                    cells=None if whole.cells is None else whole.cells[span],
+                )
 
     def keys(self, items: Items) -> list[Hashable]:
         raise InputError(
@@ -85,8 +81,8 @@ class SeriesKind(TableKind):
         )
 
     def check_unused(self, detector: Detector, columns: Collection[str]) -> None:
-        own = name_key(cast("SeriesModel", detector).id_ or "")
-        super().check_unused(detector, [name for name in columns if name_key(name) != own])
+        ids = set(map(name_key, cast("SeriesModel", detector).ids_))
+        super().check_unused(detector, [name for name in columns if name_key(name) not in ids])
 
     def layout_changes(self, detector: Detector, file: ItemFile) -> list[Change]:
         return []
@@ -104,18 +100,24 @@ def _columns_named(file: ItemFile) -> tuple[str | None, list[str]]:
 def _recipe(model: "SeriesModel", file: ItemFile) -> dict[str, object]:
     """Names of series are text, even if they are digits."""
     recipe = recipe_for(model, file)
-    if id := model.id_:
-        recipe["kinds"] = cast(dict[str, str], recipe["kinds"]) | {id: TEXT}
-    return recipe
+    kinds = cast(dict[str, str], recipe["kinds"]) | dict.fromkeys(model.ids_, TEXT)
+    return recipe | {"kinds": kinds}
 
 
-def _joined(frames: "list[pl.DataFrame]") -> "pl.DataFrame":
-    """A stray word turns a column into text in its own batch alone."""
+def _joined(parts: "list[Batch[pl.DataFrame]]") -> "Batch[pl.DataFrame]":
     import polars as pl
 
     from paratope.files.tables.rows import as_text
 
+    frames = [part.items for part in parts]
+    # A stray word turns a column into text in its own batch alone.
     types = {name: {frame.schema[name] for frame in frames} for name in frames[0].columns}
     mixed = [name for name, own in types.items() if len(own) > 1 and pl.String in own]
-    texts = [f.with_columns(as_text(f[name]).alias(name) for name in mixed) for f in frames]
-    return pl.concat(texts, how="vertical_relaxed")
+    frames = [f.with_columns(as_text(f[name]).alias(name) for name in mixed) for f in frames]
+    cells = [part.cells for part in parts if part.cells is not None]
+    return Batch(
+        pl.concat(frames, how="vertical_relaxed"),
+        np.concatenate([part.lines for part in parts]),
+        labels=parts[0].labels and list(chain.from_iterable(part.labels or () for part in parts)),
+        cells=pl.concat(cells, how="vertical_relaxed") if cells else None,
+    )

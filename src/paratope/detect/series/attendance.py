@@ -1,0 +1,55 @@
+"""Notices a series that has stopped while others go on. It has no row that could be flagged."""
+
+from collections.abc import Collection, Mapping
+from typing import Self
+
+import numpy as np
+
+from paratope.detect.check.verdict import Change
+from paratope.detect.series.layout import Readings
+from paratope.detect.series.profile import SeriesSteps
+from paratope.detect.series.reasons import Normals, moment_of, spelled_span
+
+
+def active_series(normals: Normals, rows: Mapping[int, Readings]) -> list[int]:
+    """The codes of those that go on to the end of the normal rows, and so are expected later."""
+    if not normals.layout.time_units or len(rows) < 2:
+        return []
+    ends = {code: own.times.max() for code, own in rows.items()}
+    end = max(ends.values())
+    return [code for code in ends if end - ends[code] <= normals.profiles[code].clock.longest_gap]
+
+
+class Attendance:
+    """The first and the last time of each series in an input."""
+
+    def __init__(self, normals: Normals, active: Collection[int]) -> None:
+        names = normals.layout.series_names
+        self._expected = {code: (names[code], normals.profiles[code].clock) for code in active}
+        self._firsts, self._lasts = np.full(len(names), np.inf), np.full(len(names), -np.inf)
+
+    def add(self, steps: SeriesSteps) -> None:
+        if self._expected:
+            is_known = steps.records["series"] >= 0
+            series, times = steps.records["series"][is_known], steps.records["time"][is_known]
+            np.minimum.at(self._firsts, series, times)
+            np.maximum.at(self._lasts, series, times)
+
+    def merge(self, other: Self) -> None:
+        self._firsts = np.minimum(self._firsts, other._firsts)
+        self._lasts = np.maximum(self._lasts, other._lasts)
+
+    def changes(self) -> list[Change]:
+        start, end, changes = float(self._firsts.min()), float(self._lasts.max()), []
+        for code, (name, clock) in self._expected.items():
+            first, last = float(self._firsts[code]), float(self._lasts[code])
+            silences = [(start, end)] if first > last else [(last, end), (start, first)]
+            for since, until in silences:
+                if until - since > clock.longest_gap:
+                    span = spelled_span(*(moment_of(t, clock.is_dated) for t in (since, until)))
+                    text = (
+                        f"{span}: {name}: there was no reading for {clock.spelled(until - since)}, "
+                        "while other series had theirs"
+                    )
+                    changes.append(Change("vanished", name, None, None, text))
+        return changes
