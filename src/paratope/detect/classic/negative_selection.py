@@ -9,6 +9,7 @@ from paratope.detect.classic.balls import Balls, Cube, distances_to, self_radius
 from paratope.detect.classic.base import ClassicModel
 from paratope.detect.classic.censoring import censored, gather
 from paratope.detect.classic.strings import STRING_RULES, StringDetectors, StringSpace
+from paratope.repertoire.rules import RULES
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.parameters import Seed, choice, distance, whole_number
@@ -84,7 +85,7 @@ class NegativeSelectionModel(ClassicModel):
 
     @property
     def r_(self) -> int:
-        return self._detectors.r  # type: ignore[union-attr]
+        return self._detectors.rule.r  # type: ignore[union-attr]
 
     def _is_on_strings(self, X: Any) -> bool:
         rule = choice("rule", self.rule, ("auto", *STRING_RULES, "euclidean"))
@@ -109,8 +110,8 @@ class NegativeSelectionModel(ClassicModel):
         attempts = 1000 * count if self.max_attempts is None else self.max_attempts
         attempts = whole_number("max_attempts", attempts, count)
         if isinstance(space, StringSpace):
-            rule = "contiguous" if self.rule == "auto" else self.rule
-            r = like.r if like else self.r
+            rule = RULES[STRING_RULES[0] if self.rule == "auto" else self.rule]
+            r = like.rule.r if like else self.r
             return StringDetectors.draw(space, selves, rule, r, count, attempts, draws)
 
         def candidates(count: int) -> Array:

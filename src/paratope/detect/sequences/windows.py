@@ -1,6 +1,5 @@
 """The paper's scores for given n and r, averaged over the sliding windows of each sequence."""
 
-import math
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -8,11 +7,12 @@ import numpy as np
 from paratope.data.sequences import Sequences, Windows
 from paratope.detect.sequences.folds import Folds
 from paratope.repertoire.repertoire import Repertoire
-from paratope.repertoire.residues import log2_of_successor
+from paratope.repertoire.rules import RULES as ALL_RULES
 from paratope.repertoire.rules.base import Rule
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.parameters import choice
 
+#: The rules that have a published score for a window.
 RULES = ("contiguous", "chunk")
 
 
@@ -64,11 +64,8 @@ class WindowScorer:
             matches = repertoire.count_array(windows)
         else:
             matches = np.full(len(windows), self.normal.lengths.all(), np.uint64)
-        free_now, free_at_n = max(width - self.r, 0), self.n - self.r
-        if self.rule == "chunk":
-            return matches * ((free_at_n + 1) / (free_now + 1)), counts
-        missing = (free_at_n - free_now) * math.log2(len(self._alphabet))
-        return log2_of_successor(matches) + (matches > 0) * missing, counts
+        rule = ALL_RULES[self.rule](self.n, self.r)
+        return rule.window_scores(matches, width, len(self._alphabet)), counts
 
     @property
     def _alphabet(self) -> list[object]:

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import Any, ClassVar
 
+import numpy as np
+
 from paratope.data.sequences import Item, Sequences
 from paratope.repertoire.detectors import AllStrings, Counter, Detectors, Difference, Strings
 from paratope.repertoire.self_strings import SelfStrings
@@ -21,6 +23,8 @@ class Rule:
     """
 
     name: ClassVar[str]
+    #: Whether the r symbols that agree must be in one run, where a detector has more than r.
+    needs_run: ClassVar[bool] = False
 
     def __init__(self, n: int, r: int, matrix: Any = None) -> None:
         self.n, self.r = whole_number("n", n, 1, MAX_LENGTH), whole_number("r", r, 1)
@@ -55,6 +59,17 @@ class Rule:
 
     def longest_match(self, selected: Any, codes: Array) -> Array:
         raise InputError("the longest match applies to the contiguous and chunk rules only")
+
+    def random_detectors(
+        self, count: int, alphabet_size: int, draws: "np.random.Generator"
+    ) -> Array:
+        """Detectors drawn uniformly before any selection, one a row."""
+        return draws.integers(0, alphabet_size, (count, self.n), np.int16)
+
+    def window_scores(self, matches: Array, width: int, alphabet_size: int) -> Array:
+        """The published score for these counts of detectors. Where they were counted on strings
+        of a `width` below n, it is scaled to what it would be at n."""
+        raise NotImplementedError
 
     def written(self, places: list[int], symbols: Item) -> Any:
         """A detector as the user sees it."""

@@ -43,6 +43,13 @@ class ChunkRule(PatternRule):
             longest[unmatched] = np.max(lengths, axis=0)
         return longest
 
+    def window_scores(self, matches: Array, width: int, alphabet_size: int) -> Array:
+        return matches * (len(self.choices) / (max(width - self.r, 0) + 1))
+
+    def _random_places(self, count: int, draws: "np.random.Generator") -> Array:
+        places = np.arange(self.n) - draws.integers(0, len(self.choices), (count, 1))
+        return (places >= 0) & (places < self.r)
+
     def written(self, places: list[int], symbols: Item) -> Any:
         return places[0], symbols
 

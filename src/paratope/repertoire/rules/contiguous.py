@@ -1,5 +1,6 @@
 """The r-contiguous rule: a detector matches where r adjacent symbols agree."""
 
+import math
 from collections.abc import Hashable, Iterator
 from functools import cache, partial
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 from paratope.repertoire import trie as tries
 from paratope.repertoire.contiguous import ContiguousCounter, strings_sharing
 from paratope.repertoire.detectors import Counter, Strings, accepted_strings
-from paratope.repertoire.residues import count_type
+from paratope.repertoire.residues import count_type, log2_of_successor
 from paratope.repertoire.rules.base import StringRule, learn_windows
 from paratope.repertoire.self_strings import SelfStrings
 from paratope.repertoire.tallies import MAX_TALLIES, Places, WeightsByPairs, WeightsByTerms
@@ -26,6 +27,7 @@ _MET_SELF = -1
 
 class ContiguousRule(StringRule):
     name = "contiguous"
+    needs_run = True
 
     def learn(self, own: SelfStrings) -> SelfStrings:
         return learn_windows(own, self.r)
@@ -63,6 +65,11 @@ class ContiguousRule(StringRule):
                     yield symbol, (following[symbol], run)
 
         return accepted_strings(self.n, (selected.start, 0), steps)
+
+    def window_scores(self, matches: Array, width: int, alphabet_size: int) -> Array:
+        # Each place that the string lacks would multiply its count by the size of the alphabet.
+        lacking = (self.n - max(width, self.r)) * math.log2(alphabet_size)
+        return log2_of_successor(matches) + (matches > 0) * lacking
 
     def longest_match(self, selected: Any, codes: Array) -> Array:
         # The answer lies from `low` to `high`; counts settle what reachability alone cannot.

@@ -57,6 +57,16 @@ class PatternRule(Rule):
             detector[places] = string[places]
             yield detector
 
+    def random_detectors(
+        self, count: int, alphabet_size: int, draws: "np.random.Generator"
+    ) -> Array:
+        symbols = super().random_detectors(count, alphabet_size, draws)
+        return np.where(self._random_places(count, draws), symbols, WILDCARD)
+
+    def _random_places(self, count: int, draws: "np.random.Generator") -> Array:
+        """For each of `count` detectors, which of the n places have a symbol."""
+        return draws.random((count, self.n)).argsort(axis=1) < self.r
+
     def written(self, places: list[int], symbols: Item) -> Any:
         return tuple(places), symbols
 
@@ -78,6 +88,9 @@ class PatternAtLeastRule(PatternRule):
     @property
     def lengths(self) -> range:
         return range(self.r, self.n + 1)
+
+    def _random_places(self, count: int, draws: "np.random.Generator") -> Array:
+        raise NotImplementedError("these detectors are counted exactly, and never drawn")
 
 
 class Patterns(Detectors):
