@@ -1,6 +1,5 @@
 """Drives the counting kernels for one self set and one size of alphabet."""
 
-import math
 import threading
 from collections.abc import Callable, Hashable
 from functools import partial
@@ -54,7 +53,7 @@ class ContiguousCounter:
         self._bridges = plan_bridges(trie, starts, self._forward)
         self._nodes = len(starts)
         widest = int(self._forward.states.max())
-        self._lanes = min(max(_SWEEP_BYTES // (16 * widest) // 16 * 16, 32), 128)
+        self._lanes = min(max(_SWEEP_BYTES // (16 * widest) // 16 * 16, 16), 128)
         self._strings_seen = 0
         self._built: dict[Hashable, Any] = {}
 
@@ -78,7 +77,7 @@ class ContiguousCounter:
         if self._needs_no_sweep(k):
             return (1 << 18) // self.n
         # Only some strings need a sweep, so it takes many to fill the lanes with like spans.
-        sweeps = 32 if k >= self.r else (1 << 26) // (self._nodes * len(moduli) * self._lanes)
+        sweeps = 64 if k >= self.r else (1 << 26) // (self._nodes * len(moduli) * self._lanes)
         return min(max(sweeps, 1) * self._lanes, (1 << 18) // self.n)
 
     def count(self, walk: Walk, k: int) -> Array:
@@ -126,9 +125,8 @@ class ContiguousCounter:
 
     def _by_sweep(self, walk: Walk, k: int, moduli: list[int]) -> Array:
         """The residues of the counts, a row for each modulus."""
-        first, last = self._layers_needed(walk, k)  # strings with like spans are swept together
-        band = self._lanes * math.isqrt(len(first) // self._lanes + 1)
-        order = np.lexsort((last, np.argsort(np.argsort(first)) // band))
+        first, last = self._layers_needed(walk, k)
+        order = np.argsort(first + last)  # strings with like spans are swept together
         counts = np.empty((len(moduli), len(order)), np.int64)
         buffers = _buffers(self._forward, min(len(order), self._lanes))
         for part in chunks(len(order), self._lanes):
@@ -180,10 +178,8 @@ class ContiguousCounter:
 
     def _moduli(self, k: int) -> list[int]:
         def choose() -> list[int]:
-            layers = (self._forward, self._backward)
-            widest = max(int(np.diff(side.first).max()) for side in layers)
             bound = strings_sharing(self.n, k, self.alphabet_size)
-            moduli = moduli_above(bound, widest + self.alphabet_size)
+            moduli = moduli_above(bound, self.n + self.alphabet_size)
             if len(moduli) * self._nodes > MAX_WEIGHTS:
                 raise InputError(
                     f"counting needs {len(moduli):,} words for each of {self._nodes:,} stretches "

@@ -18,10 +18,11 @@ def moduli_above(bound: int, most_terms: int) -> list[int]:
     """Coprime moduli whose product passes `bound`; a larger bound only lengthens the list.
 
     The first is 2**64, which costs nothing. The others leave room to add up `most_terms` residues
-    in a word, and to estimate the quotient of a product of two in a double.
+    in a word, even if each is four times its modulus. A product of two can be that large, since its
+    quotient is estimated in a double.
     """
     moduli, product = [WORD], WORD
-    candidate = (1 << min(48, 60 - most_terms.bit_length())) - 1
+    candidate = (1 << min(52, 60 - most_terms.bit_length())) - 1
     while product <= bound:
         if math.gcd(candidate, product) == 1:
             moduli.append(candidate)
