@@ -123,3 +123,13 @@ def test_a_column_with_groups_of_its_own_counts_though_no_other_bears_on_it():
 def test_chance_gaps_in_small_samples_are_not_cut():
     samples = (make_moons(300, noise=0.1, random_state=seed) for seed in range(6))
     assert min(adjusted_rand_score(y, AiNet(2).fit(rows).labels_) for rows, y in samples) > 0.9
+
+
+def test_a_long_sparse_valley_is_cut_before_a_short_path_across_a_core():
+    labels, scores = np.repeat([0, 1], 330), []
+    for seed in range(8):
+        rows = np.random.default_rng(seed).normal(0, (7, 1), (660, 2))
+        rows[:, 1] += 5.5 * labels
+        found = AiNet(2).fit(rows @ [[0.7, 0.7], [-0.7, 0.7]]).labels_
+        scores.append(adjusted_rand_score(labels, found))
+    assert np.mean(scores) > 0.8

@@ -8,15 +8,21 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paratope.geometry.centres import group_means
 from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
 
 _NEIGHBOURS = 32
 #: Links fade at about this neighbour. Short ones keep thin shapes apart, but are cheapest to cut at
-#: chance gaps within a cluster; long ones bridge those gaps, and thin shapes too.
-_REACHES = (5, 14)
+#: chance gaps within a cluster; long ones bridge those gaps, and the valleys between clusters too.
+#: So long ones depend more on crowding: the second number is its power.
+_REACHES = ((5, 1), (14, 2))
 #: Cuts of this clarity need no second trial.
 _BEYOND_DOUBT = 25.0
+#: Beside a pile of equal rows, all other links would otherwise be lost in rounding.
+_MOST_CROWDING = 100.0
+#: The power of crowding in the tree's lengths. A larger one lets noise break thin rings.
+_CROWDING_IN_TREE = 0.1
 _LEAST_ANTIGENS = 3
 _MOST_CLUSTERS = 100
 #: Cuts cheaper than this are all as good as free; and how much dearer the next cut must be.
@@ -41,10 +47,11 @@ def clustered(
     """Each cell's parent in the tree and its cluster, at the reach that gives the clearest cuts."""
     distances, numbers = Metric("euclidean", n_jobs=n_jobs).nearest(antigens, cells, _NEIGHBOURS)
     squares, trials = distances.astype(np.float64) ** 2, []
+    crowding = _crowding(squares, numbers[:, 0], len(cells))
     # Among few cells, long links would tie every cell to all the others.
-    for reach in _REACHES if len(cells) >= 2 * _NEIGHBOURS else _REACHES[:1]:
-        network = _linked(squares, numbers, len(cells), reach)
-        parents = spanning_tree(cells, network.links)
+    for reach, power in _REACHES if len(cells) >= 2 * _NEIGHBOURS else _REACHES[:1]:
+        network = _linked(squares, numbers, crowding**power, reach)
+        parents = spanning_tree(cells, network.links, crowding)
         trials.append((parents, cut(network, parents, count)))
         if trials[-1][1].clarity > _BEYOND_DOUBT:
             break
@@ -52,25 +59,42 @@ def clustered(
     return parents, clusters.labels
 
 
-def _linked(squares: Array, numbers: Array, cells: int, reach: int) -> Network:
+def _crowding(squares: Array, owners: Array, cells: int) -> Array:
+    """For each cell, how many times closer than usual the cells around it lie."""
+    spacing, sizes = group_means(np.sqrt(squares.mean(axis=1, keepdims=True)), owners, cells)
+    ratios = np.median(spacing[sizes > 0]) / (spacing[:, 0].astype(np.float64) + 1e-30)
+    return np.where(sizes > 0, ratios, 1).clip(1 / _MOST_CROWDING, _MOST_CROWDING)
+
+
+def _linked(squares: Array, numbers: Array, crowding: Array, reach: int) -> Network:
     """An antigen links its nearest cell to those that are nearly as near."""
+    cells = len(crowding)
     scale = squares[:, min(reach, cells - 1), None] + 1e-60
     weights = np.exp(-2 * (squares[:, 1:] - squares[:, :1]) / scale)
     pairs = numbers[:, :1] * cells + numbers[:, 1:]
     votes = np.bincount(pairs.ravel(), weights.ravel(), cells**2).reshape(cells, -1)
     # Mostly mutual, so that sparse cells do not tie themselves to a dense cluster beside them.
     links = np.sqrt(votes * votes.T) + 0.02 * (votes + votes.T)
+    # Every cell has about as many links, so a long, sparse valley would cost more to cut than a
+    # short path across a cluster's core. Links therefore count for less where cells are sparse.
+    links *= np.minimum(crowding, crowding[:, None])
     return Network(links, np.bincount(numbers[:, 0], minlength=cells))
 
 
-def spanning_tree(cells: Array, links: Array) -> Array:
-    """Each cell's parent; cell 0 is its own. Cells are close when they lead to the same cells."""
+def spanning_tree(cells: Array, links: Array, crowding: Array) -> Array:
+    """Each cell's parent; cell 0 is its own. Cells are close when they lead to the same cells.
+
+    Crowded cells are a little closer. Else the tree may join two clusters at their sparse ends
+    before it joins either across its core, and then no one cut parts them.
+    """
     steps = (links / np.maximum(links.sum(axis=1, keepdims=True), 1e-30)).astype(np.float32)
     steps[steps < 1e-9] = 0
     reach = steps + steps @ steps
     reach /= np.linalg.norm(reach, axis=1, keepdims=True) + 1e-30
     gaps = Metric("euclidean").table(cells, cells)
-    lengths = np.where(links > 0, 1 - reach @ reach.T, 2 + gaps / (gaps.max() + 1e-30))
+    bonus = crowding**_CROWDING_IN_TREE
+    likeness = reach @ reach.T * np.minimum(bonus, bonus[:, None])
+    lengths = np.where(links > 0, 1 - likeness, 2 + gaps / (gaps.max() + 1e-30))
     parents, best = np.zeros(len(cells), np.int64), np.full(len(cells), np.inf)
     is_outside, newest = np.arange(len(cells)) > 0, 0
     for _ in range(len(cells) - 1):  # Prim's method
