@@ -29,6 +29,18 @@ def test_shapespaces_and_steps_equal_their_definitions(both_engines, height, wid
         assert np.array_equal(np.argwhere(moved), ink - ink.min(axis=0, initial=99))
 
 
+@given(st.integers(1, 9), st.integers(1, 9), st.integers(0, 6), st.integers(0, 99))
+def test_spectra_of_clones_equal_their_definition(both_engines, height, width, count, seed):
+    rng = np.random.default_rng(seed)
+    antibodies, parents = (
+        rng.integers(0, 2, (4, height, width), np.uint8),
+        rng.integers(0, 4, count),
+    )
+    clones = antibodies[parents] ^ (rng.random((count, height, width)) < 0.1)
+    points = Shapespace.of("fourier", None, 2, 1).of_clones(clones, antibodies, parents)
+    assert points.tolist() == [SHAPESPACES["fourier"](clone).ravel().tolist() for clone in clones]
+
+
 @settings(max_examples=8)
 @given(st.integers(0, 99))
 def test_stroke_directions_equal_their_definition(both_engines, seed):

@@ -3,6 +3,7 @@
 The equations for clones and mutations are lost from our copy, and are reconstructed from its prose.
 """
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -35,10 +36,41 @@ class _Population(NamedTuple):
     """Each array has a row for each antibody."""
 
     bits: Array
-    points: Array
     lives: Array
     #: To each waiting antigen; infinite for an antibody that matches self.
     distances: Array
+
+
+class _Waiting:
+    """The antigens that no antibody matches yet, and how far antibodies of bits are from them."""
+
+    def __init__(
+        self, antigens: Array, selves: Array | None, encoder: Encoder, threshold: float
+    ) -> None:
+        self._space, self._metric, self._shape = encoder.space, encoder.metric, encoder.shape
+        # Where a distance is a count of differing pixels, points are machine words.
+        self._is_packed = self._space.kind == "identity" and self._metric.counts_differing_bits
+        if self._is_packed:
+            antigens = packed(antigens >= 0.5)
+            selves = None if selves is None else packed(selves >= 0.5)
+        self.antigens, self._selves, self._threshold = antigens, selves, threshold
+
+    def distances(self, bits: Array) -> Array:
+        """As `_Population.distances`."""
+        points = packed(bits) if self._is_packed else self._space(bits.reshape(-1, *self._shape))
+        table_of = differing if self._is_packed else self._metric.table
+        distances = table_of(points, self.antigens)
+        if self._selves is not None:
+            distances[table_of(points, self._selves).min(axis=1) <= self._threshold] = np.inf
+        return distances
+
+    def to_targets(self, clones: Array, antibodies: Array, parents: Array, targets: Array) -> Array:
+        """From each clone of ``antibodies[parent]`` to the antigen that it was made for."""
+        if self._is_packed:
+            return np.bitwise_count(packed(clones) ^ self.antigens[targets]).sum(axis=1)
+        clones, antibodies = (bits.reshape(-1, *self._shape) for bits in (clones, antibodies))
+        points = self._space.of_clones(clones, antibodies, parents)
+        return self._metric.between(points, np.arange(len(points)), self.antigens, targets)
 
 
 def evolve(
@@ -51,98 +83,80 @@ def evolve(
     generator: "np.random.Generator",
 ) -> Antibodies:
     """All antigens of a generation are presented to the antibodies as they were at its start."""
-    metric, length = encoder.metric, int(np.prod(encoder.shape))
     choose_engine(np.inf)
-
-    # Where a distance is a count of differing pixels, points are machine words.
-    is_packed = encoder.space.kind == "identity" and metric.name in ("manhattan", "hamming")
-    table_of = differing if is_packed else metric.table
-
-    def points_of(bits: Array) -> Array:
-        return packed(bits) if is_packed else encoder.space(bits.reshape(-1, *encoder.shape))
-
-    def to_targets(points: Array, targets: Array) -> Array:
-        if is_packed:
-            return np.bitwise_count(points ^ antigens[targets]).sum(axis=1)
-        return metric.between(points, np.arange(len(points)), antigens, targets)
-
-    def born(bits: Array, points: Array) -> _Population:
-        distances = table_of(points, antigens)
-        if selves is not None:
-            distances[table_of(points, selves).min(axis=1) <= threshold] = np.inf
-        return _Population(bits, points, np.full(len(bits), rules.lifetime), distances)
-
+    length, waiting = math.prod(encoder.shape), _Waiting(antigens, selves, encoder, threshold)
     bits = cloning.random_bits(rules.n_random, length, generator) if initial is None else initial
     largest = farthest(encoder, antigens, encoder.space(bits.reshape(-1, *encoder.shape)))
-    if is_packed:
-        antigens = packed(antigens >= 0.5)
-        selves = None if selves is None else packed(selves >= 0.5)
-    cells, total = born(bits, points_of(bits)), len(antigens)
+    cells = _Population(bits, np.full(len(bits), rules.lifetime), waiting.distances(bits))
     memory: dict[bytes, Array] = {}
     for generation in range(rules.max_generations):
-        report(
-            "evolving antibodies",
-            max(1 - len(antigens) / total, generation / rules.max_generations),
-        )
-        # Antigenic presentation: selection, expansion and maturation.
-        chosen = smallest(cells.distances.T, rules.n_selected)
-        targets, parents = np.repeat(np.arange(len(antigens)), chosen.shape[1]), chosen.ravel()
-        gaps = cells.distances[parents, targets]
-        targets, parents, gaps = (column[gaps < np.inf] for column in (targets, parents, gaps))
-        cells.lives[parents] = rules.lifetime
-        shares = np.minimum(gaps.astype(np.float64) / largest, 1)
-        counts = cloning.clones_by_distance(shares, rules.max_clones, rules.steepness)
-        mutations = cloning.mutations_by_distance(shares, rules.min_mutations, rules.steepness)
-        targets, parents, gaps, mutations = (
-            x.repeat(counts) for x in (targets, parents, gaps, mutations)
-        )
-        bits = cloning.toggled(cells.bits, parents, mutations, generator)
-        points = points_of(bits)
-        reached = to_targets(points, targets)
-        if rules.kept_clones == "best":
-            # Targets are sorted, so each antigen's clones keep their run of places.
-            ranks = np.arange(len(targets)) - np.searchsorted(targets, targets)
-            joins = np.zeros(len(targets), bool)
-            joins[np.lexsort((reached, targets))] = ranks < rules.n_selected
-        else:
-            joins = reached < gaps
-
-        # Aging, then suppression: equal antibodies become one, and very similar ones melt.
-        cells = _Population(*(column[cells.lives > 0] for column in cells))
-        settled, clones = len(cells.bits), points[joins]
-        bits = np.vstack([cells.bits, bits[joins]])
-        lives = np.append(cells.lives, np.full(len(clones), rules.lifetime)) - 1
-        before = bits.copy()
-        gone, into = melted(bits, settled, rules.melt_distance, generator)
-        lives[into] = rules.lifetime - 1
-        is_new, is_kept = np.arange(len(bits)) >= settled, np.ones(len(bits), bool)
-        is_changed = np.zeros(len(bits), bool)
-        is_changed[into] = (bits[into] != before[into]).any(axis=1)
-        is_kept[gone] = False
-        old, fresh = is_kept & ~is_new & ~is_changed, is_kept & is_new & ~is_changed
-
-        # Diversity.
-        others = np.vstack(
-            [bits[is_changed], cloning.random_bits(rules.n_random, length, generator)]
-        )
-        young = born(
-            np.vstack([bits[fresh], others]),
-            np.vstack([clones[fresh[settled:]], points_of(others)]),
-        )
-        young.lives[: -rules.n_random] -= 1
-        cells = cells._replace(lives=lives[:settled])
-        cells = _Population(
-            *(np.concatenate([a[old[:settled]], b]) for a, b in zip(cells, young, strict=True))
-        )
-
+        matched_share = 1 - len(waiting.antigens) / len(antigens)
+        report("evolving antibodies", max(matched_share, generation / rules.max_generations))
+        clones = _matured_clones(cells, waiting, largest, rules, generator)
+        cells = _next_population(cells, clones, waiting, rules, generator)
         # The immune reaction.
-        best = cells.distances.argmin(axis=0)
-        is_matched = cells.distances[best, np.arange(len(antigens))] <= threshold
+        is_matched = cells.distances.min(axis=0) <= threshold
         if is_matched.any():
-            memory |= {row.tobytes(): row for row in cells.bits[best[is_matched]]}
-            antigens = antigens[~is_matched]
+            best = cells.distances[:, is_matched].argmin(axis=0)
+            memory |= {row.tobytes(): row for row in cells.bits[best]}
+            waiting.antigens = waiting.antigens[~is_matched]
             cells = cells._replace(distances=cells.distances[:, ~is_matched])
-        if not len(antigens):
+        if not len(waiting.antigens):
             break
     patterns = np.array(list(memory.values()), np.uint8).reshape(-1, *encoder.shape)
     return Antibodies(encoder.space(patterns), np.full(len(patterns), threshold), patterns)
+
+
+def _matured_clones(
+    cells: _Population,
+    waiting: _Waiting,
+    largest: float,
+    rules: Evolution,
+    generator: "np.random.Generator",
+) -> Array:
+    """Antigenic presentation: the clones that join the antibodies. Renews the parents' lives."""
+    chosen = smallest(cells.distances.T, rules.n_selected)
+    targets, parents = np.arange(len(chosen)).repeat(chosen.shape[1]), chosen.ravel()
+    gaps = cells.distances[parents, targets]
+    spares_self = gaps < np.inf
+    cells.lives[parents[spares_self]] = rules.lifetime
+    shares = np.minimum(gaps.astype(np.float64) / largest, 1)
+    counts = cloning.clones_by_distance(shares, rules.max_clones, rules.steepness)
+    counts[~spares_self] = 0
+    mutations = cloning.mutations_by_distance(shares, rules.min_mutations, rules.steepness)
+    targets, parents, gaps, mutations = (
+        column.repeat(counts) for column in (targets, parents, gaps, mutations)
+    )
+    clones = cloning.toggled(cells.bits, parents, mutations, generator)
+    reached = waiting.to_targets(clones, cells.bits, parents, targets)
+    if rules.kept_clones == "improved":
+        return clones[reached < gaps]
+    # Targets are sorted, so each antigen's clones keep their run of places.
+    ranks = np.arange(len(targets)) - np.searchsorted(targets, targets)
+    return clones[np.sort(np.lexsort((reached, targets))[ranks < rules.n_selected])]
+
+
+def _next_population(
+    cells: _Population,
+    clones: Array,
+    waiting: _Waiting,
+    rules: Evolution,
+    generator: "np.random.Generator",
+) -> _Population:
+    """Aging; suppression, where equal antibodies become one and similar ones melt; diversity."""
+    alive = np.flatnonzero(cells.lives > 0)
+    bits = np.concatenate([cells.bits[alive], clones])
+    lives = np.concatenate([cells.lives[alive], np.full(len(clones), rules.lifetime)]) - 1
+    gone, into, changed = melted(bits, len(alive), rules.melt_distance, generator)
+    lives[into] = rules.lifetime - 1
+    is_unchanged = np.ones(len(bits), bool)
+    is_unchanged[gone] = is_unchanged[changed] = False
+    order = np.concatenate([np.flatnonzero(is_unchanged), changed])
+    newcomers = cloning.random_bits(rules.n_random, bits.shape[1], generator)
+    bits = np.concatenate([bits[order], newcomers])
+    known = cells.distances[alive[is_unchanged[: len(alive)]]]
+    return _Population(
+        bits,
+        np.concatenate([lives[order], np.full(len(newcomers), rules.lifetime)]),
+        np.concatenate([known, waiting.distances(bits[len(known) :])]),
+    )

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from paratope.cluster.preprocessing import moment_normalised
+from paratope.cluster.spectra import MOST_TABULATED_PIXELS, spectra, spectra_of_clones
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.kernels import choose_engine, kernel, lanes
@@ -50,10 +51,12 @@ class Shapespace:
     def __call__(self, patterns: Array) -> Array:
         """One point a row."""
         if self.kind == "identity":
-            return patterns.reshape(len(patterns), np.prod(patterns.shape[1:])).astype(np.float32)
+            return patterns.reshape(-1, math.prod(patterns.shape[1:])).astype(np.float32)
         if not callable(self.kind):
             choose_engine(len(patterns) * {"strokes": 3000, "convolution": 600}.get(self.kind, 0))
             parts = chunks(len(patterns), _PIXELS_PER_PART // math.prod(patterns.shape[1:]))
+            if len(parts) == 1:
+                return self._built_in(patterns)
             n_jobs = self.n_jobs if len(parts) > (8 if self.kind == "strokes" else 64) else 1
             return np.concatenate(
                 parallel_map(lambda part: self._built_in(patterns[part]), parts, n_jobs)
@@ -65,28 +68,26 @@ class Shapespace:
             )
         return points.reshape(len(patterns), np.prod(points.shape[1:], dtype=int))
 
+    def of_clones(self, clones: Array, antibodies: Array, parents: Array) -> Array:
+        """The points of patterns of bits that are each much like ``antibodies[parent]``."""
+        if self.kind == "fourier" and math.prod(clones.shape[1:]) <= MOST_TABULATED_PIXELS:
+            return spectra_of_clones(clones, antibodies, parents)
+        return self(clones)
+
     def _built_in(self, bitmaps: Array) -> Array:
         if self.kind == "convolution":
             points = _convolved(np.ascontiguousarray(bitmaps, np.float32), self.weights)
         elif self.kind == "fourier":
-            points = _spectrum(bitmaps)
+            points = spectra(bitmaps)
         else:
             points = _stroke_directions(moment_normalised(bitmaps, _SIDE))
-        return points.reshape(len(points), np.prod(points.shape[1:])).astype(np.float32, copy=False)
+        return points.reshape(-1, math.prod(points.shape[1:])).astype(np.float32, copy=False)
 
 
 def _convolved(bitmaps: Array, weights: Array) -> Array:
     result = np.empty(bitmaps.shape, np.float32)
     _convolve(bitmaps, weights[::-1, ::-1].copy(), result)
     return result
-
-
-def _spectrum(bitmaps: Array) -> Array:
-    """The rounded magnitude of the 2-D DFT. Half of it mirrors the other half."""
-    _, height, width = bitmaps.shape
-    half = np.rint(abs(np.fft.rfft2(bitmaps.astype(np.float64))))
-    mirrored = half[:, -np.arange(height) % height, (width - 1) // 2 : 0 : -1]
-    return np.concatenate([half, mirrored], axis=2)
 
 
 def _stroke_directions(bitmaps: Array) -> Array:

@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from paratope.geometry.affinity import add_squared_gaps
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import choose_engine, helper, kernel, lanes
 from paratope.runtime.parallel import chunks, parallel_map, serial_blas
@@ -72,6 +71,11 @@ class Metric(NamedTuple):
         return rows[is_near], columns[is_near], distances[is_near]
 
     @property
+    def counts_differing_bits(self) -> bool:
+        """Whether that is what it does between points of 0 and 1."""
+        return self.name in ("manhattan", "hamming")
+
+    @property
     def _code(self) -> int:
         return {"euclidean": _EUCLIDEAN, "hamming": _HAMMING}.get(self.name, _MANHATTAN)
 
@@ -123,27 +127,33 @@ def _squares(points: Array) -> Array:
 
 
 @helper
-def _add_terms(sums: Array, width: int, value: float, others: Array, code: int) -> None:
+def _term(gap: Any, code: int) -> Any:
+    """What a difference on one axis adds to a distance."""
     if code == _EUCLIDEAN:
-        add_squared_gaps(others, width, value, sums)
-    elif code == _MANHATTAN:
-        for lane in lanes(width):
-            sums[lane] += np.abs(others[lane] - value)
-    else:
-        for lane in lanes(width):
-            sums[lane] += np.float32(others[lane] != value)
+        return gap * gap
+    return np.abs(gap) if code == _MANHATTAN else np.float32(gap != 0)
 
 
 @kernel
 def _table(items: Array, columns: Array, code: int, result: Array) -> None:
+    whole = len(columns) - len(columns) % 4
     for low in range(0, columns.shape[1], 4 * _BLOCK):
         width = min(4 * _BLOCK, columns.shape[1] - low)
-        for item in range(len(items)):
-            sums = result[item, low:]
+        for row in range(len(items)):
+            item, sums = items[row], result[row, low:]
             for lane in lanes(width):
                 sums[lane] = 0
-            for axis in range(len(columns)):
-                _add_terms(sums, width, items[item, axis], columns[axis, low:], code)
+            for axis in range(0, whole, 4):  # four axes a pass, since storing is the slow part
+                a, b, c, d = item[axis], item[axis + 1], item[axis + 2], item[axis + 3]
+                p, q = columns[axis, low:], columns[axis + 1, low:]
+                s, t = columns[axis + 2, low:], columns[axis + 3, low:]
+                for lane in lanes(width):
+                    total = sums[lane] + _term(p[lane] - a, code) + _term(q[lane] - b, code)
+                    sums[lane] = total + _term(s[lane] - c, code) + _term(t[lane] - d, code)
+            for axis in range(whole, len(columns)):
+                value, others = item[axis], columns[axis, low:]
+                for lane in lanes(width):
+                    sums[lane] += _term(others[lane] - value, code)
             for lane in lanes(width if code == _EUCLIDEAN else 0):
                 sums[lane] = np.sqrt(sums[lane])
 
@@ -154,15 +164,14 @@ def _pairs(
 ) -> None:
     """Axes are summed in lanes, since one running sum would keep the processor waiting."""
     axes = items.shape[1]
-    gaps, sums = np.empty(axes, np.float32), np.empty(_BLOCK, np.float32)
+    sums = np.empty(_BLOCK, np.float32)
     for pair in range(len(rows)):
-        item, cell = items[rows[pair]], cells[columns[pair]]
-        for lane in lanes(axes):
-            gaps[lane] = item[lane] - cell[lane]
         for lane in lanes(min(axes, _BLOCK)):
             sums[lane] = 0
         for low in range(0, axes, _BLOCK):
-            _add_terms(sums, min(_BLOCK, axes - low), np.float32(0), gaps[low:], code)  # type: ignore[arg-type]
+            item, cell = items[rows[pair], low:], cells[columns[pair], low:]
+            for lane in lanes(min(_BLOCK, axes - low)):
+                sums[lane] += _term(item[lane] - cell[lane], code)
         total = np.float32(0)
         for lane in range(min(axes, _BLOCK)):
             total += sums[lane]

@@ -24,19 +24,23 @@ def differing(items: Array, cells: Array) -> Array:
 
 def melted(
     bits: Array, settled: int, reach: int, generator: "np.random.Generator"
-) -> tuple[Array, Array]:
+) -> tuple[Array, Array, Array]:
     """Melt each row from `settled` on into the first earlier one that is within `reach` bits.
 
     Where the two differ, the earlier takes either's bit at random, and that happens to it once at
-    most. Returns the rows that went, and those that they went into; `bits` is changed in place.
+    most. Returns the rows that went, those that they went into, and those of the latter that
+    this has changed in `bits`.
     """
     words = packed(bits)
     partners = np.full(len(bits), -1)
     _find_partners(np.ascontiguousarray(words.T), settled, reach, partners)
     gone = np.flatnonzero(partners >= 0)
-    pairs, places = np.nonzero(bits[gone] != bits[partners[gone]])
-    bits[partners[gone[pairs]], places] = generator.integers(0, 2, len(places))
-    return gone, partners[gone]
+    into = partners[gone]
+    pairs, places = np.divmod(np.flatnonzero(bits[gone] != bits[into]), bits.shape[1])
+    rows, drawn = into[pairs], generator.integers(0, 2, len(places))
+    changed = np.unique(rows[bits[rows, places] != drawn])
+    bits[rows, places] = drawn
+    return gone, into, changed
 
 
 @helper
