@@ -2,11 +2,15 @@
 
 import csv
 import time
-from statistics import mean, median
+from statistics import geometric_mean, mean, median
 
-from harness import DATA, PROGRAMS, command, cost, figure, isolated, table
+from harness import DATA, PROGRAMS, Measured, command, cost, isolated, ratio, table
 
 SEEDS = range(3)
+#: The times to an optimum vary severalfold between runs, so their median needs many.
+RUNS, APPROACH = 25, 6
+DRAWN_CITIES = 500
+DRAWN = (f"{DRAWN_CITIES} uniform cities", f"{DRAWN_CITIES} clustered cities")
 
 
 def problems():
@@ -14,45 +18,97 @@ def problems():
         return [(r["name"], int(r["dimension"]), int(r["optimum"])) for r in csv.DictReader(file)]
 
 
-def ours(name, optimum, seconds, moves="both"):
-    """For each seed, the excess over the optimum, and when it ended or found that."""
-    from paratope import read_cities, solve_tsp
+def cities_of(name):
+    """A problem of TSPLIB, or a drawn one. Distances stay within the 16 bits of fast-tsp."""
+    import numpy as np
 
-    cities, runs = read_cities(DATA / f"tsplib/{name}.tsp"), []
+    from paratope import read_cities
+    from paratope.optimize.tours.cities import from_points
+
+    if name not in DRAWN:
+        return read_cities(DATA / f"tsplib/{name}.tsp")
+    draws = np.random.default_rng(0)
+    points = draws.random((DRAWN_CITIES, 2))
+    if "clustered" in name:
+        centres = points[draws.integers(DRAWN_CITIES // 10, size=DRAWN_CITIES)]
+        points = centres + draws.normal(size=points.shape) / DRAWN_CITIES**0.5
+    return from_points(20_000 * points, "EUC_2D")
+
+
+def matrix_of(cities):
+    import numpy as np
+
+    count = len(cities)
+    matrix = cities.between(*np.divmod(np.arange(count**2), count)).reshape(count, count)
+    return (matrix * (1 - np.eye(count))).astype(np.int64)
+
+
+def shortest_found(name):
+    """For a problem with no known optimum, the best of a long run of each solver."""
+    import fast_tsp
+
+    from paratope import solve_tsp
+
+    cities = cities_of(name)
+    theirs = cities.length(fast_tsp.find_tour(matrix_of(cities), 2))
+    return min(theirs, solve_tsp(cities, time_limit=2, random_state=RUNS).fun)
+
+
+def ours(name, optimum, seconds=5, moves="both", runs=RUNS):
+    """For each seed, the excess over the optimum, and the CPU time to find that or give up."""
+    from paratope import solve_tsp
+
+    cities, results = cities_of(name), []
     solve_tsp(cities, max_generations=1)
-    for seed in SEEDS:
-        start = time.perf_counter()
+    for seed in range(runs):
+        start = time.process_time()
         length = solve_tsp(
             cities,
             time_limit=seconds,
             moves=moves,
             callback=lambda intermediate_result: intermediate_result.fun <= optimum,
+            n_jobs=1,
             random_state=seed,
         ).fun
-        runs.append((length / optimum - 1, time.perf_counter() - start))
-    return runs
+        results.append((length / optimum - 1, time.process_time() - start))
+    return results
 
 
-def peer(name, optimum, seconds):
-    """It has no callback, so its limit doubles until it finds the optimum."""
+def peer(name, optimum, seconds=5):
+    """The CPU time in which half of fast-tsp's runs find the optimum.
+
+    It cannot be stopped at a target. So its limit falls after a hit and rises after a miss, and
+    hovers around that time. The first runs take larger steps to get there, and do not count.
+    """
     import fast_tsp
-    import numpy as np
 
-    from paratope import read_cities
+    cities, times = cities_of(name), []
+    matrix, limit = matrix_of(cities), 1e-4 * len(cities)
+    for step in [2] * APPROACH + [2**0.5] * RUNS:
+        start = time.process_time()
+        tour = fast_tsp.find_tour(matrix, limit, max_threads=1)
+        times.append(time.process_time() - start)
+        limit = limit / step if cities.length(tour) <= optimum else min(limit * step, seconds)
+    return median(times[APPROACH:])
 
-    cities, runs = read_cities(DATA / f"tsplib/{name}.tsp"), []
-    count = len(cities)
-    matrix = cities.between(*np.divmod(np.arange(count**2), count)).reshape(count, count)
-    matrix = (matrix * (1 - np.eye(count))).astype(int).tolist()
-    for _ in SEEDS:
-        for limit in seconds / 2.0 ** np.arange(8, -1, -1):
-            start = time.perf_counter()
-            tour = fast_tsp.find_tour(matrix, limit)
-            took, length = time.perf_counter() - start, cities.length(tour)
-            if length <= optimum:
-                break
-        runs.append((length / optimum - 1, took))
-    return runs
+
+def on_each(solver, members):
+    return [solver(name, optimum) for name, optimum in members]
+
+
+def race(title, members):
+    """A row of the first table. Of several problems, it has the geometric mean of their times."""
+    our_runs, peer_runs = (isolated(on_each, solver, members) for solver in (ours, peer))
+    our_time = geometric_mean(median(took for _, took in runs) for runs in our_runs.value)
+    peer_time = geometric_mean(peer_runs.value)
+    excesses = [excess for runs in our_runs.value for excess, _ in runs]
+    return [
+        title,
+        f"{sum(excess <= 0 for excess in excesses)} of {len(excesses)}",
+        cost(Measured(our_time, our_runs.megabytes)),
+        cost(Measured(peer_time, peer_runs.megabytes)),
+        ratio(peer_time, our_time),
+    ]
 
 
 def plain(name, optimum):
@@ -88,37 +144,17 @@ def write_cities(path, count):
 
 
 def tables(setting):
-    small = [problem for problem in problems() if problem[1] <= 200]
-    large = [problem for problem in problems() if problem[1] > 200]
-    groups = {f"{len(small)} of up to 200 cities, 1 s": (small, 1)}
-    groups |= {f"{problem[0]}, 5 s": ([problem], 5) for problem in large}
-    rows = []
-    for title, (members, seconds) in groups.items():
-        rows.append([title])
-        for solver in (ours, peer):
-            measured = [isolated(solver, name, best, seconds) for name, _, best in members]
-            excesses, times = zip(*(run for m in measured for run in m.value), strict=True)
-            memory = max(m.megabytes for m in measured)
-            rows[-1] += [f"{max(excesses):.2%}", f"{figure(median(times))} s, {memory:.0f} MB"]
-    header = [
-        "problem, limit",
-        "worst excess",
-        "optimum after",
-        "fast-tsp: excess",
-        "optimum after",
-    ]
+    small = [(name, optimum) for name, count, optimum in problems() if count <= 200]
+    large = [(name, optimum) for name, count, optimum in problems() if count > 200]
+    drawn = [(name, isolated(shortest_found, name).value) for name in DRAWN]
+    rows = [race(f"{len(small)} of up to 200 cities", small)]
+    rows += [race(name, [(name, optimum)]) for name, optimum in large + drawn]
+    header = ["problem", "runs that find the optimum in 5 s", "optimum after", "fast-tsp", "ratio"]
 
-    allowed = ("hypermutation", "editing", "both")
-    question = [
-        [
-            name,
-            *(
-                f"{mean(e for e, _ in isolated(ours, name, best, 0.5, m).value):.3%}"
-                for m in allowed
-            ),
-        ]
-        for name, _, best in large
-    ]
+    allowed, question = ("hypermutation", "editing", "both"), []
+    for name, optimum in large:
+        runs = [isolated(ours, name, optimum, 0.2, moves, 5).value for moves in allowed]
+        question.append([name, *(f"{mean(excess for excess, _ in each):.3%}" for each in runs)])
 
     sizes = []
     for count in (20_000, 200_000):
@@ -130,7 +166,7 @@ def tables(setting):
         sizes.append([f"{count:,}", cost(measured), f"{length / expected - 1:.1%}"])
     return [
         table(header, rows),
-        table(["mean excess in 0.5 s", *allowed], question),
+        table(["mean excess in 0.2 s", *allowed], question),
         plain_table(),
         table(["random cities", "`paratope tour -t 10`", "over the expected optimum"], sizes),
     ]
