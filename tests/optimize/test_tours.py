@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.sparse.csgraph import minimum_spanning_tree
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.spatial.distance import cdist
 
 from paratope import InputError, read_cities, read_tour, solve_tsp
-from paratope.optimize.tours import moves, neighbours
-from paratope.optimize.tours.borrowing import borrow
+from paratope.optimize.tours import crossover, moves, neighbours
 from paratope.optimize.tours.cities import METRICS, from_matrix, from_points
+from paratope.optimize.tours.crossover import interbreed
 from paratope.optimize.tours.plain import PlainTours
 from paratope.optimize.tours.problem import Tours
 
@@ -62,7 +62,9 @@ def test_lengths_kept_by_increments_are_the_true_ones(count, seed, allowed):
     problem = Tours(from_matrix(matrix), allowed, rng, map)
     tours = np.array([rng.permutation(count) for _ in range(3)])
     clones = np.array([(length_of(matrix, tour), tour, True) for tour in tours], problem._dtype)
-    problem._effort = int(rng.integers(200, 5000))
+    problem._rules = problem._rules._replace(effort=int(rng.integers(200, 5000)))
+    newcomers = problem.random(1 + seed % 4)
+    assert newcomers["length"] == pytest.approx([length_of(matrix, t) for t in newcomers["tour"]])
     for _ in range(3):
         before = clones["length"].copy()
         clones = problem.varied(clones, np.array([True, False, True]))
@@ -72,20 +74,87 @@ def test_lengths_kept_by_increments_are_the_true_ones(count, seed, allowed):
         assert (clones["length"] <= before).all()
 
 
-def test_borrowing_joins_the_good_regions_of_two_tours(both_engines):
+def bred(cities, tours):
+    roads, _ = neighbours.neighbours_of(cities)
+    tours, lengths = np.array(tours), np.array(list(map(cities.length, tours)))
+    interbreed(roads, tours, lengths, 1e-9)
+    assert lengths == pytest.approx(list(map(cities.length, tours)))
+    return lengths
+
+
+def test_crossover_joins_the_good_parts_of_two_tours(both_engines):
     angles = np.linspace(0, 2 * np.pi, 20, endpoint=False)
     cities = from_points(np.column_stack([np.cos(angles), np.sin(angles)]), "euclidean")
     tour, donor = np.arange(20), np.arange(20)
     tour[3:7], donor[12:16] = [6, 5, 4, 3], [15, 14, 13, 12]
-    before, gain = cities.length(tour), borrow(*cities.space, tour, donor, 1e-9)
-    assert before - gain == pytest.approx(cities.length(tour)) == cities.length(np.arange(20))
+    assert bred(cities, [tour, donor]) == pytest.approx([cities.length(np.arange(20))] * 2)
+
+
+@settings(max_examples=40)
+@given(st.integers(8, 60), st.integers(2, 5), seeds)
+def test_crossover_keeps_tours_whole_and_never_lengthens_them(count, size, seed):
+    cities, rng = from_matrix(any_matrix(count, seed)), np.random.default_rng(seed)
+    tours = [rng.permutation(count) for _ in range(size)]
+    assert (bred(cities, tours) <= list(map(cities.length, tours))).all()
+
+
+def edges_of(cities):
+    return {frozenset(edge) for edge in zip(cities, np.roll(cities, 1), strict=True)}
+
+
+def slowly_traded(matrix, near, tour, cycle):
+    """The length after the edges of `cycle` are traded, and each smallest subtour is joined."""
+    ours = {frozenset(edge) for edge in zip(cycle[::2], cycle[1::2], strict=True)}
+    edges = edges_of(tour) - ours | edges_of(cycle) - ours
+    while True:
+        graph = np.zeros(matrix.shape)
+        graph[tuple(np.array(list(map(list, edges))).T)] = 1
+        count, labels = connected_components(graph, directed=False)
+        if count == 1:
+            return sum(matrix[tuple(edge)] for edge in edges)
+        sizes = np.bincount(labels)
+        if (sizes == sizes.min()).sum() > 1:
+            return None  # either may be joined first
+        is_in, graph = labels == sizes.argmin(), graph + graph.T
+        _, a, b, c, d = min(
+            (matrix[a, c] + matrix[b, d] - matrix[a, b] - matrix[c, d], a, b, c, d)
+            for a in np.flatnonzero(is_in)
+            for c in near[a][~is_in[near[a]]]
+            for b in np.flatnonzero(graph[a])
+            for d in np.flatnonzero(graph[c])
+        )
+        edges = edges - {frozenset([a, b]), frozenset([c, d])}
+        edges |= {frozenset([a, c]), frozenset([b, d])}
+
+
+def test_each_trade_is_that_of_its_slow_twin(monkeypatch):
+    trade, joined = crossover._trade, []
+
+    def checked(roads, child, cycle, subtours, least_gain):
+        tour, edges = child.tour.copy(), edges_of(child.tour)
+        gain = trade(roads, child, cycle, subtours, least_gain)
+        if not gain:
+            assert edges_of(child.tour) == edges
+        elif length := slowly_traded(roads.rows, roads.near, tour, cycle):
+            assert length_of(roads.rows, tour) - gain == pytest.approx(length)
+            joined.append(not edges_of(child.tour) - edges <= edges_of(cycle))
+        return gain
+
+    monkeypatch.setattr(crossover, "_trade", checked)
+    for seed in range(0, 30, 3):
+        matrix, rng = any_matrix(25, seed), np.random.default_rng(seed)
+        roads, _ = neighbours.neighbours_of(from_matrix(matrix))
+        roads = roads._replace(near=matrix.argsort()[:, 1:])
+        tours = np.array([rng.permutation(25) for _ in range(3)])
+        interbreed._interpreted(roads, tours, np.zeros(3), 1e-9)
+    assert 20 < sum(joined) < len(joined)
 
 
 def test_neighbours_are_those_of_least_alpha():
     count = 7  # so that every edge is considered
     for seed in range(0, 60, 3):
         matrix = any_matrix(count, seed)
-        near, costs, _ = neighbours.neighbours_of(from_matrix(matrix))
+        (_, _, near, costs), _ = neighbours.neighbours_of(from_matrix(matrix))
         tolled = (matrix + costs[:, -1] + costs[:, -1, None] + 9) * (1 - np.eye(count))
         alphas = np.full((count, count), np.inf)
         for a, b in combinations(range(count), 2):
@@ -131,9 +200,10 @@ def test_tsplib_tours_have_their_known_lengths_and_are_found(data):
         assert optimum <= found <= optimum * (1.001 if len(cities) <= 200 else 1.01)
 
 
-@pytest.mark.parametrize("count", [60, 3100])
-def test_generations_repeat_on_any_number_of_threads(count):
-    points = np.random.default_rng(0).random((count, 2))
+@pytest.mark.parametrize("most_diverse", [0, 1500])
+def test_generations_repeat_on_any_number_of_threads(monkeypatch, most_diverse):
+    monkeypatch.setattr("paratope.optimize.tours.problem._MOST_DIVERSE", most_diverse)
+    points = np.random.default_rng(0).random((1500, 2))
     options = {"coordinates": points, "max_generations": 4, "random_state": 1}
     one, two = (solve_tsp(n_jobs=n_jobs, **options) for n_jobs in (1, 2))
     assert (one.x.tolist(), one.nit) == (two.x.tolist(), 4)

@@ -18,7 +18,10 @@ _EARTH_KM, _TSPLIB_EARTH_KM = 6371.0088, 6378.388
 def distance(rows: Array, metric: int, a: int, b: int) -> float:
     if metric == MATRIX:
         return rows[min(a, b), max(a, b)]  # one half, in case the other was rounded otherwise
-    square = squared_distance(rows[a], rows[b])
+    if rows.shape[1] == 2:  # the usual case, spared a loop
+        square = (rows[a, 0] - rows[b, 0]) ** 2 + (rows[a, 1] - rows[b, 1]) ** 2
+    else:
+        square = squared_distance(rows[a], rows[b])
     if metric == EUCLIDEAN:
         return math.sqrt(square)
     if metric == ROUNDED:

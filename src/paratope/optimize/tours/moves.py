@@ -17,10 +17,14 @@ NEIGHBOURS = 5
 #: Uniform numbers for one random move: 5 for its cuts, then one to accept it and one for its reach.
 DRAWS = 7
 
+#: The most steps among neighbours from one cut of a random move to the next.
 _WALK = 16
+#: This share of random moves cut at long edges instead, each up to so many places ahead.
 _FAR_SHARE, _FARTHEST = 0.05, 500
+#: The most reversals in a chain.
 _DEPTH = 12
-_BREADTH = (5, 3, 2)  # of the first steps of a chain; later ones are greedy
+#: How many rows each way a new tour looks for a city, when none of the neighbours is left.
+_ROWS_SEARCHED = 500
 # Of a random move, as places in `cuts`: the last city before each cut, then the first after each.
 _REVERSALS = ((0, 4, 1, 5), (4, 5, 2, 6), (5, 6, 3, 7), (0, 1, 6, 7))
 # At the end of `queue`: its first city and its length, the work done, and the places that changed.
@@ -28,12 +32,27 @@ _HEAD, _LENGTH, _WORK, _CHANGED_FROM, _CHANGED_TO = -1, -2, -3, -4, -5
 
 
 class Roads(NamedTuple):
-    """The `space` of the cities, and the cities and costs of their `NeighbourLists`."""
+    """How to measure, as in `Cities`, and which cities a move may join."""
 
     rows: Array
     metric: int
+    #: For each city a few others, cheapest first and -1 past the last.
     near: Array
+    #: The costs of those edges, tolls included; the last column has the city's own toll.
     costs: Array
+
+
+class MoveRules(NamedTuple):
+    #: Whether repairs may move stretches, and whether they may reverse them.
+    may_move: bool
+    may_reverse: bool
+    #: How many ways each of the first steps of a chain tries. Later steps try one.
+    breadths: tuple[int, int, int]
+    least_gain: float
+    #: A repaired tour that is longer is kept with the chance exp(gain / temperature).
+    temperature: float
+    #: In candidate edges tried, and not in time, so that a search repeats exactly.
+    effort: int
 
 
 class _Clone(NamedTuple):
@@ -50,9 +69,11 @@ def _cost(rows: Array, metric: int, costs: Array, a: int, b: int) -> float:
 
 
 @kernel
-def nearest_first(rows: Array, metric: int, near: Array, start: int, tour: Array) -> None:
-    """From `start`, on to the nearest city that is left: a neighbour, or one in a close row."""
-    count, city = len(tour), start
+def nearest_first(roads: Roads, start: int, takes_detour: Array, tour: Array) -> float:
+    """From `start`, on to the nearest city that is left: a neighbour, or one in a close row. A city
+    that `takes_detour` passes over one neighbour if it can. Returns the tour's length."""
+    rows, metric, near, _ = roads
+    count, city, length = len(tour), start, 0.0
     links, is_left = np.empty((2, count), np.int64), np.empty(count, np.bool_)
     for other in range(count):
         links[0, other], links[1, other] = (other + count - 1) % count, (other + 1) % count
@@ -60,18 +81,20 @@ def nearest_first(rows: Array, metric: int, near: Array, start: int, tour: Array
     for place in range(count):
         tour[place], is_left[city] = city, False
         links[1, links[0, city]], links[0, links[1, city]] = links[1, city], links[0, city]
-        best, least = -1, np.inf
+        best, least, wanted = -1, np.inf, 2 if takes_detour[city] else 1
         for slot in range(near.shape[1]):
-            if best < 0 and near[city, slot] >= 0 and is_left[near[city, slot]]:
-                best = near[city, slot]
+            if wanted and near[city, slot] >= 0 and is_left[near[city, slot]]:
+                best, wanted = near[city, slot], wanted - 1
         for way in range(2 if best < 0 else 0):
             other = city
-            for _ in range(min(count - place - 1, 500)):
+            for _ in range(min(count - place - 1, _ROWS_SEARCHED)):
                 other = links[way, other]
                 gap = distance(rows, metric, city, other)
                 if gap < least:
                     best, least = other, gap
+        length += distance(rows, metric, city, start if best < 0 else best)
         city = best
+    return length
 
 
 @helper
@@ -81,7 +104,8 @@ def _at(tour: Array, place: int) -> int:
 
 
 @helper
-def _laps_off(place: int, count: int) -> int:
+def _wrapped(place: int, count: int) -> int:
+    """``place % count`` for a place that is at most one lap off, without dividing."""
     return place + count if place < 0 else place - count if place >= count else place
 
 
@@ -89,7 +113,7 @@ def _laps_off(place: int, count: int) -> int:
 def _wake(queue: Array, is_awake: Array, city: int) -> None:
     if not is_awake[city]:
         is_awake[city] = True
-        queue[_laps_off(queue[_HEAD] + queue[_LENGTH], len(is_awake))] = city
+        queue[_wrapped(queue[_HEAD] + queue[_LENGTH], len(is_awake))] = city
         queue[_LENGTH] += 1
 
 
@@ -100,15 +124,15 @@ def _reverse(clone: _Clone, a: int, b: int, c: int, d: int) -> None:
     count = len(tour)
     is_forward = _at(tour, places[a] + 1) == b
     low, high = (places[b], places[c]) if is_forward else (places[c], places[b])
-    size = _laps_off(high - low, count) + 1
+    size = _wrapped(high - low, count) + 1
     if 2 * size > count:  # reversing the rest gives the same tour
-        low, high, size = _laps_off(high + 1, count), _laps_off(low - 1, count), count - size
+        low, high, size = _wrapped(high + 1, count), _wrapped(low - 1, count), count - size
     queue[_CHANGED_FROM] = min(queue[_CHANGED_FROM], low if low <= high else 0)
     queue[_CHANGED_TO] = max(queue[_CHANGED_TO], high + 1 if low <= high else count)
     for _ in range(size // 2):
         first, last = tour[low], tour[high]
         tour[low], tour[high], places[last], places[first] = last, first, low, high
-        low, high = _laps_off(low + 1, count), _laps_off(high - 1, count)
+        low, high = _wrapped(low + 1, count), _wrapped(high - 1, count)
     queue[_WORK] += size // 32
     for city in (a, b, c, d):
         _wake(queue, is_awake, city)
@@ -116,7 +140,7 @@ def _reverse(clone: _Clone, a: int, b: int, c: int, d: int) -> None:
 
 @uncounted_routine
 def _chain_reversals(
-    roads: Roads, clone: _Clone, steps: Array, gains: Array, base: int, way: int, least_gain: float
+    roads: Roads, rules: MoveRules, clone: _Clone, steps: Array, gains: Array, base: int, way: int
 ) -> float:
     """Lin and Kernighan's (1973) chain from the edge that leaves `base`. Returns what it gained.
 
@@ -125,22 +149,22 @@ def _chain_reversals(
     """
     rows, metric, near, costs = roads
     tour, places, queue, _ = clone
-    count, origin = len(tour), _laps_off(places[base] + way, len(tour))
+    count, origin = len(tour), _wrapped(places[base] + way, len(tour))
     # For each step: the path's free end, the city joined to it, its rank, and the tries so far.
     ends, joined, ranks, tried, tries = steps[0], steps[1], steps[2], steps[3], steps[4]
     ends[0], tried[0], tries[0] = tour[origin], 0, 0
     gains[0] = _cost(rows, metric, costs, base, ends[0])
-    depth, best_depth, best_gain = 0, 0, least_gain
+    depth, best_depth, best_gain = 0, 0, rules.least_gain
     while depth >= 0:
         end, chosen, most = ends[depth], -1, -np.inf
-        breadth = _BREADTH[depth] if depth < len(_BREADTH) else 1
+        breadth = rules.breadths[depth] if depth < len(rules.breadths) else 1
         for slot in range(near.shape[1] if depth < _DEPTH and tries[depth] < breadth else 0):
             other = near[end, slot]
             if other < 0 or costs[end, slot] >= gains[depth]:
                 break
             if tried[depth] >> slot & 1 or other == base:
                 continue
-            rank = _laps_off((places[other] - origin) * way, count)
+            rank = _wrapped((places[other] - origin) * way, count)
             for step in range(depth):
                 rank = ranks[step] - 1 - rank if rank < ranks[step] else rank
             before = rank - 1
@@ -186,7 +210,7 @@ def _move_stretch(roads: Roads, clone: _Clone, a: int, way: int, least_gain: flo
         c = near[b, slot]
         if c < 0 or costs[b, slot] >= first_gain:
             break
-        d, last = _at(tour, places[c] + way), _laps_off((places[c] - places[b]) * way, count)
+        d, last = _at(tour, places[c] + way), _wrapped((places[c] - places[b]) * way, count)
         if c == a or last < 2:
             continue
         second_gain = first_gain - costs[b, slot] + _cost(rows, metric, costs, c, d)
@@ -194,7 +218,7 @@ def _move_stretch(roads: Roads, clone: _Clone, a: int, way: int, least_gain: flo
             joined = near[d, other_slot]
             if joined < 0 or costs[d, other_slot] >= second_gain:
                 break
-            rank = _laps_off((places[joined] - places[b]) * way, count)
+            rank = _wrapped((places[joined] - places[b]) * way, count)
             queue[_WORK] += 1
             for side in (1, -1):
                 if rank > last or not 0 <= rank + side <= last:
@@ -262,20 +286,16 @@ def _copy(source: Array, target: Array) -> None:
 @kernel
 def mature(
     roads: Roads,
+    rules: MoveRules,
     tour: Array,
     is_awake: Array,
     draws: Array,
     by_hypermutation: bool,
-    may_move: bool,
-    may_reverse: bool,
-    least_gain: float,
-    temperature: float,
-    effort: int,
 ) -> float:
-    """Improve the tour in place until `effort` or the rows of `draws` are spent; return the gain.
+    """Improve the tour in place until the effort or the rows of `draws` are spent; return the gain.
 
-    After each random move and its repair, a longer tour is kept with the chance exp(gain / T). The
-    shortest one is returned.
+    The first turn only repairs. Each later one makes a random move and repairs it. The tour ends as
+    the shortest of any turn.
     """
     count = len(tour)
     places, queue = np.empty(count, np.int64), np.zeros(count + 5, np.int64)
@@ -292,17 +312,17 @@ def mature(
     _copy(tour, kept)
     for turn in range(len(draws)):
         gain = _disturb(roads, clone, cuts, draws[turn], by_hypermutation) if turn else 0.0
-        while queue[_LENGTH] and (turn or queue[_WORK] < effort):
+        while queue[_LENGTH] and (turn or queue[_WORK] < rules.effort):
             city = queue[queue[_HEAD]]
-            queue[_HEAD], queue[_LENGTH] = _laps_off(queue[_HEAD] + 1, count), queue[_LENGTH] - 1
+            queue[_HEAD], queue[_LENGTH] = _wrapped(queue[_HEAD] + 1, count), queue[_LENGTH] - 1
             is_awake[city] = False
             for way in (1, -1):
-                if may_move:
-                    gain += _move_stretch(roads, clone, city, way, least_gain)
-                if may_reverse:
-                    gain += _chain_reversals(roads, clone, steps, gains, city, way, least_gain)
+                if rules.may_move:
+                    gain += _move_stretch(roads, clone, city, way, rules.least_gain)
+                if rules.may_reverse:
+                    gain += _chain_reversals(roads, rules, clone, steps, gains, city, way)
         low, high = queue[_CHANGED_FROM], queue[_CHANGED_TO]
-        if turn and gain < temperature * math.log(1 - draws[turn, 5]):
+        if turn and gain < rules.temperature * math.log(1 - draws[turn, 5]):
             for place in range(low, high):
                 tour[place], places[kept[place]] = kept[place], place
         else:
@@ -313,7 +333,7 @@ def mature(
             best_total = max(best_total, total)
         queue[_CHANGED_FROM], queue[_CHANGED_TO] = count, 0
         queue[_WORK] += max(high - low, 0) // 64
-        if queue[_WORK] >= effort:
+        if queue[_WORK] >= rules.effort:
             break
     if total < best_total:
         _copy(best, tour)

@@ -11,50 +11,24 @@ from typing import NamedTuple
 import numpy as np
 from scipy.spatial import KDTree
 
-from paratope.optimize.tours import moves
 from paratope.optimize.tours.cities import Cities
 from paratope.optimize.tours.distances import MATRIX, distance
+from paratope.optimize.tours.moves import NEIGHBOURS, Roads
 from paratope.runtime.arrays import Array, offsets_of
 from paratope.runtime.kernels import helper, kernel
 from paratope.runtime.parallel import chunks
 
+#: A city is offered its nearest few, and then a few from each of ever thinner samples.
 _NEAREST, _THINNING, _FROM_EACH_SAMPLE = 24, 4, 4
-_CONSIDERED = 14
-_ALWAYS_KEPT, _BEHIND = 6, 0.6
-_LONG, _MOST_LONG_EDGES, _FAR_NEIGHBOURS = 8, 150, 8
+#: So many of those get an alpha. Past the first few, a city is dropped if it lies behind a chosen
+#: one, that is, if it is nearer to it than this share of its own distance.
+_CONSIDERED, _ALWAYS_KEPT, _BEHIND = 14, 6, 0.6
+#: Rounds of adjusting the tolls, and a limit on rounds times cities.
+_TOLL_ROUNDS, _MOST_TOLL_WORK = 60, 600_000
+#: The most steps along the tree for one alpha.
 _LONGEST_WALK = 1000
-
-
-class NeighbourLists(NamedTuple):
-    #: For each city a few others, cheapest first and -1 past the last.
-    cities: Array
-    #: The costs of those edges, tolls included; the last column has the city's own toll.
-    costs: Array
-    #: The mean length of an edge of the tree.
-    usual_edge: float
-
-    def for_tour(self, cities: Cities, tour: Array) -> tuple[Array, Array, Array]:
-        """The first two fields, with the ends of the tour's long edges as neighbours of each other;
-        and those ends. Where a tour enters a cluster is known only from the tour."""
-        legs = cities.between(tour, np.roll(tour, -1))
-        long = np.flatnonzero(legs > _LONG * self.usual_edge)
-        long = long[np.argsort(-legs[long], kind="stable")[:_MOST_LONG_EDGES]]
-        if len(long) < 3:
-            return self.cities, self.costs, long[:0]
-        ends, tolls = np.unique(tour[np.append(long, long + 1) % len(tour)]), self.costs[:, -1]
-        pairs = np.repeat(ends, len(ends)), np.tile(ends, len(ends))
-        gaps = cities.between(*pairs).reshape(len(ends), -1)
-        gaps[(gaps < _LONG * self.usual_edge / 2) | np.eye(len(ends), dtype=bool)] = np.inf
-        others = np.hstack([self.cities[ends], pairs[1].reshape(gaps.shape)])
-        all_costs = np.hstack([self.costs[ends, :-1], gaps + tolls[ends] + tolls[ends, None]])
-        all_costs[others < 0] = np.inf
-        order = np.argsort(all_costs, kind="stable")[:, : moves.NEIGHBOURS + _FAR_NEIGHBOURS]
-        near = np.full((len(tour), order.shape[1]), -1)
-        costs = np.empty((len(tour), order.shape[1] + 1))
-        near[:, : moves.NEIGHBOURS], costs[:, : moves.NEIGHBOURS] = self.cities, self.costs[:, :-1]
-        costs[ends, :-1], costs[:, -1] = np.take_along_axis(all_costs, order, 1), tolls
-        near[ends] = np.where(costs[ends, :-1] < np.inf, np.take_along_axis(others, order, 1), -1)
-        return near, costs, ends
+#: An edge is long at so many usual edges. The ends of the longest get further neighbours.
+_LONG, _MOST_LONG_EDGES, _FAR_NEIGHBOURS = 8, 150, 8
 
 
 class _Graph(NamedTuple):
@@ -65,7 +39,8 @@ class _Graph(NamedTuple):
     lengths: Array
 
 
-def neighbours_of(cities: Cities) -> NeighbourLists:
+def neighbours_of(cities: Cities) -> tuple[Roads, float]:
+    """Each city's neighbours, and the usual edge: the mean length of those of the tree."""
     count = len(cities)
     owners, others, lengths = _edges(cities)
     graph = _Graph(offsets_of(np.bincount(owners, minlength=count)), others, lengths)
@@ -74,16 +49,43 @@ def neighbours_of(cities: Cities) -> NeighbourLists:
     _spanning_tree(graph, tolls, parents, depths, costs)
     usual_edge = float(costs.mean())
     own_edge = np.sqrt(usual_edge * lengths[graph.offsets[:-1] + np.diff(graph.offsets) // 4])
-    for step in np.geomspace(0.3, 0.01, min(60, 600_000 // count)):
+    for step in np.geomspace(0.3, 0.01, min(_TOLL_ROUNDS, _MOST_TOLL_WORK // count)):
         is_child = parents >= 0
         trend = 0.3 * trend + 0.7 * (np.bincount(parents[is_child], minlength=count) + is_child - 2)
         tolls += step * own_edge * trend
         _spanning_tree(graph, tolls, parents, depths, costs)
-    near = np.full((count, moves.NEIGHBOURS), -1)
-    near_costs = np.zeros((count, moves.NEIGHBOURS + 1))
-    _choose(graph, tolls, parents, depths, costs, near, near_costs)
+    near = np.full((count, NEIGHBOURS), -1)
+    near_costs = np.zeros((count, NEIGHBOURS + 1))
+    _choose_by_alpha(graph, tolls, parents, depths, costs, near, near_costs)
     near_costs[:, -1] = tolls
-    return NeighbourLists(near, near_costs, usual_edge)
+    return Roads(*cities.space, near, near_costs), usual_edge
+
+
+def with_long_edges(roads: Roads, usual_edge: float, tour: Array) -> tuple[Roads, Array]:
+    """`roads`, with the ends of the tour's long edges as neighbours of each other; and those ends.
+
+    Where a tour enters a cluster is known only from the tour.
+    """
+    cities = Cities(roads.rows, roads.metric)
+    legs = cities.between(tour, np.roll(tour, -1))
+    long = np.flatnonzero(legs > _LONG * usual_edge)
+    long = long[np.argsort(-legs[long], kind="stable")[:_MOST_LONG_EDGES]]
+    if len(long) < 3:
+        return roads, long[:0]
+    ends, tolls = np.unique(tour[np.append(long, long + 1) % len(tour)]), roads.costs[:, -1]
+    pairs = np.repeat(ends, len(ends)), np.tile(ends, len(ends))
+    gaps = cities.between(*pairs).reshape(len(ends), -1)
+    gaps[(gaps < _LONG * usual_edge / 2) | np.eye(len(ends), dtype=bool)] = np.inf
+    others = np.hstack([roads.near[ends], pairs[1].reshape(gaps.shape)])
+    all_costs = np.hstack([roads.costs[ends, :-1], gaps + tolls[ends] + tolls[ends, None]])
+    all_costs[others < 0] = np.inf
+    order = np.argsort(all_costs, kind="stable")[:, : NEIGHBOURS + _FAR_NEIGHBOURS]
+    near = np.full((len(tour), order.shape[1]), -1)
+    costs = np.empty((len(tour), order.shape[1] + 1))
+    near[:, :NEIGHBOURS], costs[:, :NEIGHBOURS] = roads.near, roads.costs[:, :-1]
+    costs[ends, :-1], costs[:, -1] = np.take_along_axis(all_costs, order, 1), tolls
+    near[ends] = np.where(costs[ends, :-1] < np.inf, np.take_along_axis(others, order, 1), -1)
+    return roads._replace(near=near, costs=costs), ends
 
 
 def _edges(cities: Cities) -> tuple[Array, Array, Array]:
@@ -192,7 +194,7 @@ def _spanning_tree(
 
 
 @kernel
-def _choose(
+def _choose_by_alpha(
     graph: _Graph,
     tolls: Array,
     parents: Array,
@@ -201,6 +203,7 @@ def _choose(
     near: Array,
     near_costs: Array,
 ) -> None:
+    """Fill `near` with each city's edges of least alpha, in order of their costs."""
     offsets, others, lengths = graph
     alphas = np.empty(len(others))
     for city in range(len(near)):

@@ -20,7 +20,7 @@ class PlainTours:
         check_count(count := len(cities), _MOST_CITIES)
         self._cities, self._allowed, self._generator = cities, allowed, generator
         self._dtype = np.dtype([("tour", np.int64, count)])
-        self._usual_edge = max(neighbours_of(cities).usual_edge, 1e-300)
+        self._usual_edge = max(neighbours_of(cities)[1], 1e-300)
         self.least_gain = 1e-12 * count * self._usual_edge
         #: The generations in which the best pool tries each move about twice.
         self.patience = max(count**2 // 20, 100)
