@@ -112,8 +112,8 @@ def test_a_watch_states_its_delay_and_keeps_waiting_rows_in_its_state(run, write
     normal, live = write("n.csv", NORMAL.write_csv()), write("live.csv", SPIKED[:320].write_csv())
     command = ("watch", normal, live, "--no-follow", "--state", tmp_path / "s", "--delay", 48)
     first = run("paratope", *command)
-    assert "once 48 more have come" in first.err
-    assert "48 waiting in the state" in first.err
+    assert "after 48 more have arrived" in first.err
+    assert "48 saved to be judged" in first.err
     with live.open("a") as file:
         file.write(SPIKED[320:].write_csv(include_header=False))
     alarms = map(json.loads, run("paratope", *command).out.splitlines())

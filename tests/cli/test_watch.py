@@ -44,8 +44,8 @@ def watch(run, write):
 def test_every_spelling_of_a_stream_gives_the_same_alarms(watch, stream):
     finished, alarms = watch(stream, "--danger", "risk")
     assert [(a["item"], a["late"], a["response"], a["cause"]) for a in alarms] == [
-        (2, True, "first", "foreign, with danger at item 3"),
-        (4, False, "first", "foreign, with danger at item 3"),
+        (2, True, "first", "unusual, with danger at item 3"),
+        (4, False, "first", "unusual, with danger at item 3"),
     ]
     assert "cpu is 90.5" in alarms[0]["reason"]
     assert "4 items, 2 alarms, 0 malformed lines" in finished.err
@@ -98,14 +98,14 @@ def test_malformed_lines_are_reported_counted_and_not_learnt(watch, tmp_path, mo
 @pytest.mark.parametrize("ending", [",\n", ",NA\n", ",-1\n", ",2\n", ",calm\n", ",0"])
 def test_a_doubtful_signal_is_never_safe(watch, ending):
     (alarm,) = watch(f"{ODD},0\n{ODD}{ending}", "--danger", "risk")[1]
-    assert (alarm["item"], alarm["cause"]) == (2, "foreign, and no signal says safe")
+    assert (alarm["item"], alarm["cause"]) == (2, "unusual, and without a danger signal")
 
 
 def test_each_alarm_has_its_time_and_no_signal_is_named_without_danger(watch):
     before = datetime.now(UTC).replace(microsecond=0)
     finished, (alarm,) = watch([f"{ODD},0"], "--ignore", "risk")
     assert before <= datetime.fromisoformat(alarm["time"]) <= datetime.now(UTC)
-    assert alarm["cause"] == "foreign"
+    assert alarm["cause"] == "unusual"
     assert "signal" not in finished.out + finished.err.replace("no_signal", "")
     assert "up to 1% of normal items" in finished.err
 
@@ -114,7 +114,7 @@ def test_added_alarms_keep_to_the_columns_of_their_file(run, write):
     log = write("alarms.csv", ["item,cause"])
     normal = write("normal.csv", NORMAL)
     run("paratope", "watch", normal, "--ignore", "risk", "-o", log, stdin=[f"{ODD},0"])
-    assert log.read_text() == "item,cause\n1,foreign\n"
+    assert log.read_text() == "item,cause\n1,unusual\n"
 
 
 def test_a_terminal_folds_each_run_of_like_alarms(run, write, on_terminal):

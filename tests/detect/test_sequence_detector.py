@@ -10,7 +10,7 @@ from sklearn.exceptions import NotFittedError
 from sklearn.metrics import precision_recall_curve, roc_auc_score
 from sklearn.model_selection import GridSearchCV
 
-from paratope import InputError, ParatopeWarning, SequenceDetector
+from paratope import ImmuneMonitor, InputError, ParatopeWarning, SequenceDetector
 
 FOLLOWERS = {"a": "bbc", "b": "cd", "c": "dde", "d": "aef", "e": "af", "f": "ab"}
 
@@ -188,6 +188,31 @@ def test_hdfs(data):
     assert roc_auc_score(labels, scores) > 0.999
     assert (2 * precision * recall / (precision + recall)).max() >= 0.985
     assert (detector.predict(normal) == -1).mean() <= 0.02
+
+
+def test_numbers_for_their_texts_and_the_reverse_are_refused():
+    numbers = np.random.default_rng(0).integers(4, size=(200, 9)).tolist()
+    texts = [list(map(str, item)) for item in numbers]
+    for normal, new, message in [
+        (texts, numbers, r"the token \d was learnt as '\d'"),
+        (numbers, texts, r"the token '\d' was learnt as \d"),
+        (list(map("".join, texts)), numbers, "letters were learnt"),
+    ]:
+        detector = SequenceDetector().fit(normal)
+        for score in (detector.anomaly_score, ImmuneMonitor(detector).observe):
+            with pytest.raises(InputError, match=message):
+                score(new[:1])
+
+
+def test_padding_with_the_missing_value_of_pandas_is_refused():
+    with pytest.raises(InputError, match="a token is missing"):
+        SequenceDetector().fit(pd.DataFrame([[1, 2], [1, None]], dtype="Int64"))
+
+
+def test_repeated_items_each_get_their_own_explanation(detector):
+    one, other = detector.alphabet_[:3], detector.alphabet_[::-1]
+    items = [one, other, one, [], other, []]
+    assert detector.explain(items) == [detector.explain([item])[0] for item in items]
 
 
 def test_letters_for_tokens_and_keys_for_traces_are_refused(detector):

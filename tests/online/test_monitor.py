@@ -1,5 +1,7 @@
 import copy
+import gc
 import pickle
+import weakref
 
 import numpy as np
 import pandas as pd
@@ -203,7 +205,7 @@ def test_harm_that_shows_late_still_keeps_its_cause_from_self(world):
     for _ in range(8):
         monitor.observe(items("attack", 45), danger=0)
         late = monitor.observe(items("normal", 200), [1] + [0] * 199).alarms()
-        assert all(alarm.cause.startswith("foreign, with danger") for alarm in late if alarm.late)
+        assert all(alarm.cause.startswith("unusual, with danger") for alarm in late if alarm.late)
     assert monitor.n_lessons_ == 0
     assert monitor.observe(items("attack", 200), danger=0).alarm.mean() > 0.9
 
@@ -258,6 +260,15 @@ def test_a_single_sequence_of_any_length_and_tokens_is_scored_and_copied():
         assert [alarm.reason for alarm in seen.alarms()] == [why.reason] * why.anomalous
 
 
+def test_a_monitor_of_single_items_frees_its_arrays(learnt):
+    monitor, items = ImmuneMonitor(learnt[1]), learnt[0](0)
+    monitor.observe(items("attack", 1), danger=1)
+    arrays = [weakref.ref(each) for each in (monitor._population.centres, monitor._single.epitope)]
+    del monitor
+    gc.collect()
+    assert [array() for array in arrays] == [None, None]
+
+
 def test_active_immunity(world):
     monitor, items = world
     attack = items("attack", 60)
@@ -282,7 +293,7 @@ def test_passive_immunity_crosses_to_another_self(world):
     )
     seen = other.import_memory(monitor).observe(items("attack", 500), danger=0)
     assert seen.secondary.mean() > 0.9
-    assert seen.alarms()[0].cause == "like an imported memory"
+    assert seen.alarms()[0].cause == "like an attack that another monitor saw"
 
 
 def test_the_least_stimulated_memory_goes_first():

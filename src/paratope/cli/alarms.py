@@ -22,6 +22,10 @@ from paratope.runtime.errors import printable
 #: is more than this many times that of the one which is shown.
 _LONGEST_PAUSE, _MUCH_WORSE = timedelta(minutes=1), 1.5
 _ERASE_LINE = "\r\x1b[K"
+_UNUSUAL = "unusual"
+#: How the table shows each response: its word, and its colour on a terminal.
+_KINDS = {"first": ("new", "\x1b[1;33m"), "secondary": ("known", "\x1b[1;31m")}
+_PLAIN_COLOUR = "\x1b[0m"
 
 
 class _Row(NamedTuple):
@@ -37,6 +41,8 @@ class _Row(NamedTuple):
 
 
 class Alarms:
+    """Writes alarms to the `log`, with the line and the name that each item had in the stream."""
+
     def __init__(
         self, log: RecordLog, path: str, format: str, monitor: ImmuneMonitor, *, has_danger: bool
     ) -> None:
@@ -73,14 +79,11 @@ class Alarms:
         rows, now = [], datetime.now().astimezone().replace(microsecond=0)
         for alarm in alarms:
             line, name = known[alarm.item - first]
-            is_plain = alarm.cause == WITHOUT_SIGNAL and not self._has_danger
-            verdict = (
-                alarm.score,
-                alarm.response,
-                alarm.late,
-                "foreign" if is_plain else alarm.cause,
-            )
-            rows.append(_Row(alarm.item, name or None, line, *verdict, alarm.reason, now))
+            cause = alarm.cause
+            if cause == WITHOUT_SIGNAL and not self._has_danger:  # where no item has a signal
+                cause = _UNUSUAL
+            verdict = alarm.score, alarm.response, alarm.late, cause, alarm.reason
+            rows.append(_Row(alarm.item, name or None, line, *verdict, now))
         if self._table:
             self._table.write(rows)
             return
@@ -125,7 +128,7 @@ class _Table:
         self._log, self._has_danger = log, has_danger
         self._run: _Run | None = None
         self._day: date | None = None
-        head = f"{'time':<8} {'item':>8} {'score':>7}  " + f"{'response':<11} " * has_danger
+        head = f"{'time':<8} {'item':>8} {'score':>7}  " + (f"{'kind':<11} " if has_danger else "")
         self._indent = len(head)
         log.append(f"{head}why\n".encode())
 
@@ -153,14 +156,16 @@ class _Table:
         return _ERASE_LINE + line[: shutil.get_terminal_size().columns - 1]
 
     def _lines(self, row: _Row) -> str:
-        day, self._day = "" if row.time.date() == self._day else f"{row.time:%F}\n", row.time.date()
-        response = f"{row.response + ', late' * row.late:<11} " * self._has_danger
-        why = printable(row.reason if row.cause == "foreign" else f"{row.cause}: {row.reason}")
+        day = "" if row.time.date() == self._day else f"{row.time:%F}\n"
+        self._day = row.time.date()
+        word, colour = _KINDS[row.response]
+        kind = f"{word + ', late' if row.late else word:<11} " if self._has_danger else ""
+        why = printable(row.reason if row.cause == _UNUSUAL else f"{row.cause}: {row.reason}")
         if self._log.is_terminal:
-            response = f"\x1b[1;{31 if row.response == 'secondary' else 33}m{response}\x1b[0m"
+            kind = f"{colour}{kind}{_PLAIN_COLOUR}"
             width = max(shutil.get_terminal_size().columns - self._indent, 30)
             why = f"\n{' ' * self._indent}".join(textwrap.wrap(why, width))
-        return f"{day}{_start(row)}  {response}{why}\n"
+        return f"{day}{_start(row)}  {kind}{why}\n"
 
 
 def _start(row: _Row) -> str:

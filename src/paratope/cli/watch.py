@@ -70,12 +70,17 @@ class _Watch:
         self._signals = Signals(danger := options.danger or bookmark.get("danger"))
         self.has_danger = bool(danger)
         if rate := monitor.detector_.false_alarm_rate_:
-            remarks.info("up to %.3g%% of normal items count as foreign", 100 * rate)
+            remarks.info(
+                "expect up to %.3g%% of normal items to look unusual by chance", 100 * rate
+            )
         if not danger:
-            remarks.info("without --danger, all that is foreign alarms, and nothing is learnt")
+            remarks.info(
+                "every unusual item raises an alarm; to let harmless changes become normal, "
+                "name a column that shows harm with --danger"
+            )
         if monitor.delay_:
             remarks.info(
-                "each step is answered once %d more have come (see --delay)", monitor.delay_
+                "each row is judged only after %d more have arrived (see --delay)", monitor.delay_
             )
         # The signal of a stream is read as the label of a file is.
         needed = list(filter(None, [danger, reading.id]))
@@ -92,9 +97,11 @@ class _Watch:
                 alarms.write(None, monitor.finish().alarms())
             self.checkpoint()
         counts = [counted(monitor.n_items_ - first, "item"), counted(alarms.count, "alarm")]
-        counts += [counted(follower.bad_lines, "malformed line")]
-        counts += [counted(self._signals.bad, "bad signal")] * bool(self._signals.bad)
-        counts += [f"{monitor.n_waiting_:,} waiting in the state"] * bool(monitor.n_waiting_)
+        counts.append(counted(follower.bad_lines, "malformed line"))
+        if self._signals.bad:
+            counts.append(counted(self._signals.bad, "invalid danger value"))
+        if monitor.n_waiting_:
+            counts.append(f"{monitor.n_waiting_:,} saved to be judged on the next run")
         remarks.info("%s", ", ".join(counts))
         if follower.bad_lines and not self._has_read:
             raise InputError("no line of the stream could be read")
@@ -166,7 +173,7 @@ def _check_unchanged(monitor: ImmuneMonitor, options: WatchOptions) -> None:
 
 def _saved(path: str) -> ImmuneMonitor:
     if not isinstance(monitor := read_model(Source(path)), ImmuneMonitor):
-        raise InputError(f"{path}: is a model, but not the state of a monitor")
+        raise InputError(f"{path}: is a model, but not a --state file of paratope watch")
     return monitor
 
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections import defaultdict
-from collections.abc import Hashable, Iterable, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence, Sized
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, count, islice, pairwise, repeat
@@ -78,8 +78,10 @@ class Sequences:
                 f"each sequence must be a string or a flat list of tokens ({error})"
             ) from None
         tokens = [token.item() if isinstance(token, np.generic) else token for token in numbers]
-        if any(token != token for token in tokens):
-            raise InputError("a token is NaN; give each sequence as a list without padding")
+        if any((token != token) is not False for token in tokens):  # pandas' NA gives NA
+            raise InputError(
+                "a token is missing (NaN); give each sequence as a list without padding"
+            )
         return cls(np.concatenate(values), offsets_of(np.array(lengths, np.int64)), tokens)
 
     @property
@@ -109,6 +111,11 @@ class Sequences:
         """Every sequence, as the caller spelled it."""
         whole = Sequences(self.values, np.array([0, len(self.values)]), self.tokens).item(0)
         return [whole[start:stop] for start, stop in pairwise(self.offsets.tolist())]
+
+    def spellings(self) -> Iterator[bytes]:
+        """The bytes of each sequence's values, by which equal ones can be found."""
+        joined, ends = self.values.tobytes(), (self.offsets * self.values.itemsize).tolist()
+        return map(joined.__getitem__, map(slice, ends, ends[1:]))
 
     def take(self, indices: Array) -> "Sequences":
         starts = self.offsets[indices]
@@ -160,6 +167,10 @@ class Sequences:
         occurs[self.values] = True
         spell = chr if self.tokens is None else self.tokens.__getitem__
         return [spell(value) for value in np.flatnonzero(occurs).tolist()]
+
+
+def is_letter(symbol: object) -> bool:
+    return isinstance(symbol, str) and len(symbol) == 1
 
 
 def _numbered(items: list[Any], count: int, numbers: dict[Hashable, int]) -> Array:
@@ -229,9 +240,7 @@ class Alphabet:
         self.symbols: list[Any] = list(dict.fromkeys(symbols))
         self._codes = {symbol: code for code, symbol in enumerate(self.symbols)}
         letters = {
-            ord(symbol): code
-            for symbol, code in self._codes.items()
-            if isinstance(symbol, str) and len(symbol) == 1
+            ord(symbol): code for code, symbol in enumerate(self.symbols) if is_letter(symbol)
         }
         self.is_letters = len(letters) == len(self.symbols)
         self.by_code_point = np.full(max(letters, default=0) + 2, len(self), np.int32)

@@ -145,11 +145,7 @@ class Feed(ABC):
 
 
 class SingleScorer(ABC):
-    """Scores one item at a time, on one thread.
-
-    Passing a model's arrays to a kernel takes longer than scoring an item. So its kernel is a
-    generator, which is given them once, with buffers for the item and the result.
-    """
+    """Scores one item at a time, on one thread, with a `Repeating` kernel."""
 
     #: One row: the epitope of the last item that scored above the threshold.
     epitope: Array

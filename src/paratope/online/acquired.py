@@ -1,4 +1,7 @@
-"""The self that a monitor acquires from the stream, beside the innate self of its detector."""
+"""The acquired self: a second detector, learnt from the items of the stream that came in safety.
+
+An item is foreign only if it is so to both this one and the monitor's own, the innate self.
+"""
 
 import math
 import warnings
@@ -13,8 +16,10 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import ParatopeWarning
 
 #: A lesson keeps at most this many earlier items, so that a state that is long past fades.
+#: A lesson keeps at most so many items of earlier ones, and needs at least so many in all.
 _OLDER_ITEMS, _LEAST_ITEMS = 800, 50
-_MOST_LOST = 0.2  # of the samples of a memory cell
+#: A lesson is refused if it would make more than this share of a memory cell's samples normal.
+_MOST_LOST = 0.2
 
 
 def foreign_among(scorer: StreamScorer[Explanation], items: Packed) -> tuple[Array, Array, Array]:

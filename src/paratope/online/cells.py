@@ -1,7 +1,9 @@
-"""Cells and their life cycle. A cell is the mean of the epitopes that it has met under danger.
+"""Cells and their life cycle. Each stands for one kind of foreign item.
 
-Its receptor is the half of the space beyond halfway from self to that mean, as far as those
-epitopes spread. A young cell also takes any epitope that merely points its way.
+An item's epitope is a vector that says in what way it is foreign; normal items lie at the origin.
+A cell's centre is the mean of the epitopes that it has met near danger. It matches an epitope that
+is past halfway from the origin to that centre, and about as near to it as those were. A young cell,
+which is an immature or mature one, also matches any epitope that merely points its way.
 """
 
 import math
@@ -17,13 +19,16 @@ FREE, IMMATURE, MATURE, MEMORY, TOLERANT = range(5)
 CONFIRMED, IMPORTED = -1, -2
 NO_ITEM = np.iinfo(np.int64).min
 
+#: The most young cells, and the most items that a cell keeps as samples.
 _YOUNG_CELLS, _SAMPLES = 32, 32
-#: The stimulation that makes a memory cell, and the dose: one stray error must not.
+#: A young cell becomes a memory cell with this much stimulation, if so many signals of danger have
+#: come near its items. So one stray error is not enough.
 _PROMOTION, _LEAST_DOSE = 5.0, 3
-#: A cell that is no memory cell by the first age dies, so chance matches do not add up for ever.
-#: Stimulation halves in the second, so that the stalest memories are dropped first.
-_YOUTH, _HALF_LIFE = 5000, 100_000  # items
+#: In items: how long a young cell may wait for that, and how soon stimulation fades to a half.
+_YOUTH, _HALF_LIFE = 5000, 100_000
+#: A centre is the mean of about so many of the latest epitopes, so that it can follow an attack.
 _LONGEST_MEAN = 500
+#: A tolerant cell covers scores up to this much above those of the dismissed items.
 _LENIENCE = 0.25
 
 CELL = record_type(
@@ -97,6 +102,7 @@ def place(population: Population, index: int, epitopes: Array, scores: Array) ->
 
 @helper
 def strength(cells: Array, index: int, now: int) -> float:
+    """A cell's stimulation, as far as it has faded since its last match."""
     return cells[index].stimulation * math.exp((cells[index].seen - now) * (0.693 / _HALF_LIFE))
 
 
@@ -171,6 +177,7 @@ def best_match(population: Population, epitope: Array, low: int, high: int, is_l
             distance = square - 2 * dot + own
             is_within = distance <= 3 * spread + own / min(1 + cell.met, 50)
             matches = is_within and is_past_half(population.cells, index, dot)
+            # A loose match needs a length from a third to three times that of the cell's epitopes.
             if is_loose and not matches and own + spread < 9 * square < 81 * (own + spread):
                 matches = dot >= population.rules[0].kinship * math.sqrt(own * square)
             if matches and distance < least:
@@ -248,5 +255,6 @@ def teach(
 
 @kernel
 def remembered(population: Population, epitopes: Array, is_loose: bool, matches: Array) -> None:
+    """For each epitope, whether a memory cell matches it."""
     for row in range(len(epitopes)):
         matches[row] = best_match(population, epitopes[row], MEMORY, MEMORY, is_loose) >= 0

@@ -66,14 +66,13 @@ class DendriticCells(Model):
         types = _types(antigens)
         if not len(types.values):
             raise InputError("there are no antigens")
-        danger, safe = (
-            _signal(*pair, len(types.values)) for pair in (("danger", danger), ("safe", safe))
-        )
-        longest = _USUAL_LIFE * (danger + safe).mean()
-        longest = (
-            longest if self.max_lifespan is None else distance("max_lifespan", self.max_lifespan)
-        )
-        lifespans, self.k_ = longest * np.arange(1, count + 1) / count, np.empty(len(danger))
+        steps = len(types.values)
+        danger, safe = _signal("danger", danger, steps), _signal("safe", safe, steps)
+        if self.max_lifespan is None:
+            longest = _USUAL_LIFE * (danger + safe).mean()
+        else:
+            longest = distance("max_lifespan", self.max_lifespan)
+        lifespans, self.k_ = longest * np.arange(1, count + 1) / count, np.empty(steps)
         choose_engine(count * len(danger))
         _present(danger + safe, danger - 2 * safe, lifespans, self.k_)
         sizes, self.types_ = np.bincount(types.values), list(types.tokens or ())
@@ -101,10 +100,8 @@ class DendriticCells(Model):
         return {"types": types, "mcav": self.mcav_, "k_alpha": self.k_alpha_, "k": self.k_}
 
     def _restore(self, state: State) -> None:
-        self.types_, self.k_ = (
-            Alphabet.restored(state["types"]).symbols,
-            array_in(state, "k", np.float64),
-        )
+        self.types_ = Alphabet.restored(state["types"]).symbols
+        self.k_ = array_in(state, "k", np.float64)
         self.mcav_ = array_in(state, "mcav", np.float64, (len(self.types_),))
         self.k_alpha_ = array_in(state, "k_alpha", np.float64, (len(self.types_),))
 

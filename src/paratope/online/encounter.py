@@ -2,11 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from paratope.runtime.arrays import Array
+
+if TYPE_CHECKING:
+    from paratope.online.system import ImmuneSystem
 
 Affinity = Callable[[Array, Array], Array]
 
@@ -49,7 +52,7 @@ class Encounter:
         The cells added and removed in this pass, or in step 2, in the last one.
     """
 
-    system: Any
+    system: "ImmuneSystem"
     generator: "np.random.Generator"
     antigens: Array
     #: The size of the alphabet, or 0 for real vectors.
@@ -92,6 +95,7 @@ class Encounter:
         return self.generator.uniform(self.low - margin, self.high + margin, shape)
 
     def settle(self) -> None:
+        """Carry out what was passed to `add` and `remove`."""
         if self._added or self._removed:
             removed = np.unique(np.concatenate([_nothing(), *self._removed]))
             staying = np.delete(self.stimulation, removed)

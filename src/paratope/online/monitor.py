@@ -21,6 +21,7 @@ from paratope.runtime.errors import InputError, counted, warn
 from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import chunks, thread_pool
 from paratope.runtime.parameters import number_array, share, whole_number
+from paratope.runtime.repeating import Repeating
 from paratope.runtime.state import (
     State,
     array_in,
@@ -62,7 +63,7 @@ class _SingleBuffers(NamedTuple):
     late: Array
 
 
-_SingleResponses = tuple[_SingleBuffers, Iterator[tuple[bool, int, int]]]
+_SingleResponses = tuple[_SingleBuffers, Repeating[tuple[bool, int, int]]]
 
 
 @dataclass(frozen=True)
@@ -77,40 +78,45 @@ class Cell:
 
 
 class ImmuneMonitor(Model):
-    """Watches a stream with a detector and a danger signal, as danger theory has it.
+    """Watches a stream with a detector and a danger signal, such as an error rate.
 
-    A foreign item raises an alarm if danger is near it, or if there is no signal. Foreign items
-    that keep coming while the signal says safe become self. Those that keep coming with danger
-    leave memory cells, which answer their return at once, whatever the signal says. What has become
-    self is unlearnt if lasting danger comes with it. Results do not depend on how the stream is cut
-    into batches.
+    An item is unusual, or *foreign*, if the detector scores it above its threshold. It raises an
+    alarm if danger is near it, or if there is no signal. Unusual items that keep coming while the
+    signal says safe are learnt as normal. Those that keep coming with danger are remembered as an
+    attack, whose return raises an alarm at once, whatever the signal says. What was learnt as
+    normal is unlearnt if lasting danger comes with it. Results do not depend on how the stream is
+    cut into batches.
 
     Parameters
     ----------
     detector
-        A `TableDetector`, `SeriesDetector` or `SequenceDetector`. It is not changed. If it is
-        fitted already, `fit` may be skipped.
+        A `TableDetector`, `SequenceDetector`, `LogDetector` or `SeriesDetector`. It is not changed.
+        If it is fitted already, `fit` may be skipped.
     window
-        Danger counts for so many items before it and after it. Nothing is learnt as self until that
-        many more have passed.
+        Danger counts for so many items before it and after it. An item is not learnt as normal
+        until that many more have passed.
     danger_level
         A signal from this value up means danger, and one below it means safe.
     max_memory
-        How many memory and tolerant cells to keep. The least stimulated go first.
+        How many kinds of attack and of dismissed alarm to remember. Those that have been met least,
+        and longest ago, go first.
 
     Attributes
     ----------
     detector_
-        The fitted detector, which stays as it is: the innate self.
+        The fitted detector, which stays as it is.
     threshold_
-        That detector's; an item with a higher score is foreign, unless it is tolerated.
+        That detector's threshold.
     n_items_, n_lessons_, n_annihilated_
-        The items seen, the times that self was learnt anew, and the cells that have died.
+        The items seen, the times that the stream changed what is normal, and the cells that have
+        been discarded.
     delay_, n_waiting_
         How many later items an answer waits for, which is 0 but for a time series; and how many
         items are waiting.
     cells_
-        The living cells, each with its `stage` and `stimulation`.
+        A cell stands for one kind of unusual item. Its `stage` is ``"immature"`` or ``"mature"``
+        while it is on trial, ``"memory"`` for an attack, and ``"tolerant"`` for dismissed alarms.
+        Its `stimulation` grows with each such item, and fades with time.
     bookmark
         Any JSON value, saved with the monitor; for example, where to go on reading.
 
@@ -145,12 +151,12 @@ class ImmuneMonitor(Model):
         self.bookmark: object = None
 
     def fit(self, normal: object) -> Self:
-        """Learn the innate self from `normal` items, and forget any stream."""
+        """Fit a copy of the detector to the `normal` items, and forget any stream."""
         return self._begin(unfitted_like(self._checked_detector()).fit(normal))
 
     def start(self) -> Self:
-        """Take the fitted `detector` for the innate self, unless there is one. Other methods do
-        this by themselves."""
+        """Begin with the fitted `detector`, unless the monitor has begun. Other methods do this by
+        themselves."""
         if hasattr(self, "detector_"):
             return self
         if not hasattr(self._checked_detector(), "threshold_"):
@@ -185,24 +191,23 @@ class ImmuneMonitor(Model):
         return self._answer(ready, signals)
 
     def confirm(self, items: object) -> Self:
-        """Active immunity: these alarms were real. Their like will alarm whatever the signal
-        says."""
+        """These alarms were real. Items like them will raise alarms whatever the signal says."""
         if normal := self._teach(items, cells.MEMORY, cells.CONFIRMED):
             own = counted(normal, "item")
-            warn(f"{own} cannot be confirmed, being like the normal data that was learnt")
+            warn(f"{own} cannot be confirmed, because nothing like the normal data raises an alarm")
         self._acquired.unlearn(self._population)
         return self
 
     def dismiss(self, items: object) -> Self:
-        """These alarms were false. Cells that match them die, and their like is tolerated, even
-        with danger, if it is no more foreign than they are."""
+        """These alarms were false. Items like them will raise none, even with danger, unless they
+        score higher. Any remembered attack that they match is forgotten."""
         self._teach(items, cells.TOLERANT, cells.CONFIRMED)
         return self
 
     def import_memory(self, other: "ImmuneMonitor") -> Self:
-        """Passive immunity: copy the memory cells of `other`, which may have learnt another self.
+        """Copy the attacks that `other` remembers. It may have learnt other normal data.
 
-        What is self here stays so. Copies start with little stimulation, so they go before most.
+        What is normal here stays so. When the memory is full, the copies are among the first to go.
         """
         if not isinstance(other, ImmuneMonitor):
             raise InputError(f"memory comes from an ImmuneMonitor, not a {type(other).__name__}")
@@ -231,7 +236,11 @@ class ImmuneMonitor(Model):
     @property
     def cells_(self) -> list[Cell]:
         records = self._aged().cells[["stage", "stimulation", "met", "born"]].tolist()
-        return [Cell(_STAGES[stage], x, met, born + 1) for stage, x, met, born in records if stage]
+        return [
+            Cell(_STAGES[stage], stimulation, met, born + 1)
+            for stage, stimulation, met, born in records
+            if stage != cells.FREE
+        ]
 
     @property
     def n_annihilated_(self) -> int:
@@ -277,10 +286,17 @@ class ImmuneMonitor(Model):
             scorer.epitope_size, most, window, level, scorer.threshold, innate.false_alarm_rate
         )
         self._history = response.empty_history(window, scorer.epitope_size)
-        no_epitopes, row = self._history.epitopes[:0], np.empty(0)
         self._run = response.respond.for_types_of(
-            *(self._population, self._history, 0, row, _NO_NUMBERS, no_epitopes, row, row),
-            *(np.empty((0, 2), np.int64), np.empty((0, 3))),
+            self._population,
+            self._history,
+            0,
+            np.empty(0),
+            _NO_NUMBERS,
+            self._history.epitopes,
+            _NO_EXCESSES,
+            np.empty(0),
+            np.empty((0, 2), np.int64),
+            np.empty(0, response.LATE_ALARM),
         )
         self._responses: _SingleResponses | None = None
         self._lessons, self._given = 0, 0
@@ -297,11 +313,11 @@ class ImmuneMonitor(Model):
             scores[span] = part.scores
             late += self._respond(part, signals[span], scores[span], answers[span])
             self._thin_archive()
-        is_alarm = answers[:, 0] >= response.UNSIGNALLED
+        is_alarm = answers[:, response.ANSWER] >= response.UNSIGNALLED
         return Observation(scores, is_alarm, answers, first, lambda: batch, self._scorer, late)
 
     def _answer_single(self, single: SingleScorer, item: object, signal: float) -> Observation:
-        """The same as `_answer`, in a tenth of its time."""
+        """The same as `_answer`, without its fixed costs."""
         buffers, responses = self._responses or self._start_responses(single)
         number, score = self.n_items_, single.score(item)
         buffers.signal[0], buffers.score[0] = signal, score
@@ -309,7 +325,7 @@ class ImmuneMonitor(Model):
             buffers.excess[0] = self._acquired.excess_of(item)
         self._archive.add_single(number, item)
         self.n_items_ = number + 1
-        is_alarm, count, task = next(responses)
+        is_alarm, count, task = responses.step()
         late = self._follow_up(buffers.late[:count], task) if count or task else []
         self._thin_archive()
         scores, answers = buffers.score.copy(), buffers.answer.copy()
@@ -318,9 +334,9 @@ class ImmuneMonitor(Model):
 
     def _start_responses(self, single: SingleScorer) -> _SingleResponses:
         signal, excess, score = np.empty((3, 1))
-        answer, late = np.empty((1, 2), np.int64), np.empty((self.window + 1, 3))
+        answer, late = np.empty((1, 2), np.int64), np.empty(self.window + 1, response.LATE_ALARM)
         buffers = _SingleBuffers(signal, single.epitope, excess, score, answer, late)
-        responses = response.respond_to_each(self._population, self._history, *buffers)
+        responses = Repeating(response.respond_to_each, self._population, self._history, *buffers)
         self._responses = buffers, responses
         return self._responses
 
@@ -344,7 +360,8 @@ class ImmuneMonitor(Model):
     ) -> list[LateAlarms]:
         """To the latest items. Fills `answers`, and lowers the `scores` of what has become self."""
         items, foreign, epitopes, _ = part
-        late, done, found = np.empty((len(scores) + self.window, 3)), 0, []
+        late = np.empty(len(scores) + self.window, response.LATE_ALARM)
+        done, found = 0, []
         while done < len(scores):
             excesses = _NO_EXCESSES
             if self._acquired.scorer and len(foreign):
@@ -366,7 +383,7 @@ class ImmuneMonitor(Model):
             self._acquired.unlearn(trial)
         if not len(late):
             return []
-        return [LateAlarms(late.copy(), self._archive.get(late[:, 0].astype(int)))]
+        return [LateAlarms(late.copy(), self._archive.get(late["number"]))]
 
     def _thin_archive(self) -> None:
         if self._archive.growth > _MOST_ARCHIVED:

@@ -9,19 +9,23 @@ import numpy as np
 from paratope.detect.base import Explanation
 from paratope.detect.scorer import Packed, StreamScorer
 from paratope.online.cells import CONFIRMED, IMPORTED
-from paratope.online.response import DISTRUSTED, ENDANGERED, SECONDARY, SELF, UNSIGNALLED
+from paratope.online.response import ANSWER, DISTRUSTED, ENDANGERED, SECONDARY, SELF, UNSIGNALLED
 from paratope.runtime.arrays import Array
 
-WITHOUT_SIGNAL = "foreign, and no signal says safe"
-_ORIGINS = {CONFIRMED: "like a confirmed alarm", IMPORTED: "like an imported memory"}
+WITHOUT_SIGNAL = "unusual, and without a danger signal"
+_ORIGINS = {
+    CONFIRMED: "like a confirmed alarm",
+    IMPORTED: "like an attack that another monitor saw",
+}
 
 
 @dataclass(frozen=True)
 class Alarm:
     """One alarm. `item` counts the items of the whole stream, from 1.
 
-    `response` is ``"first"`` or ``"secondary"``, `cause` says why it is an alarm, and `reason` why
-    the item is foreign. A `late` alarm is for an item that danger followed.
+    `response` is ``"secondary"`` if the item is like an attack that the monitor remembers, and
+    otherwise ``"first"``. `cause` says why it is an alarm, and `reason` why the item is unusual.
+    A `late` alarm is for an earlier item, which danger has followed only now.
     """
 
     item: int
@@ -33,8 +37,8 @@ class Alarm:
 
 
 class LateAlarms(NamedTuple):
-    #: For each: the item's number, the number of the item that brought danger, and the score.
-    rows: Array
+    #: Of the type `LATE_ALARM`.
+    records: Array
     items: Packed
 
 
@@ -73,21 +77,21 @@ class Observation:
 
     @property
     def foreign(self) -> Array:
-        """Whether each item is unlike self, alarm or not."""
-        return self._answers[:, 0] != SELF
+        """Whether each item is unlike all that counts as normal, alarm or not."""
+        return self._answers[:, ANSWER] != SELF
 
     @property
     def secondary(self) -> Array:
-        """Whether a memory cell answered each item."""
-        return self._answers[:, 0] == SECONDARY
+        """Whether each item is like an attack that the monitor remembers."""
+        return self._answers[:, ANSWER] == SECONDARY
 
     def alarms(self) -> list[Alarm]:
         """Every alarm of this call with its reasons, late ones included, in the order raised."""
         indices = np.flatnonzero(self.alarm)
         numbers, scores = (self._first + indices).tolist(), self.score[indices].tolist()
         raised = list(zip(numbers, self._answers[indices].tolist(), scores, strict=True))
-        for rows, _ in self._late:
-            raised += [(int(item), (ENDANGERED, int(at)), x) for item, at, x in rows.tolist()]
+        for records, _ in self._late:
+            raised += [(item, (ENDANGERED, at), score) for item, at, score in records.tolist()]
         if not raised:
             return []
         items = self._items().take(indices).followed_by([late.items for late in self._late])
@@ -105,7 +109,7 @@ def _cause(item: int, answer: int, cause: int) -> str:
     if answer == UNSIGNALLED:
         return WITHOUT_SIGNAL
     if answer == DISTRUSTED:
-        return "learnt from the stream as self, but now with lasting danger"
+        return "accepted as normal earlier, but now with lasting danger"
     if answer == SECONDARY:
         return _ORIGINS.get(cause) or f"like item {cause + 1}, which came with danger"
-    return "foreign, with danger" if cause == item else f"foreign, with danger at item {cause + 1}"
+    return "unusual, with danger" if cause == item else f"unusual, with danger at item {cause + 1}"

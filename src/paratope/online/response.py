@@ -1,4 +1,8 @@
-"""The monitor's answer to each item in turn, given its score and its danger signal."""
+"""The monitor's answer to each item in turn, given its score and its danger signal.
+
+The innate self is what the detector learnt from normal data. The acquired self is what has become
+normal since; see `acquired.py`. An item is near danger if a signal within the window says danger.
+"""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -23,8 +27,12 @@ from paratope.online.cells import (
 from paratope.runtime.arrays import Array, record_type
 from paratope.runtime.kernels import helper, kernel, uncounted_routine
 
-#: The answers. From UNSIGNALLED on they are alarms, and all but SECONDARY are first responses.
+#: The answers to an item. It is normal; or it is foreign, and the signal says safe (CALM), there
+#: is no signal, danger is near, danger has lasted around what was accepted as normal (DISTRUSTED),
+#: or a memory cell knows it (SECONDARY). From UNSIGNALLED on they are alarms.
 SELF, CALM, UNSIGNALLED, ENDANGERED, DISTRUSTED, SECONDARY = range(6)
+#: The columns of `answers`. The cause is the item that brought danger, or a memory cell's origin.
+ANSWER, CAUSE = range(2)
 #: What the acquired self must do before the next item.
 NOTHING, LEARN, UNLEARN = range(3)
 #: Why an item in the window is waiting, if it is.
@@ -34,14 +42,18 @@ _SETTLED, _SAFE_SELF, _SAFE_FOREIGN, _UNSIGNALLED_FOREIGN = range(4)
 _PERSISTENCE = 50
 #: Drift is learnt from this many recent items. The gap between lessons grows from the first to the
 #: longest, since each lesson fits a detector.
+#: A lesson is one such learning, from up to so many items. The gaps between lessons are in items.
 _LESSON_SIZE, _FIRST_GAP, _LONGEST_GAP = 1600, 100, 800
-#: Danger is lasting from so many signals on. As many suspects lose the trust of the acquired self.
+#: A suspect is an item near danger that only the acquired self tolerates. Once so many suspects and
+#: so many signals of danger have come without a pause, suspects raise alarms.
 _LASTING = 20
-#: After so many suspects, it unlearns whatever is like the latest of them.
+#: After so many suspects, the acquired self unlearns whatever is like the latest of them.
 _MOST_SUSPECTS, _KEPT_SUSPECTS = 300, 64
-#: The least stimulation of a cell whose items explain the danger.
+#: A cell with this much stimulation is taken for the cause of the danger, which clears the rest.
 _TELLING = 2.5
 
+#: An item that was not an alarm when it came, and the item whose danger has now made it one.
+LATE_ALARM = record_type(number=int, cause=int, score=float)
 _WAITING = record_type(why=int, score=float)
 _COUNTS = record_type(
     dangers=(int, 3),  # when the last three signals of danger came, the latest first
@@ -113,6 +125,15 @@ def _costimulate(population: Population, history: History, epitope: Array, item:
     counts.stirred = now
 
 
+@helper
+def _dose_young_cells(population: Population) -> None:
+    """A signal of danger counts for each young cell that has met an item within the window."""
+    since = population.clock[0].now - population.rules[0].window
+    for index in range(population.clock[0].top):
+        if population.cells[index].stage < MEMORY and population.cells[index].seen >= since:
+            population.cells[index].dose += 1
+
+
 @uncounted_routine
 def _endanger(population: Population, history: History, late: Array, count: int) -> int:
     """Danger reaches back over the window. Adds late alarms to the `count`, and returns it."""
@@ -121,7 +142,8 @@ def _endanger(population: Population, history: History, late: Array, count: int)
         waiting = history.waiting[item % (window + 1)]
         clock.exposed += 1
         if waiting.why == _SAFE_FOREIGN:
-            late[count, 0], late[count, 1], late[count, 2] = item, clock.now, waiting.score
+            alarm = late[count]
+            alarm.number, alarm.cause, alarm.score = item, clock.now, waiting.score
             count += 1
         if waiting.why >= _SAFE_FOREIGN:
             age(population)
@@ -208,8 +230,8 @@ def respond(
     epitope, and if there is an acquired self, the excess of their score over its threshold.
 
     Lowers `scores` to those of the acquired self. Fills `answers` with each item's answer and its
-    cause, and `late` with the number, cause and score of earlier items that danger now makes
-    alarms. Returns where it stopped, the number of late alarms, and the acquired self's task.
+    cause, and `late` with a `LATE_ALARM` for each earlier item that danger now makes an alarm.
+    Returns where it stopped, the number of late alarms, and the acquired self's task.
     """
     cells, clock, rules = population.cells, population.clock[0], population.rules[0]
     counts, window = history.counts[0], rules.window
@@ -262,11 +284,9 @@ def respond(
                 waiting.score = scores[index]
                 for axis in range(len(epitope)):
                     history.epitopes[now % (window + 1), axis] = epitope[axis]
-        answers[index, 0], answers[index, 1] = answer, cause
+        answers[index, ANSWER], answers[index, CAUSE] = answer, cause
         if counts.dangers[0] == now and now - counts.stirred <= window:
-            for young in range(clock.top):
-                if cells[young].stage < MEMORY and cells[young].seen >= now - window:
-                    cells[young].dose += 1
+            _dose_young_cells(population)
 
         slot = (now + 1) % (window + 1)
         leaving = history.waiting[slot]
@@ -284,6 +304,7 @@ def respond(
 
 @kernel
 def respond_to_each(
+    is_running: Array,
     population: Population,
     history: History,
     signal: Array,
@@ -296,9 +317,9 @@ def respond_to_each(
     """At each step, `respond` to the one item that the arrays then hold. Gives whether it is an
     alarm, the number of late alarms, and the acquired self's task."""
     first = np.zeros(1, np.int64)
-    while True:
+    while is_running[0]:
         foreign = first[: int(score[0] > population.rules[0].threshold)]
         _, late_alarms, task = respond(
             population, history, 0, signal, foreign, epitope, excess, score, answer, late
         )
-        yield answer[0, 0] >= UNSIGNALLED, late_alarms, task
+        yield answer[0, ANSWER] >= UNSIGNALLED, late_alarms, task

@@ -10,7 +10,9 @@ from paratope.immune.cloning import clones_by_rank, moved_toward
 from paratope.online.encounter import Affinity, Encounter
 from paratope.runtime.arrays import Array
 
+#: The system has converged once the mean highest affinity changes less than this in a pass.
 _STALL = 1e-3
+#: The share of the way to an antigen that a fully linked cell moves in the first pass.
 _NEIGHBOUR_PULL = 0.05
 
 
@@ -22,9 +24,8 @@ def affinity_named(name: str, diameter: float) -> Affinity:
         patterns, cells = ((points - cells[:1]) / diameter for points in (patterns, cells))
         return np.maximum(1 - Metric("euclidean").table(patterns, cells).astype(float), 0)
 
-    return {"euclidean": euclidean, "hamming": hamming, "contiguous": contiguous, "cosine": cosine}[
-        name
-    ]
+    named = {"euclidean": euclidean, "hamming": hamming, "contiguous": contiguous, "cosine": cosine}
+    return named[name]
 
 
 def hamming(patterns: Array, cells: Array) -> Array:
@@ -56,9 +57,8 @@ def _cross_section(e: Encounter) -> Array:
         chosen = np.empty(max(count, classes), np.int64)
         for label in range(classes):
             own = e.generator.permutation(np.flatnonzero(e.labels == label))
-            chosen[label::classes] = np.resize(
-                own[: (len(own) + 1) // 2], len(chosen[label::classes])
-            )
+            half = own[: (len(own) + 1) // 2]
+            chosen[label::classes] = np.resize(half, len(chosen[label::classes]))
     cells = e.antigens[chosen]
     if len(np.unique(chosen)) < len(e.antigens):
         e.antigens, e.labels = np.delete(e.antigens, chosen, axis=0), np.delete(e.labels, chosen)
@@ -71,6 +71,14 @@ def _eligible(e: Encounter) -> Array:
     return np.flatnonzero((e.cell_classes == e.label) != is_censored)
 
 
+def _random_cells(e: Encounter) -> Array:
+    return e.random_cells(e.system.n_cells)
+
+
+def _has_made_all_passes(e: Encounter) -> bool:
+    return e.passes >= e.system.max_passes
+
+
 def _has_converged(e: Encounter) -> bool:
     return e.passes > 1 and not e.turnover and abs(e.history[-1] - e.history[-2]) < _STALL
 
@@ -80,6 +88,10 @@ def _some(e: Encounter, odds: Array) -> Array:
     cells = _eligible(e)
     count = e.system.n_exposed or (len(cells) + 1) // 2
     return cells[np.argsort(e.generator.exponential(size=len(cells)) / odds[cells])[:count]]
+
+
+def _best(e: Encounter) -> Array:
+    return e.exposed[np.argsort(-e.affinities, kind="stable")[: e.system.n_selected]]
 
 
 def _matching(e: Encounter) -> Array:
@@ -145,17 +157,15 @@ def _network(e: Encounter) -> None:
 
 #: By parameter, the choices of each step but for the two affinities.
 STEPS: dict[str, dict[str, Callable[[Encounter], Any]]] = {
-    "initialise": {"random": lambda e: e.random_cells(e.system.n_cells), "sample": _cross_section},
-    "stop": {"converged": _has_converged, "passes": lambda e: e.passes >= e.system.max_passes},
+    "initialise": {"random": _random_cells, "sample": _cross_section},
+    "stop": {"converged": _has_converged, "passes": _has_made_all_passes},
     "expose": {
         "all": _eligible,
         "random": lambda e: _some(e, np.ones(len(e.cells))),
         "stimulated": lambda e: _some(e, 1 + np.maximum(e.stimulation, 0)),
     },
     "select": {
-        "best": lambda e: e.exposed[
-            np.argsort(-e.affinities, kind="stable")[: e.system.n_selected]
-        ],
+        "best": _best,
         "threshold": _matching,
         "all": lambda e: e.exposed,
     },

@@ -26,7 +26,7 @@ from paratope.runtime.progress import report
 from paratope.runtime.state import State, array_in
 
 Step = str | Callable[..., Any]
-MAX_CELLS = 20_000
+MAX_CELLS, _MAX_COUNT = 20_000, 1_000_000
 
 
 class ImmuneSystem(Model):
@@ -149,11 +149,8 @@ class ImmuneSystem(Model):
         e.settle()
         e.cell_classes = np.arange(len(e.cells)) % count
         while not (is_over := steps["stop"](e)) and e.passes < self.max_passes:
-            e.stimulation, e.turnover, order = (
-                e.stimulation / 2,
-                0,
-                e.generator.permutation(len(e.antigens)),
-            )
+            e.stimulation, e.turnover = e.stimulation / 2, 0
+            order = e.generator.permutation(len(e.antigens))
             highest = [self._meet(e, steps, index, index == order[-1]) for index in order.tolist()]
             e.history.append(float(np.mean(highest)))
             e.passes += 1
@@ -192,13 +189,8 @@ class ImmuneSystem(Model):
 
     def _meet(self, e: Encounter, steps: dict[str, Any], index: int, is_last: bool) -> float:
         """Steps 3 to 8. Returns the highest affinity."""
-        e.index, e.antigen, e.ends_pass, everyone = (
-            index,
-            e.antigens[index],
-            is_last,
-            np.arange(len(e.cells)),
-        )
-        e.label = int(e.labels[index])
+        e.index, e.antigen, e.ends_pass = index, e.antigens[index], is_last
+        e.label, everyone = int(e.labels[index]), np.arange(len(e.cells))
         e.exposed = _indices("expose", steps["expose"](e), everyone)
         e.affinities = self._table(self._affinity, e.antigen[None], e.cells[e.exposed])[0]
         by_cell = np.zeros(len(e.cells))
@@ -214,13 +206,10 @@ class ImmuneSystem(Model):
 
     def _steps(self) -> dict[str, Any]:
         whole_number("n_cells", self.n_cells, 1, MAX_CELLS)
-        for name in (
-            "n_selected",
-            "n_clones",
-            "max_passes",
-            *["n_exposed"] * (self.n_exposed is not None),
-        ):
-            whole_number(name, getattr(self, name), 1, 1_000_000)
+        for name in ("n_selected", "n_clones", "max_passes"):
+            whole_number(name, getattr(self, name), 1, _MAX_COUNT)
+        if self.n_exposed is not None:
+            whole_number("n_exposed", self.n_exposed, 1, _MAX_COUNT)
         chosen = {name: getattr(self, name) for name in STEPS}
         if self.select is None:
             chosen["select"] = "best" if self.adapt == "clonal" else "threshold"
@@ -233,9 +222,9 @@ class ImmuneSystem(Model):
         """Also settles whether they are strings, and their length."""
         sample = np.asarray(X[:1])
         is_discrete = sample.dtype.kind not in "iuf" or self.affinity in ("hamming", "contiguous")
-        self._alphabet = (
-            Alphabet(sorted(Sequences.of(X).symbols(), key=repr)) if is_discrete else None
-        )
+        self._alphabet: Alphabet | None = None
+        if is_discrete:
+            self._alphabet = Alphabet(sorted(Sequences.of(X).symbols(), key=repr))
         if is_discrete and self.affinity in ("euclidean", "cosine"):
             raise InputError(f"the {self.affinity} affinity needs numbers")
         self._length = int(Sequences.of(X[:1]).lengths.sum()) if is_discrete else sample.size
@@ -255,15 +244,14 @@ class ImmuneSystem(Model):
 
     def _choose_affinities(self, diameter: float) -> None:
         def chosen(name: str, step: Any) -> Affinity:
-            return (
-                step if callable(step) else affinity_named(choice(name, step, AFFINITIES), diameter)
-            )
+            if callable(step):
+                return step
+            return affinity_named(choice(name, step, AFFINITIES), diameter)
 
         usual = "euclidean" if self._alphabet is None else "hamming"
         self._diameter, self._affinity = diameter, chosen("affinity", self.affinity or usual)
-        self._network_affinity = (
-            self._affinity if "network" in (self.adapt, self.stimulate) else None
-        )
+        has_network = "network" in (self.adapt, self.stimulate)
+        self._network_affinity = self._affinity if has_network else None
         if self.network_affinity is not None:
             self._network_affinity = chosen("network_affinity", self.network_affinity)
 

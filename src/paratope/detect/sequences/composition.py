@@ -1,4 +1,4 @@
-"""Foreign composition: positive selection on which symbols a sequence has, and how many of each.
+"""The view of composition: which symbols a sequence has, beside the most similar normal one.
 
 A sequence is the unit vector of the fourth roots of its symbol counts, so that whether a symbol
 occurs matters more than how often a loop repeated it. Coordinates are whole numbers; distances are
@@ -21,12 +21,13 @@ from paratope.runtime.kernels import first_least, kernel, lanes
 from paratope.runtime.parallel import chunks, parallel_map
 from paratope.runtime.state import State, array_in, require
 
+#: The length of every vector.
 UNIT = 1 << 14
 #: Larger alphabets share these coordinates. Unknown symbols have one more to themselves.
 MAX_COORDINATES = 4096
 #: Each sequence is compared with every prototype, so their number bounds the time to score.
-_MAX_PROTOTYPES = 1024
-_ROUNDS = 4
+#: Prototypes are the compositions that stand for all. They are chosen in so many rounds.
+_MAX_PROTOTYPES, _ROUNDS = 1024, 4
 #: The penalty of a prototype that is not learnt, which is past any distance.
 _BARRED = 1 << 30
 #: The distance added for the least central composition. It is so small that it decides only where
@@ -86,6 +87,7 @@ class UsualCompositions:
         n_jobs: int | None,
     ) -> None:
         self.vectors, self._recurring = vectors_of(normal, alphabet_size), recurring
+        # A mix is a distinct composition, given as the first variant that has it.
         _, mixes, mix_of = np.unique(
             _fingerprints(self.vectors), return_index=True, return_inverse=True
         )

@@ -29,7 +29,7 @@ from paratope.runtime.kernels import choose_engine
 from paratope.runtime.parallel import parallel_map, thread_pool
 
 #: The least spread of each view has a fixed part, and one that is divided by the number of
-#: variants: where none varies in a view, any change is foreign, and the more so the more agreed.
+#: variants. So where no variant differs in a view, a change is the more foreign the more there are.
 _FIXED_SPREAD = np.array([0, 0, 0, 0.05, 0, 0.5])
 _SHRINKING_SPREAD = np.array([0.5, 10.0, 0.5, 0, 2.0, 0])
 _LEAST_WEIGHT = 0.02
@@ -37,7 +37,9 @@ _LEAST_WEIGHT = 0.02
 _FOLDS, _FEWER_FOLDS, _LARGE_TRIE = 10, 4, 200_000
 #: With fewer symbols than this, threads cost more than they gain.
 _SYMBOLS_FOR_THREADS = 10_000
+#: Views are weighed on about so many symbols in random order.
 _SCRAMBLED_SYMBOLS = 50_000
+#: On trust, each item stands for so many, which leaves no surprise in what it has.
 _COUNTLESS = 1e12
 #: The share of the items that is tried again, without each other to vouch for them.
 _DOUBTED = 0.05
@@ -49,7 +51,7 @@ _PLAIN_SPREAD = np.array([0.15, 2.0, 0.1, 0, 0, 0])
 
 
 class Learner:
-    """Holds all that does not depend on which variants are learnt.
+    """Learns a profile for each fold and one for all, and holds the work that they share.
 
     After `learn`, `copies` says how often each variant was learnt. If `trusting`, whatever occurs
     even once is wholly self.

@@ -25,7 +25,7 @@ LEAST_RECURRING = 5
 class NormalSequences:
     """Item `i` of the normal data is the sequence ``variants.item(variant_of[i])``.
 
-    The variants are distinct. Their order and their codes depend on nothing but their content.
+    The variants are the distinct sequences. Their order and codes depend only on their content.
     """
 
     variants: Sequences
@@ -35,13 +35,13 @@ class NormalSequences:
     def of(cls, *batches: Sequences) -> Self:
         symbols = {symbol for batch in batches for symbol in batch.symbols()}
         alphabet = Alphabet(sorted(symbols, key=repr))
+        # Big-endian, so that the bytes of sequences sort as their codes do.
         narrow = np.min_scalar_type(len(alphabet)).newbyteorder(">")
         numbers: dict[bytes, int] = defaultdict(count().__next__)
         numbered = []
         for batch in batches:
-            joined = encode(alphabet.code_table(batch).astype(narrow), batch.values).tobytes()
-            ends = (batch.offsets * narrow.itemsize).tolist()
-            spellings = map(joined.__getitem__, map(slice, ends, ends[1:]))
+            codes = encode(alphabet.code_table(batch).astype(narrow), batch.values)
+            spellings = Sequences(codes, batch.offsets).spellings()
             numbered.append(np.fromiter(map(numbers.__getitem__, spellings), np.int32, len(batch)))
         ordered = sorted(numbers)
         place = np.empty(len(ordered), np.int32)

@@ -1,9 +1,9 @@
-"""Foreign order: chunk detectors of every length up to a depth, weighted by surprise.
+"""The view of order: how surprising each symbol is, after those before it.
 
 A symbol counts with its surprise under interpolated, modified Kneser-Ney smoothing (Chen and
-Goodman 1999). The discounts of that method are leave-one-out estimates, and so self alone decides
-what each length of chunk weighs. Tolerance grows with exposure: the surprise is divided by one more
-than the number of normal items that have the whole stretch of `depth` symbols that ends there.
+Goodman 1999). The discounts of that method are leave-one-out estimates, so the normal data decides
+what each length of context weighs. What is common counts less: the surprise is divided by one more
+than the number of normal items that have the whole stretch of `max_depth` symbols that ends there.
 """
 
 from dataclasses import dataclass
@@ -231,6 +231,7 @@ def price(facts: Array, nodes: Array, offsets: Array, opening: int, surprise: Ar
 
 @kernel
 def summarise(surprise: Array, offsets: Array, drift: float, summary: Array) -> None:
+    """For each item, the mean root of its surprise, and the strength of its worst stretch."""
     for item in range(len(offsets) - 1):
         total = running = peak = 0.0
         for position in range(offsets[item], offsets[item + 1]):

@@ -22,12 +22,12 @@ from paratope.runtime.state import State, array_in, part_of, prefixed, require
 
 @dataclass(frozen=True, eq=False)
 class Profile:
-    #: With the items that were not learnt.
+    #: It includes the items that were not learnt.
     normal: NormalSequences
     order: Order
     composition: Composition
     steps: Steps
-    #: Those that learnt items have, sorted.
+    #: The lengths that learnt items have, sorted.
     lengths: Array
     evidence: Evidence
 
@@ -54,10 +54,18 @@ class Profile:
     def views(self) -> Views:
         order, composition = self.order, self.composition
         return Views(
-            *(order.trie.routes, order.trie.edges, order.facts),
-            *(order.trie.max_depth, order.drift, coordinates_of(len(self.alphabet))),
-            *(composition.columns, composition.squares, self.lengths, order.is_unknown),
-            *(self.steps.rules, self.evidence.scales),
+            routes=order.trie.routes,
+            edges=order.trie.edges,
+            facts=order.facts,
+            depth=order.trie.max_depth,
+            drift=order.drift,
+            coordinates=coordinates_of(len(self.alphabet)),
+            prototypes=composition.columns,
+            squares=composition.squares,
+            lengths=self.lengths,
+            is_unknown=order.is_unknown,
+            rules=self.steps.rules,
+            evidence=self.evidence.scales,
         )
 
     def state(self) -> State:

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
-from paratope.data.sequences import Sequences
+from paratope.data.sequences import Sequences, is_letter
 from paratope.detect.findings import Finding, Likeness
 from paratope.detect.scorer import ScoredBatch, Scorer
 from paratope.detect.sequences.events.habits import Habits, Judgement
@@ -86,11 +87,14 @@ class ScoredSequences(ScoredBatch[SequenceExplanation]):
         return self._found_by(self._profile, indices, most)
 
     def _found_by(self, profile: Profile, indices: Array, most: int) -> list[Blame]:
-        chosen, is_anomalous = (
-            self._sequences.take(indices),
-            self._own_scores[indices] > self.threshold,
-        )
-        return list(Explainer(profile).findings(chosen, is_anomalous, most))
+        chosen = self._sequences.take(indices)
+        is_anomalous = self._own_scores[indices] > self.threshold
+        # Anomalies often repeat, and wording a reason takes far longer than scoring.
+        keys = list(zip(chosen.spellings(), is_anomalous.tolist(), strict=True))
+        places = dict(zip(keys, range(len(keys)), strict=True))
+        distinct = np.array(list(places.values()), int)
+        findings = Explainer(profile).findings(chosen.take(distinct), is_anomalous[distinct], most)
+        return list(map(dict(zip(places, findings, strict=True)).__getitem__, keys))
 
     def _illustrated(
         self,
@@ -148,13 +152,23 @@ class SequenceScorer(Scorer[SequenceExplanation]):
         return ScoredSequences(self, sequences, scores, judgement)
 
     def checked(self, items: object) -> Sequences:
-        """Refuses strings where tokens were learnt, and the reverse."""
-        sequences, is_letters = Sequences.of(items), self.profile.alphabet.is_letters
-        if sequences.tokens is None and len(sequences.values) and not is_letters:
-            raise InputError("tokens were learnt, so give each sequence as a list, not as a string")
+        """Refuses items of another form than was learnt, which would all seem unknown."""
+        sequences, alphabet = Sequences.of(items), self.profile.alphabet
         tokens = sequences.tokens
-        if self.letters and tokens and not any(len(str(token)) == 1 for token in tokens):
+        if tokens is None and len(sequences.values) and not alphabet.is_letters:
+            raise InputError("tokens were learnt, so give each sequence as a list, not as a string")
+        if self.letters and tokens and not any(map(is_letter, tokens)):
             raise InputError(
                 "letters were learnt, so give each sequence as a string, not as tokens"
             )
+        if tokens and all(alphabet.code_of(token) == len(alphabet) for token in tokens):
+            for token in tokens:
+                if (learnt := self._by_text.get(str(token))) is not None:
+                    raise InputError(
+                        f"the token {token!r} was learnt as {learnt!r}; give tokens of that type"
+                    )
         return sequences
+
+    @cached_property
+    def _by_text(self) -> dict[str, object]:
+        return {str(symbol): symbol for symbol in self.profile.alphabet.symbols}

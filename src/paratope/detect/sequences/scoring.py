@@ -21,7 +21,7 @@ from paratope.runtime.arrays import Array, first_at_least
 from paratope.runtime.kernels import helper, kernel
 
 VIEWS = ("order", "intrusion", "composition", "length", "unknown", "skipped")
-#: The columns of a result.
+#: The columns of a result. Intrusion is the surprise of the worst stretch.
 ORDER, INTRUSION, COMPOSITION, LENGTH, UNKNOWN, SKIPPED, SCORE, USUAL_LENGTH = range(8)
 #: Lengths are compared as ratios after adding this, so that a few symbols mean little.
 _SLACK = 10
@@ -64,10 +64,10 @@ def score_sequences(views: Views, batch: Coded, results: Array, surprise: Array)
     """A row of `results` for each sequence, and the `surprise` of each symbol and of each end."""
     codes, offsets = batch
     count, is_unknown = len(results), views.is_unknown
-    numbers = np.empty((5, count + 1), np.int64)
-    items, ends, squares, nearest = numbers[0, :count], numbers[1], numbers[2], numbers[3]
+    numbers = np.empty((5, count + 1), np.int64)  # one allocation, since one item must be quick
+    items, ends, squares, nearest = numbers[0], numbers[1], numbers[2], numbers[3]
     for item in range(count + 1):
-        numbers[0, item], ends[item] = item, offsets[item] + item
+        items[item], ends[item] = item, offsets[item] + item
 
     nodes, summary = np.empty(len(codes) + 2 * count, np.uint32), np.empty((3, count))
     follow(views.routes, views.edges, batch, len(is_unknown), nodes)
@@ -77,12 +77,12 @@ def score_sequences(views: Views, batch: Coded, results: Array, surprise: Array)
     vectors = CompositionVectors(numbers[4], nodes, np.empty(len(nodes), np.int32))
     vectors.offsets[0] = 0
     vectorise(batch, views.coordinates, vectors)
-    find_nearest(vectors, items, views.prototypes, views.squares, squares, nearest)
+    find_nearest(vectors, items[:count], views.prototypes, views.squares, squares, nearest)
     find_skips(views.rules, vectors, summary[2])
 
     for item in range(count):
         length, has_unknown = offsets[item + 1] - offsets[item], False
-        first, last = numbers[4, item], numbers[4, item + 1]
+        first, last = vectors.offsets[item], vectors.offsets[item + 1]
         if len(is_unknown) <= MAX_COORDINATES:  # then the coordinates are the distinct codes
             for entry in range(first, last):
                 has_unknown |= is_unknown[nodes[entry]]

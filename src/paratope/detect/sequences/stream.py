@@ -1,4 +1,4 @@
-"""The sequence detector as a monitor uses it: quick on one sequence, and with epitopes."""
+"""The sequence detector as a monitor uses it: with epitopes, and quick on one sequence."""
 
 import math
 import struct
@@ -16,9 +16,10 @@ from paratope.detect.sequences.scoring import SCORE, USUAL_LENGTH, Views, room_f
 from paratope.runtime.arrays import Array, scrambled
 from paratope.runtime.errors import InputError, remarks
 from paratope.runtime.kernels import helper, kernel
+from paratope.runtime.repeating import Repeating
 
 _EPITOPE_SIZE = 512
-#: The weight of a pair that self has, which decides only where nothing in the order is foreign.
+#: The weight of an unsurprising pair, which decides only where nothing in the order is foreign.
 _LEAST_WEIGHT = 0.02
 #: A symbol's code and its hash.
 _ENTRY = struct.Struct("II")
@@ -95,19 +96,21 @@ class SingleSequenceScorer(SingleScorer):
         self._scorer, self._alphabet = scorer, scorer.profile.alphabet
         self._entry_of = _Entries(self._alphabet).__getitem__
         self._type = str if scorer.letters else list
+        self._has_numbers = any(type(symbol) is int for symbol in self._alphabet.symbols)
         self._length, self._room = np.zeros(1, np.int64), -1
         self.epitope = np.zeros((1, _EPITOPE_SIZE), np.float32)
 
-    def checked(self, items: object) -> str | tuple[str, ...] | None:
+    def checked(self, items: object) -> str | tuple[Hashable, ...] | None:
         if type(items) is not list or len(items) != 1 or type(item := items[0]) is not self._type:
             return None
         if isinstance(item, str):
             return item
+        if self._has_numbers:
+            return tuple(item) if {int}.issuperset(map(type, item)) else None
         try:
             "".join(item)  # the quickest check that all are strings
         except TypeError:
-            if not {str, int}.issuperset(map(type, item)):
-                return None
+            return None
         return tuple(item)
 
     def score(self, item: str | tuple[Hashable, ...]) -> float:
@@ -120,7 +123,7 @@ class SingleSequenceScorer(SingleScorer):
             self._entries[:length, 1] = letters
         else:
             self._buffer[: _ENTRY.size * length] = b"".join(map(self._entry_of, item))
-        return next(self._scores)
+        return self._scores.step()
 
     def packed(self, items: list[str | tuple[Hashable, ...]]) -> Sequences:
         return Sequences.of(items)
@@ -129,18 +132,20 @@ class SingleSequenceScorer(SingleScorer):
         self._room, self._buffer = room, memoryview(bytearray(_ENTRY.size * room))
         self._entries = np.frombuffer(self._buffer, np.uint32).reshape(room, 2)
         views, threshold = self._scorer.profile.views, float(self._scorer.threshold)
-        self._scores = _score_each(views, threshold, self._entries, self._length, self.epitope)
+        self._scores = Repeating(
+            _score_each, views, threshold, self._entries, self._length, self.epitope
+        )
 
 
 @kernel
 def _score_each(
-    views: Views, threshold: float, entries: Array, length: Array, epitope: Array
+    is_running: Array, views: Views, threshold: float, entries: Array, length: Array, epitope: Array
 ) -> Iterator[float]:
     """At each step, the score of the sequence that the first `length` of the `entries` hold."""
     codes, hashes = np.empty(len(entries), np.int32), np.empty(len(entries), np.uint64)
     offsets, surprise = np.empty(2, np.int64), np.empty(len(entries) + 1, np.float32)
     result = np.empty((1, USUAL_LENGTH + 1))
-    while True:
+    while is_running[0]:
         offsets[0], offsets[1] = 0, length[0]
         for place in range(length[0]):
             codes[place], hashes[place] = entries[place, 0], entries[place, 1]

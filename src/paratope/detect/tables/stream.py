@@ -18,6 +18,7 @@ from paratope.detect.tables.scorer import ScoredRows, TableScorer, with_strays
 from paratope.detect.tables.scoring import score_rows
 from paratope.runtime.arrays import Array, scrambled
 from paratope.runtime.kernels import kernel
+from paratope.runtime.repeating import Repeating
 
 #: An epitope ends with this many axes for the categories that self never has, if it has any.
 _WORD_AXES = 16
@@ -122,7 +123,7 @@ class SingleRowScorer(SingleScorer):
     def score(self, item: bytes | PackedRows) -> float:
         if isinstance(item, bytes):
             self._buffer[:] = item
-            return next(self._scores)
+            return self._scores.step()
         batch = self._scorer.score(item)
         score: float = batch.scores.item()
         if score > batch.threshold:
@@ -137,16 +138,18 @@ class SingleRowScorer(SingleScorer):
         return first.followed_by(others)
 
     @cached_property
-    def _scores(self) -> Iterator[float]:
+    def _scores(self) -> Repeating[float]:
         column = np.frombuffer(self._buffer).reshape(self._width, 1)
-        return _score_each(self._model, column, self.epitope)
+        return Repeating(_score_each, self._model, column, self.epitope)
 
 
 @kernel
-def _score_each(model: tuple[Any, ...], column: Array, epitope: Array) -> Iterator[float]:
+def _score_each(
+    is_running: Array, model: tuple[Any, ...], column: Array, epitope: Array
+) -> Iterator[float]:
     """At each step, the score of the row that `column` then holds."""
     result = np.empty((1, 1))
-    while True:
+    while is_running[0]:
         for axis in range(epitope.shape[1]):  # an earlier row may have had words
             epitope[0, axis] = 0
         score_rows(model[0], model[1], model[2], model[3], column, result, epitope)
