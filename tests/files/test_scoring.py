@@ -12,10 +12,12 @@ import pytest
 import streams
 from distributed import Client, LocalCluster
 from joblib import parallel_config
+from signals import plant
 from sklearn.model_selection import cross_val_score
 
 import paratope
 from paratope import InputError, TableDetector, score_files
+from paratope.runtime.errors import remarks, warn
 
 pytestmark = pytest.mark.filterwarnings("ignore::pytest.PytestUnraisableExceptionWarning")
 ROWS = streams.rows(0, 3)
@@ -100,6 +102,64 @@ def test_the_command_works_on_a_cluster_and_workers_errors_are_clear(
     (folder / "parts" / "last.csv").write_text("a,b,c\n1,2,3\n1,inf,3\n")
     assert run(*arguments, option).refused("last.csv, line 3")
     assert run(*arguments, "--scheduler", "nonsense://").refused("no Dask scheduler answers")
+
+
+def write_logs(folder):
+    def lines(count):
+        steps = ("opened", "paid for", "shipped")
+        return [
+            f"10:00:01 INFO {step} order-{n}" for n in range(1000, 1000 + count) for step in steps
+        ]
+
+    (folder / "normal").write_text("\n".join(lines(300)))
+    for number in range(4):
+        broken = [*lines(20), "10:00:02 ERROR lost order-1003", "\tat Shop.ship(Shop.java:4)"]
+        (folder / "new" / f"{number}.log").write_text(
+            "\n".join(broken if number % 2 else lines(30))
+        )
+
+
+def write_series(folder):
+    plant(1000, 0)["time", "flow"].write_csv(folder / "normal")
+    for number in range(4):
+        new = plant(400, number + 1, "2024-06-03")["time", "flow"]
+        new = new.with_columns(new["flow"].clone().scatter(100 + number, 60.0))
+        (new.reverse() if number % 2 else new).write_csv(folder / "new" / f"{number}.csv")
+
+
+@pytest.mark.parametrize(
+    ("write_files", "options"),
+    [(write_logs, []), (write_logs, ["--session", "auto"]), (write_series, [])],
+)
+def test_logs_and_series_give_the_same_on_a_cluster(client, run, tmp_path, write_files, options):
+    (new := tmp_path / "new").mkdir()
+    write_files(tmp_path)
+    run("paratope", "learn", tmp_path / "normal", "-o", model := tmp_path / "m.npz", *options)
+    for command, *more in (["detect"], ["detect", "--format", "table"], ["check"]):
+        arguments = ("paratope", command, model, new, *more)
+        here, there = run(*arguments), run(*arguments, f"--scheduler={client.scheduler.address}")
+        assert (there.status, there.out, there.err) == (here.status, here.out, here.err)
+        assert there.err.count("sessions by the id") == (4 if options else 0)
+    local = score_files(paratope.load(model), new)
+    with parallel_config("dask"):
+        assert score_files(paratope.load(model), new).equals(local)
+    assert local.filter("anomalous")["file"].n_unique() >= 2
+
+
+def test_what_workers_say_reaches_the_user_once(client, folder, caplog):
+    class Wary(TableDetector):
+        def _frame(self, X, *, fitting=False):
+            if not fitting:
+                warn("mind the rows")
+                remarks.info("read some rows")
+            return super()._frame(X, fitting=fitting)
+
+    detector = Wary().fit(NORMAL)
+    caplog.set_level("INFO", "paratope")
+    with parallel_config("dask"), pytest.warns(paratope.ParatopeWarning) as caught:
+        score_files(detector, folder / "parts")
+    assert [str(each.message) for each in caught].count("mind the rows") == 1
+    assert caplog.messages.count("read some rows") == 1
 
 
 def test_each_worker_gets_the_model_once_and_may_die(client, folder):

@@ -28,7 +28,7 @@ from paratope.files.kinds import as_detector, kind_of
 from paratope.files.kinds.base import Detector
 from paratope.files.text import PathLike
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import InputError
+from paratope.runtime.errors import InputError, Notice, keeping_notices, remarks
 from paratope.runtime.parallel import check_jobs, parallel_imap, read_ahead
 from paratope.runtime.parameters import choice
 from paratope.runtime.progress import tracked
@@ -149,7 +149,8 @@ def map_files(
     reading: Reading,
     n_jobs: int | None,
 ) -> Iterator[Result]:
-    """What workers make of each file and its path, in order."""
+    """What workers make of each file and its path, in order. Their remarks and warnings are given
+    here, in the order of the files, and each once."""
     if "-" in paths:
         raise InputError("standard input cannot be one of several files")
     if len(paths) > 1:  # the files are the parts, then
@@ -157,19 +158,32 @@ def map_files(
         detector.n_jobs = 1
     # The first file stands for all in showing that the stated columns exist.
     readings = chain([reading], repeat(replace(reading, required=())))
-    on_file = partial(_on_file, work, detector, Path.cwd())
+    on_file = partial(_on_file, work, detector, Path.cwd(), remarks.getEffectiveLevel())
     results = parallel_imap(on_file, list(zip(paths, readings, strict=False)), n_jobs)
-    return tracked("scoring files", results, len(paths))
+    return tracked("scoring files", _with_notices_given(results), len(paths))
+
+
+def _with_notices_given(results: Iterable[tuple[Result, list[Notice]]]) -> Iterator[Result]:
+    given = set[Notice]()
+    for result, notices in results:
+        for notice in notices:
+            if notice not in given:
+                given.add(notice)
+                notice.give()
+        yield result
 
 
 def _on_file(
     work: Callable[[Detector, ItemFile, str], Result],
     detector: Detector,
     folder: Path,
+    level: int,
     part: tuple[str, Reading],
-) -> Result:
+) -> tuple[Result, list[Notice]]:
     path, reading = part
-    return work(detector, ItemFile(path if Path.cwd() == folder else folder / path, reading), path)
+    with keeping_notices(level) as notices:
+        file = ItemFile(path if Path.cwd() == folder else folder / path, reading)
+        return work(detector, file, path), notices
 
 
 def scored_files(

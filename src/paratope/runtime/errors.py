@@ -2,7 +2,10 @@
 
 import logging
 import warnings
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import NamedTuple
 
 #: Takes remarks, such as how a file was read, at level INFO. The commands print them.
 remarks = logging.getLogger("paratope")
@@ -34,8 +37,50 @@ class Transcript(logging.Handler):
         kept[record.getMessage() if len(kept) < self._MOST else "standard error has more"] = None
 
 
+class Notice(NamedTuple):
+    """A remark or a warning that a worker has kept for the user."""
+
+    text: str
+    #: That of a remark; None for a `ParatopeWarning`.
+    level: int | None
+
+    def give(self) -> None:
+        if self.level is None:
+            warn(self.text)
+        else:
+            remarks.log(self.level, "%s", self.text)
+
+
+_kept: ContextVar[list[Notice] | None] = ContextVar("kept notices", default=None)
+
+
+@contextmanager
+def keeping_notices(level: int) -> Iterator[list[Notice]]:
+    """Gathers this thread's warnings, and its remarks from `level` on, instead of giving them."""
+    if not remarks.isEnabledFor(level):  # in another process than the user's
+        remarks.setLevel(level)
+    notices: list[Notice] = []
+    token = _kept.set(notices)
+    try:
+        yield notices
+    finally:
+        _kept.reset(token)
+
+
+def _passes_unless_kept(record: logging.LogRecord) -> bool:
+    if (notices := _kept.get()) is not None:
+        notices.append(Notice(record.getMessage(), record.levelno))
+    return notices is None
+
+
+remarks.addFilter(_passes_unless_kept)
+
+
 def warn(message: str) -> None:
-    warnings.warn(message, ParatopeWarning, stacklevel=3)
+    if (notices := _kept.get()) is not None:
+        notices.append(Notice(message, None))
+    else:
+        warnings.warn(message, ParatopeWarning, stacklevel=3)
 
 
 def counted(count: int, noun: str) -> str:
