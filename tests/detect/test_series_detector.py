@@ -395,6 +395,13 @@ def test_check_names_a_series_that_has_stopped_unless_it_had_in_normal_data(flee
     assert retired.check(new[: -len(NEW)]).passed
 
 
+def test_a_faint_alarm_does_not_rank_by_a_gross_fault_nearby(pump):
+    faint = changed(NEW, "flow", 650, NEW["flow"][650] + 3)
+    both = changed(changed(faint, "temperature", 700, -9999), "flow", slice(1300, 1330), 0)
+    scores = pump.anomaly_score(both)
+    assert 1 < scores[650] < scores[1315] / 2
+
+
 def test_a_wild_value_is_a_spike_and_a_jagged_plateau_is_a_level(flow):
     holed = NEW[FLOW].filter(pl.int_range(pl.len()) % 90 != 75)
     event = strongest(flow, changed(holed, "flow", 700, -9999))

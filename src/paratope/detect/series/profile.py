@@ -77,6 +77,9 @@ _CHUNK, _KEPT_STEPS = 1 << 15, 10_000
 _FARTHEST = 1e6  # standard deviations; squares must stay finite in single precision
 #: The alarm level is this many times what the held-out steps ask for, and at least the second.
 _MARGIN, _LEAST_LEVEL = 2.0, 0.5
+#: An alarm ranks by all its broad evidence from this many times the level on, and at least by this
+#: share of it.
+_FULL_CREDIT, _LEAST_CREDIT = 3, 0.1
 #: The level can rise by its own height in about so many steps.
 _DRIFT_STEPS = 120
 #: After evidence of this many times the level, it stands still for so many steps.
@@ -342,7 +345,9 @@ class SeriesProfile:
         is_sure = steps.records["score"] > THRESHOLD
         is_alarm = _alarms(sharp, usual, level, drift) | is_sure
         ratio = broad.astype(float) / scale
-        above = THRESHOLD + np.maximum(ratio, np.where(is_sure, 1, 1e-3))
+        # A step that only just raises an alarm must not rank by the evidence of a fault nearby.
+        credit = np.clip((sharp / level - 1) / (_FULL_CREDIT - 1), _LEAST_CREDIT, 1)
+        above = THRESHOLD + np.maximum(ratio * credit, np.where(is_sure, 1, 1e-3))
         steps.records["score"] = np.where(is_alarm, above, THRESHOLD * ratio / (1 + ratio))
         steps.records["severity"] = sharp / highest
         return steps
