@@ -211,3 +211,16 @@ def test_the_history_of_the_papers_affinity_ends_at_the_training_accuracy():
     labels = rows[:, 0] + rows[:, 1] ** 2 > 1
     model = RECSAClassifier(affinity="count", start="random", max_generations=30).fit(rows, labels)
     assert model.history_[-1, 0] == pytest.approx(model.score(rows, labels))
+
+
+@pytest.mark.parametrize(
+    ("model", "message"),
+    [
+        (AIRSClassifier(resources=1e12), "over 1,000,000 clones"),
+        (RECSAClassifier(clone_factor=1e12), "clone_factor must be from 1 to"),
+        (RECSAClassifier(class_weight=np.ones(2)), "class_weight must be None"),
+    ],
+)
+def test_bad_parameters_name_their_cause(model, message):
+    with pytest.raises(InputError, match=message):
+        model.fit(np.eye(4), [0, 1, 0, 1])

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
+from sklearn.linear_model import ridge_regression
 
-from paratope.classify.paratopes import Paratopes
+from paratope.classify.paratopes import Paratopes, ridge_solution
 
 
 def problem(size, is_slab=False, counts=False):
@@ -32,3 +33,12 @@ def test_mutants_move_within_the_step_and_edits_exchange_two_runs(both_engines, 
         assert (clone[clone] == parent).all()  # twice undoes it
         assert clone[-1] == size - 1
         assert len(set(abs(clone - parent)) - {0}) == (size > 2)
+
+
+@pytest.mark.parametrize("shape", [(9, 4), (4, 9), (5, 5)])
+def test_either_system_gives_the_ridge_solution(shape):
+    draw = np.random.default_rng(0)
+    inputs, targets = draw.normal(size=(3, *shape)), draw.normal(size=(3, shape[0], 2))
+    decays = draw.random(3)
+    wanted = [ridge_regression(*each).T for each in zip(inputs, targets, decays, strict=True)]
+    np.testing.assert_allclose(ridge_solution(inputs, targets, decays[:, None, None]), wanted)

@@ -6,13 +6,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from paratope.classify.base import Classifier, Samples
-from paratope.geometry.affinity import add_squared_gaps, squared_distance
+from paratope.geometry.affinity import squared_distance, squared_distances
 from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
+from paratope.runtime.errors import InputError
 from paratope.runtime.kernels import choose_engine, helper, kernel, lanes
 from paratope.runtime.parallel import chunks, parallel_map
 from paratope.runtime.parameters import Seed, choice, distance, share, whole_number
 from paratope.runtime.state import State, array_in, require
+
+MAX_CLONES = 1_000_000
 
 _MOST_ROUNDS = 20
 _ROWS_PER_CALL = 512
@@ -158,6 +161,17 @@ class AIRSModel(Classifier):
         require(len(self._cells) and self._votes.any(), "the memory")
 
 
+def _most_clones(rules: _Training) -> int:
+    """In one round. Resources bound its survivors, and each of those makes so many clones."""
+    first = int(rules.clonal_rate * rules.hypermutation_rate)
+    most = first + (int(rules.resources) + 2) * (int(rules.clonal_rate) + 2)
+    if most > MAX_CLONES:
+        raise InputError(
+            f"these rates and resources allow over {MAX_CLONES:,} clones for one row, the limit"
+        )
+    return most
+
+
 def _memory_of(
     antigens: Array, rules: _Training, generator: "np.random.Generator"
 ) -> tuple[Array, Array]:
@@ -165,12 +179,7 @@ def _memory_of(
     count, axes = antigens.shape
     columns, size = np.empty((axes, count), np.float32), 1
     columns[:, 0], support = antigens[0], np.zeros(count)
-    # Resources bound the survivors of a round, and each of those makes so many clones.
-    survivors = int(rules.resources) + 2
-    room = int(rules.clonal_rate * rules.hypermutation_rate) + survivors * (
-        int(rules.clonal_rate) + 2
-    )
-    balls, sides = np.empty((room, axes), np.float32), np.ptp(antigens, axis=0)
+    balls, sides = np.empty((_most_clones(rules), axes), np.float32), np.ptp(antigens, axis=0)
     for part in chunks(count, _ROWS_PER_CALL):
         # Each clone reads its random numbers from a random place of this, which is far quicker.
         noise = generator.random(_NOISE + axes, np.float32)
@@ -215,14 +224,14 @@ def _present(
     support: Array,
     size: int,
 ) -> int:
-    """Train the memory, whose cells are the first `size` of `columns`; returns its new size."""
+    """Train the memory, whose cells are the first `size` of `columns`; returns its new size.
+
+    `balls` is room for the clones that compete for one antigen, the paper's "recognition balls".
+    """
     squares, stimulation = np.empty(columns.shape[1], np.float32), np.empty(len(balls))
     parent, drawn = np.empty(len(columns), np.float32), 0
     for antigen in antigens:
-        for cell in lanes(size):
-            squares[cell] = 0
-        for axis in range(len(columns)):
-            add_squared_gaps(columns[axis], size, antigen[axis], squares)
+        squared_distances(columns, size, antigen, squares)
         match = int(squares[:size].argmin())
         for axis in range(len(columns)):
             parent[axis] = balls[0, axis] = columns[axis, match]

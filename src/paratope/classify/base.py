@@ -1,6 +1,6 @@
 """What the classifiers share: from a raw table and its labels to points, and back to labels."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -11,7 +11,7 @@ from paratope.data.model import Model
 from paratope.data.vectors import Vectors
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
-from paratope.runtime.parallel import check_jobs, chunks, parallel_map
+from paratope.runtime.parallel import check_jobs, chunks, parallel_map, serial_blas
 from paratope.runtime.parameters import Seed, distance, generator
 from paratope.runtime.state import State
 
@@ -46,7 +46,8 @@ class Classifier(Model, HasSchema):
         vectors, points = Vectors.learn(frame, self._scale, self.ignore, self.keep)
         weights = _class_weights(self.class_weight, classes.values, labels)
         order = draws.permutation(len(labels))
-        self._learn(Samples(points, labels, weights[labels], len(weights)).take(order), draws)
+        with serial_blas():
+            self._learn(Samples(points, labels, weights[labels], len(weights)).take(order), draws)
         self._vectors, self.classes_ = vectors, classes.values
         return self
 
@@ -67,7 +68,7 @@ class Classifier(Model, HasSchema):
     def axis_names_(self) -> list[str]:
         return self._vectors.axis_names
 
-    def _map(self, work: Any, X: Any) -> Array:
+    def _map(self, work: Callable[[Array], Array], X: Any) -> Array:
         self._check_fitted()
         frame = self._frame(X)
         parts = chunks(frame.rows, 4096)
@@ -112,8 +113,10 @@ def _class_weights(stated: Any, classes: Array, labels: Array) -> Array:
         if strangers := set(stated) - set(classes.tolist()):
             raise InputError(f"class_weight names {strangers.pop()!r}, which is not a class")
         weights = np.array([distance("a class weight", stated.get(c, 1)) for c in classes.tolist()])
-    elif stated in (None, "balanced"):
-        weights = np.ones(len(sizes)) / (sizes if stated else 1)
+    elif stated is None:
+        weights = np.ones(len(sizes))
+    elif isinstance(stated, str) and stated == "balanced":
+        weights = 1 / sizes
     else:
         raise InputError(f"class_weight must be None, 'balanced' or a dict, not {stated!r}")
     if not weights.any():

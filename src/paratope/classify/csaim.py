@@ -1,7 +1,6 @@
 """CSAIM: RECSA with memory cells."""
 
 import math
-from collections import deque
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ DISTANCE_TO_KEY = "(distance to key)"
 #: The number of cells doubles up to this, and held-out rows choose among those numbers.
 _MOST_TRAINED_CELLS = 512
 _FOLDS, _HELD_OUT_ROWS = 5, 1500
+#: The search ends when so many doublings of the cells have brought no gain.
 _PATIENCE = 3
 
 
@@ -31,6 +31,14 @@ class MemoryCell(NamedTuple):
     key: dict[str, float]
     radius: float
     paratopes: dict[Any, Paratope]
+
+
+class _Trial(NamedTuple):
+    """A number of cells, tried on held-out rows. `losses` has one for each of those."""
+
+    cells: int
+    sharpness: float
+    losses: Array
 
 
 class CSAIMModel(RECSAModel):
@@ -129,7 +137,7 @@ class CSAIMModel(RECSAModel):
         alone = alone._replace(origin=origin)
         most = int(min(_MOST_TRAINED_CELLS, rows // 2, math.inf if wanted is None else wanted))
         count, self._sharpness = self._tried_on_held_out(samples, alone, most, generator)
-        self._memory = deque(growing(alone, samples, count if wanted is None else most), 1)[0]
+        *_, self._memory = growing(alone, samples, count if wanted is None else most)
         if wanted is not None and wanted > most:
             self._memory = completed(self._memory, samples, wanted)
 
@@ -152,16 +160,19 @@ class CSAIMModel(RECSAModel):
                 else self._evolve(kept, generator)[0]._replace(origin=alone.origin)
             )
             growths.append(growing(start, kept, most))
-        trials: list[tuple[int, float, Array]] = []
+        trials: list[_Trial] = []
         for memories in zip(*growths, strict=False):
             margins = [
                 m.margins(held.points[fold]) for m, fold in zip(memories, folds, strict=True)
             ]
-            trials.append((len(memories[0].keys), *best_sharpness(np.concatenate(margins), held)))
-            best = int(np.argmin([losses.mean() for *_, losses in trials]))
+            sharpness, losses = best_sharpness(np.concatenate(margins), held)
+            trials.append(_Trial(len(memories[0].keys), sharpness, losses))
+            best = int(np.argmin([trial.losses.mean() for trial in trials]))
             if self.n_cells is None and len(trials) > max(best, 3) + _PATIENCE:
                 break
         # Cells must earn their place: beat the antibody by half a standard error.
-        gains = trials[0][2] - trials[best][2]
-        best *= gains.mean() > gains.std() / math.sqrt(len(gains)) / 2
-        return trials[best if self.n_cells is None else -1][:2]
+        gains = trials[0].losses - trials[best].losses
+        if gains.mean() <= gains.std() / math.sqrt(len(gains)) / 2:
+            best = 0
+        chosen = trials[best if self.n_cells is None else -1]
+        return chosen.cells, chosen.sharpness

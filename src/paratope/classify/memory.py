@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.classify.base import Samples
-from paratope.classify.paratopes import responses, targets_of, with_threshold_input
+from paratope.classify.paratopes import responses, ridge_solution, targets_of, with_threshold_input
 from paratope.geometry.centres import group_means
 from paratope.geometry.metrics import Metric
 from paratope.runtime.arrays import Array
@@ -18,6 +18,7 @@ from paratope.runtime.parallel import chunks
 
 #: Cells are trained on a sample of at most this size, to save time.
 _TRAINING_ROWS = 30_000
+#: How many samples a cell learns from; and how many cells learn from each sample, on average.
 _LEAST_ATTRACTED, _MOST_ATTRACTED, _OVERLAP = 30, 600, 5.0
 #: A lead under this is doubtful; the targets are 1 and -1.
 _DOUBT = 0.5
@@ -48,16 +49,7 @@ class Memory(NamedTuple):
             return Metric("euclidean").table(points, keys)
         points, table = points - self.origin, np.empty((len(points), len(keys)), np.float32)
         for column, key in enumerate(keys - self.origin):
-            # Section IV-A rescales by the smallest entry, here of those that are 0 in neither.
-            usable = np.where((points != 0) & (key != 0), abs(points), np.inf)
-            rows, smallest = np.arange(len(points)), usable.argmin(axis=1)
-            has_one = usable[rows, smallest] < np.inf
-            factors = np.where(has_one, key[smallest], 1) / np.where(
-                has_one, points[rows, smallest], 1
-            )
-            table[:, column] = np.minimum(
-                np.linalg.norm(points * factors[:, None].astype(float) - key, axis=1), 1e18
-            )
+            table[:, column] = _rescaled_distances(points, key)
         return table
 
     def retrieved(self, points: Array) -> tuple[Array, Array]:
@@ -80,6 +72,18 @@ class Memory(NamedTuple):
         by_cell = cells >= 0
         sums[by_cell] += self.bends[cells[by_cell]] * gaps[by_cell, None]
         return np.where(by_cell[:, None], sums, responses(sums, self.is_slab))
+
+
+def _rescaled_distances(points: Array, key: Array) -> Array:
+    """Section IV-A scales each point so that its smallest entry equals the key's.
+
+    Entries that are 0 in either cannot serve, and a point with no other stays as it is.
+    """
+    usable = np.where((points != 0) & (key != 0), abs(points), np.inf)
+    rows, smallest = np.flatnonzero((usable < np.inf).any(axis=1)), usable.argmin(axis=1)
+    factors = np.ones(len(points))
+    factors[rows] = key[smallest[rows]] / points[rows, smallest[rows]]
+    return np.minimum(np.linalg.norm(points * factors[:, None] - key, axis=1), 1e18)
 
 
 def growing(memory: Memory, samples: Samples, most: int) -> Iterator[Memory]:
@@ -120,9 +124,12 @@ def completed(memory: Memory, samples: Samples, most: float) -> Memory:
     paratopes = np.zeros((len(radii), *memory.paratopes.shape[1:]), np.float32)
     paratopes[..., -1] = -targets_of(wrong)
     # These go first, so that each wins a tie with an older key at the same point.
-    pairs = zip((paratopes, wrong.points, radii, 0 * paratopes[..., 0]), memory[:4], strict=True)
-    paratopes, keys, radii, bends = map(np.concatenate, pairs)
-    return memory._replace(paratopes=paratopes, keys=keys, radii=radii, bends=bends)
+    return memory._replace(
+        paratopes=np.concatenate([paratopes, memory.paratopes]),
+        keys=np.concatenate([wrong.points, memory.keys]),
+        radii=np.concatenate([radii, memory.radii]),
+        bends=np.concatenate([np.zeros_like(paratopes[..., 0]), memory.bends]),
+    )
 
 
 def class_scores(margins: Array) -> Array:
@@ -157,7 +164,8 @@ def _trained(memory: Memory, antibody: Array, samples: Samples, targets: Array) 
     count, keys = len(samples.points), memory.keys
     size = min(int(np.clip(_OVERLAP * count / len(keys), _LEAST_ATTRACTED, _MOST_ATTRACTED)), count)
     pool = samples.points[: max(int(size * len(keys) / _OVERLAP), size)]
-    start = np.insert(antibody * (not memory.is_slab), -1, 0, axis=1)
+    # A slab is no start for a threshold. The distance to the key is one more input.
+    start = np.insert(np.zeros_like(antibody) if memory.is_slab else antibody, -1, 0, axis=1)
     squares = np.ascontiguousarray(memory.distances(pool, keys).T) ** 2
     # A key attracts the samples for which it is the nearest key, or nearly so.
     excess = squares - _RIVALRY * squares.min(axis=0)
@@ -182,18 +190,12 @@ def _trained(memory: Memory, antibody: Array, samples: Samples, targets: Array) 
 
 def _ridge(points: Array, targets: Array, weights: Array, start: Array) -> Array:
     """For each of several sets of samples, paratopes near `start` that fit its targets."""
-    shares = (weights / weights.sum(axis=1, keepdims=True))[..., None]
-    centre = (shares * points).sum(axis=1, keepdims=True)
-    offsets, slopes = points - centre, start[:, :-1].T
-    sums = offsets @ slopes
-    spread = (shares * offsets**2).sum(axis=(1, 2), keepdims=True) + 1e-12
-    decay = _STIFFNESS * spread * (shares**2).sum(axis=1, keepdims=True)
-    level = (shares * targets).sum(axis=1, keepdims=True)
-    roots = np.sqrt(shares)
-    a, errors = roots * offsets, roots * (targets - level - sums)
-    turned = a.transpose(0, 2, 1)
-    if a.shape[1] < a.shape[2]:  # the same solution, from the smaller system
-        slopes = slopes + turned @ np.linalg.solve(a @ turned + decay * np.eye(a.shape[1]), errors)
-    else:
-        slopes = slopes + np.linalg.solve(turned @ a + decay * np.eye(a.shape[2]), turned @ errors)
-    return np.concatenate([slopes, centre @ slopes - level], axis=1).transpose(0, 2, 1)
+    shares = (weights / weights.sum(axis=1, keepdims=True)).astype(points.dtype)[..., None]
+    centre, level, roots = shares.mT @ points, shares.mT @ targets, np.sqrt(shares)
+    offsets = points - centre
+    offsets *= roots
+    spread = np.einsum("ijk,ijk->i", offsets, offsets).astype(np.float64) + 1e-12
+    decay = _STIFFNESS * spread[:, None, None] * (shares.mT @ shares)
+    slopes = start[:, :-1].T
+    slopes = slopes + ridge_solution(offsets, roots * (targets - level) - offsets @ slopes, decay)
+    return np.concatenate([slopes, centre @ slopes - level], axis=1).mT

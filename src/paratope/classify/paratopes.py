@@ -24,7 +24,7 @@ def with_threshold_input(points: Array) -> Array:
 
 def targets_of(samples: Samples) -> Array:
     """1 or -1 for each row and paratope. Two classes share one paratope; more have one each."""
-    answered = np.arange(samples.classes)[samples.classes == 2 :]
+    answered = [1] if samples.classes == 2 else np.arange(samples.classes)
     return np.where(samples.labels[:, None] == answered, np.float32(1), np.float32(-1))
 
 
@@ -41,6 +41,7 @@ class Paratopes:
     targets: Array
     weights: Array
     is_slab: bool
+    #: Whether affinity is the share of right answers, and not its smooth stand-in.
     counts: bool
     step: float
     generator: "np.random.Generator"
@@ -98,6 +99,7 @@ def _affinities(
 def _vary(
     clones: Array, by_hypermutation: Array, choices: Array, draws: Array, step: float
 ) -> None:
+    """`choices` has four uniform numbers for each clone, and `draws` two for each weight."""
     size = clones.shape[1]
     for clone in range(len(clones)):
         chance, scale = choices[0, clone], choices[1, clone]
@@ -163,11 +165,23 @@ def _has_stalled(history: list[float]) -> bool:
 def _least_squares(inputs: Array, targets: Array, weights: Array) -> Array:
     """Ridge regression on the targets, with the shrinkage that affinity has."""
     roots = np.sqrt(weights, dtype=np.float64)[:, None]
-    scaled = roots * inputs
-    squares = scaled.T @ scaled
-    # The second term keeps equal columns of huge numbers from making it singular.
-    squares[np.diag_indices_from(squares)] += _SHRINKAGE + 1e-10 * squares.diagonal()
-    return np.linalg.solve(squares, scaled.T @ (roots * targets)).T
+    scaled, wanted = roots * inputs, roots * targets
+    # The second term keeps equal columns of huge numbers from making the system singular.
+    shrinkage = _SHRINKAGE + 1e-10 * np.einsum("ij,ij->j", scaled, scaled)
+    scaled /= np.sqrt(shrinkage)
+    return ridge_solution(scaled, wanted, 1.0).T / np.sqrt(shrinkage)
+
+
+def ridge_solution(inputs: Array, targets: Array, decay: Array | float) -> Array:
+    """The x of least ``|inputs @ x - targets|^2 + decay |x|^2``, for one problem or for a stack.
+
+    It comes from the smaller of two equivalent systems, so that time is linear in the other side.
+    """
+    turned, (rows, columns) = inputs.mT, inputs.shape[-2:]
+    if rows < columns:
+        dual = np.linalg.solve(inputs @ turned + decay * np.eye(rows), targets)
+        return turned @ dual.astype(inputs.dtype)
+    return np.linalg.solve(turned @ inputs + decay * np.eye(columns), turned @ targets)
 
 
 def _enough_of_each(samples: Samples) -> Samples:

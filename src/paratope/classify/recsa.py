@@ -14,6 +14,8 @@ from paratope.runtime.errors import InputError
 from paratope.runtime.parameters import Seed, choice, distance, whole_number
 from paratope.runtime.state import State, array_in, require
 
+MAX_CLONE_FACTOR = 100_000
+
 _SHARPNESSES = 2.0 ** np.arange(-4, 5, 0.25)
 _CALIBRATED_ROWS = 5000
 
@@ -148,8 +150,10 @@ class RECSAModel(Classifier):
                 "replaced_share",
             )
         )
-        if factor < 1 or share > 1:
-            raise InputError("clone_factor must be at least 1, and replaced_share at most 1")
+        if not 1 <= factor <= MAX_CLONE_FACTOR:
+            raise InputError(f"clone_factor must be from 1 to {MAX_CLONE_FACTOR:,}, not {factor:g}")
+        if share > 1:
+            raise InputError(f"replaced_share must be at most 1, not {share:g}")
         population = whole_number("population_size", self.population_size, pools)
         period = whole_number("replacement_period", self.replacement_period, 1)
         rules = PoolRules(population, pools, factor, balance, tolerance, share, period)
