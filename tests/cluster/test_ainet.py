@@ -42,6 +42,13 @@ def test_raw_frames_and_outliers():
     assert adjusted_rand_score(labels, AiNet(2).fit(frame).labels_) > 0.98
 
 
+@pytest.mark.parametrize("stray", [1e7, 1e12])
+def test_one_huge_value_leaves_the_clusters(stray):
+    rows, labels = make_blobs(600, 20, centers=4, cluster_std=3, random_state=0)
+    rows[0, 0] = stray
+    assert adjusted_rand_score(labels[1:], AiNet(4).fit(rows).labels_[1:]) == 1
+
+
 @pytest.mark.parametrize(
     "rows", [np.ones((50, 3)), np.ones((1, 2)), make_blobs(900, centers=1, random_state=0)[0]]
 )
@@ -101,6 +108,14 @@ def test_a_coin_flip_splits_no_cluster(sides, count):
     model = AiNet(count).fit(frame)
     assert adjusted_rand_score(labels, model.labels_) > 0.95
     assert model.predict(frame.assign(coin=sides[0])).tolist() == model.labels_.tolist()
+
+
+def test_a_column_that_does_not_count_has_no_say_however_large_it_is():
+    centres = [(25, 20), (25, 80), (55, 50), (85, 20), (85, 80)]
+    frame = pd.DataFrame(make_blobs(600, centers=centres, cluster_std=5, random_state=0)[0])
+    frame = frame.set_axis(["a", "b"], axis=1).assign(c=np.random.default_rng(0).normal(size=600))
+    model = AiNet(5).fit(frame)
+    assert model.predict(frame.assign(c=1000)).tolist() == model.labels_.tolist()
 
 
 def test_a_category_counts_if_other_columns_bear_on_it_or_it_is_kept():

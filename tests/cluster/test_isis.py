@@ -188,3 +188,10 @@ def test_pillows_booleans_are_bits_though_their_bytes_are_255():
     bitmaps, _ = glyphs(3, 1)
     pillows = (bitmaps.astype(np.uint8) * 255).view(bool)
     assert np.array_equal(Isis().fit(pillows).patterns_, Isis().fit(bitmaps).patterns_)
+
+
+def test_one_huge_value_does_not_change_the_chosen_level():
+    draw, labels = np.random.default_rng(0), np.arange(200) % 4
+    rows = draw.normal(0, 10, (4, 20))[labels] + draw.normal(size=(200, 20))
+    rows[0, 0] = 1e12
+    assert adjusted_rand_score(labels[1:], RaIsis().fit(rows).labels_[1:]) == 1

@@ -35,6 +35,15 @@ def test_searches_equal_the_dense_table(both_engines, name, axes, count, seed):
     assert np.array_equal(metric.within(items, cells, radii)[:2], np.nonzero(table <= radii))
 
 
+@pytest.mark.parametrize("far", [1, 20])
+def test_far_points_do_not_blur_the_search_among_the_others(far):
+    points = np.random.default_rng(0).normal(size=(40, 20)).astype(np.float32)
+    points[:far, 0] += 1e6
+    table, metric = cdist(points, points), Metric("euclidean")
+    assert np.array_equal(metric.nearest(points, points, 3)[1], np.argsort(table)[:, :3])
+    assert np.array_equal(metric.within(points, points, np.full(40, 6))[:2], np.nonzero(table <= 6))
+
+
 @given(st.integers(0, 999))
 def test_thinning_equals_its_definition(both_engines, seed):
     rng = np.random.default_rng(seed)

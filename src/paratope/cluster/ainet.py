@@ -15,7 +15,7 @@ from paratope.geometry.affinity import nearest
 from paratope.runtime.arrays import Array, distinct_rows
 from paratope.runtime.errors import InputError, counted, printable, remarks
 from paratope.runtime.kernels import choose_engine
-from paratope.runtime.parallel import check_jobs, chunks, parallel_map
+from paratope.runtime.parallel import check_jobs, chunks, parallel_map, serial_blas
 from paratope.runtime.parameters import Seed, distance, generator, whole_number
 from paratope.runtime.progress import report
 from paratope.runtime.state import State, array_in, require
@@ -107,16 +107,19 @@ class AiNetModel(Model, HasSchema):
                 # All cells are then alike on its axes, which so have no say in `predict` either.
                 antigens[:, vectors.axes.column == column] = 0
         distinct, antigens = len(distinct_rows(antigens)[0]), spread_piles(antigens, draws)
-        if antigens.shape[1] > 3:  # no thin shapes need every row, and means are less noisy
+        if antigens.shape[1] > 3:
+            # Only thin shapes need a cell for each row. Elsewhere, means of rows are less noisy.
             most = min(most, max(len(antigens) // 2, 10, 3 * (count or 0)))
-        cells = grow_network(antigens, most, passes, suppression, death, draws)
+        with serial_blas():
+            cells = grow_network(antigens, most, passes, suppression, death, draws)
         if count and count > min(len(cells), distinct):
             raise InputError(
                 f"n_clusters is {count}, but {counted(distinct, 'distinct row')} "
                 f"(n_samples={len(points)}) gave only {counted(min(len(cells), distinct), 'cell')}"
             )
         report("cutting the network", 0)
-        self.parents_, labels = tree.clustered(antigens, cells, count, self.n_jobs)
+        with serial_blas():
+            self.parents_, labels = tree.clustered(antigens, cells, count, self.n_jobs)
         self._vectors = vectors
         self._cells = cells
         owners = self._nearest_cells(points)
@@ -147,8 +150,12 @@ class AiNetModel(Model, HasSchema):
         return self._vectors.schema
 
     def _nearest_cells(self, points: Array) -> Array:
+        # An axis on which all cells are alike adds the same to every distance, but a large value
+        # there would drown the other axes in rounding.
+        varies = np.ptp(self._cells, axis=0) > 0
+
         def work(part: slice) -> Array:
-            return nearest(points[part].T, self._cells, 1)[1][0]
+            return nearest(points[part].T[varies], self._cells[:, varies], 1)[1][0]
 
         choose_engine(len(points) * self._cells.size / 80)
         return np.concatenate(parallel_map(work, chunks(len(points), 1 << 14), self.n_jobs))

@@ -148,6 +148,7 @@ class IsisModel(PatternModel):
         """Fit, and return the antigens as points."""
         is_printed = choice("method", self.method, ("seeded", "printed")) == "printed"
         threshold = None if self.threshold is None else distance("threshold", self.threshold)
+        # Systems may feed this one with their antibodies.
         is_fed = (
             isinstance(X, list | tuple) and len(X) > 0 and all(isinstance(x, IsisModel) for x in X)
         )
@@ -219,15 +220,15 @@ class IsisModel(PatternModel):
         members, owners, distances = self._encoder.metric.within(antigens, *memory[:2])
         order = np.argsort(owners, kind="stable")
         members, owners, distances = members[order], owners[order], distances[order]
+        # The share of its threshold that each match takes.
         strain = distances / np.maximum(memory.thresholds[owners], 1e-30)
         stays = np.ones(len(memory.points), bool)
         if memory.patterns is None and len(members):
             # Suppression: an antibody goes if earlier ones match all that it is best for.
             is_best = np.zeros(len(members), bool)
             is_best[_least_of_each(members, strain)] = True
-            stays[:] = False
             covering = not_covered(owners, members, is_best, exclusive=False)
-            stays[: len(covering)] = covering
+            stays = np.pad(covering, (0, len(stays) - len(covering)))  # the last may match nothing
             is_kept = stays[owners]
             members, strain, owners = members[is_kept], strain[is_kept], owners[is_kept]
             owners = (np.cumsum(stays) - 1)[owners]

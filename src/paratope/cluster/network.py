@@ -31,6 +31,7 @@ def grow_network(
         return antigens
     low, high = antigens.min(axis=0), antigens.max(axis=0)
     sample = antigens[: _PRESENTED_PER_CELL * max_cells]
+    # To each antigen's six nearest others.
     gaps = Metric("euclidean").nearest(sample, sample, 7)[0][:, 1:]
     if suppression is None:
         # One fixed radius would erase density. These reach as many antigens wherever they are.
@@ -40,18 +41,18 @@ def grow_network(
     else:
         radii = np.full(len(sample), suppression)
     limits = np.maximum(radii, gaps[:, -1] / 4) if death is None else death
+    least_radius = 0.01 * np.median(gaps) + 1e-30  # a mean would follow one stray row
     cells, cell_radii = np.empty((0, antigens.shape[1]), np.float32), np.empty(0)
     for number in range(passes):
         report("growing the network", number / passes)
         newcomers = generator.uniform(low, high, (_RANDOM_CELLS, len(low))).astype(np.float32)
         clones = _best_clones(sample, np.vstack([cells, newcomers]), generator)
         lives = np.linalg.norm(clones - sample, axis=1) <= limits
-        lives[0] |= not len(cells)
+        if not len(cells):
+            lives[0] = True
         cells, cell_radii = np.vstack([cells, clones[lives]]), np.append(cell_radii, radii[lives])
         while len(kept := thinned(cells, cell_radii)) > max_cells:
-            radii, cell_radii = (
-                np.maximum(1.1 * r, 0.01 * gaps.mean()) for r in (radii, cell_radii)
-            )
+            radii, cell_radii = (np.maximum(1.1 * r, least_radius) for r in (radii, cell_radii))
         # A cell that is nearest no antigen dies; the others settle among theirs.
         cells, is_stimulated = recentred(
             (sample if number < passes - 1 else antigens).T, cells[kept]

@@ -127,7 +127,10 @@ class PatternModel(Model):
             ) from None
         patterns = np.asarray(X) if is_bitmaps else self._frame(X, fitting=fitting).matrix
         if patterns.dtype.kind not in "bu":
-            patterns = patterns.astype(np.float32 if is_bitmaps else np.float64)
+            try:
+                patterns = patterns.astype(np.float32 if is_bitmaps else np.float64)
+            except (TypeError, ValueError):
+                raise InputError("the patterns must be numbers") from None
             if not (abs(patterns) < 1e15).all():
                 raise InputError("the patterns have NaN, infinity or a number past 1e15")
         return patterns.astype(np.uint8) if patterns.dtype == bool else patterns

@@ -81,7 +81,10 @@ class RaIsisModel(Model):
         self.n_jobs = n_jobs
 
     def fit(self, X: Any, y: Any = None, *, initial: Any = None, self_patterns: Any = None) -> Self:
-        """raCreate. The arguments are those of `Isis.fit`; `self_patterns` hold at every level."""
+        """Build the levels, as the paper's raCreate does.
+
+        The arguments are those of `Isis.fit`; `self_patterns` hold at every level.
+        """
         draws = generator(self.random_state)
         most = self.max_levels
         if most is None:
@@ -135,7 +138,7 @@ class RaIsisModel(Model):
         return self._lifted(self.levels_[0].labels_, level)
 
     def clusters(self, level: int) -> list[Array]:
-        """raCluster: the items under each antibody of this level. Clusters may overlap."""
+        """The items under each antibody of this level (raCluster). Clusters may overlap."""
         self._check_fitted()
         first, *higher = self._up_to(level)
         clusters = first.clusters_
@@ -194,7 +197,8 @@ def _silhouette(points: Array, labels: Array, sample: Array) -> float:
     groups, labels = np.unique(labels, return_inverse=True)
     if len(groups) < 2:
         return -1.0
-    points = points - points.mean(axis=0)
+    # Squares are only as exact as they are small, so a stray point must not move the origin.
+    points = points - np.median(points[sample[:100]], axis=0)
     squares = np.einsum("ij,ij->i", points, points)
     centres, sizes = group_means(points, labels, len(groups))
     means = (
@@ -206,6 +210,7 @@ def _silhouette(points: Array, labels: Array, sample: Array) -> float:
     near = np.sqrt(np.maximum(means[rows, own], 0) * sizes[own] / np.maximum(sizes[own] - 1, 1))
     means[rows, own] = np.inf
     far = np.sqrt(np.maximum(means.min(axis=1), 0))
-    widths = (far - near) / np.maximum(np.maximum(near, far), 1e-30) * (sizes[own] > 1)
+    widths = (far - near) / np.maximum(np.maximum(near, far), 1e-30)
+    widths[sizes[own] == 1] = 0
     # Splitting off a few outliers gives a wide silhouette, and says nothing about the rest.
     return float(widths.mean() * min(3 * (1 - sizes.max() / len(points)), 1))

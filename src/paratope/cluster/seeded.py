@@ -14,10 +14,13 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.progress import report
 
 _NEIGHBOURS = 24
+#: How crowded an antigen is comes from its distances to so many nearest others.
 _CROWD = 5
 #: A triple at equal distances d has its middle at 0.58 d from each, and any number at 0.71 d.
 _SHARE_OF_NEAREST = 0.78
+#: Crowding changes a threshold by this factor at most, either way.
 _MOST_CROWDING = 1.5
+#: A group lies well apart if the next antigen is so many times as far as its last member.
 _APART = 1.6
 _ROUNDING = 1 + 1e-5
 
@@ -65,6 +68,7 @@ def mature(
     initial: Array | None,
     selves: Array | None,
 ) -> Antibodies:
+    """Antibodies that match every antigen, as far as that is possible without matching `selves`."""
     near = neighbourhood(antigens, metric, threshold)
     is_waiting = np.ones(len(antigens), bool)
     memory = [Antibodies(antigens[:0], np.empty(0))]
@@ -161,11 +165,9 @@ def _group_sizes(near: Neighbourhood, seeds: Array, is_waiting: Array) -> Array:
     is_apart = distances[:, 3:] > _APART * distances[:, 2:-1]
     is_apart &= np.logical_and.accumulate(is_waiting[near.numbers[seeds]], axis=1)[:, 2:-1]
     is_apart &= distances[:, 2:-1] < 4 * np.median(near.thresholds)
-    return (
-        np.where(is_apart.any(axis=1), is_apart.argmax(axis=1) + 3, 0)
-        if is_apart.size
-        else np.zeros(len(seeds), int)
-    )
+    if not is_apart.size:
+        return np.zeros(len(seeds), int)
+    return np.where(is_apart.any(axis=1), is_apart.argmax(axis=1) + 3, 0)
 
 
 def _consensus(antigens: Array, group: Array, means: Array) -> Array:

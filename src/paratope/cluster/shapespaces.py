@@ -13,7 +13,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError
 from paratope.runtime.kernels import choose_engine, kernel, lanes
 from paratope.runtime.parallel import chunks, parallel_map
-from paratope.runtime.parameters import choice
+from paratope.runtime.parameters import choice, number_array
 
 SHAPESPACES = ("identity", "convolution", "fourier", "strokes")
 
@@ -33,17 +33,18 @@ class Shapespace:
         """For patterns that are bitmaps (2 dimensions) or vectors (1)."""
         if not callable(kind):
             choice("shapespace", kind, ("auto", *SHAPESPACES))
-            kind = ("identity", "strokes")[dimensions - 1] if kind == "auto" else kind
+            if kind == "auto":
+                kind = "identity" if dimensions == 1 else "strokes"
             if dimensions == 1 and kind != "identity":
                 raise InputError(f"the {kind} shapespace needs bitmaps, not vectors")
-        weights = (
-            np.ones((3, 3), np.float32) if weights is None else np.asarray(weights, np.float32)
-        )
+        weights = np.ones((3, 3)) if weights is None else number_array("kernel", weights)
+        if not (abs(weights) < 1e15).all():
+            raise InputError("kernel has NaN, infinity or a number past 1e15")
         if weights.ndim != 2 or not all(side % 2 for side in weights.shape):
             raise InputError(
                 f"kernel must be a matrix with odd sides, not of shape {weights.shape}"
             )
-        return cls(kind, weights, n_jobs)
+        return cls(kind, weights.astype(np.float32), n_jobs)
 
     def equals(self, other: "Shapespace") -> bool:
         return self.kind == other.kind and np.array_equal(self.weights, other.weights)

@@ -122,7 +122,7 @@ def cut(network: Network, parents: Array, count: int | None) -> Clusters:
         volume, size = (np.append(0, each[members].cumsum()) for each in (volumes, sizes))
         below, held = volume[high] - volume[low], size[high] - size[low]
         costs = severed * (1 / np.maximum(below, 1e-9) + 1 / np.maximum(volume[-1] - below, 1e-9))
-        costs += 1e6 * (np.minimum(held, size[-1] - held) < _LEAST_ANTIGENS)
+        costs[np.minimum(held, size[-1] - held) < _LEAST_ANTIGENS] += 1e6  # only as a last resort
         side = slice(low[costs.argmin()], high[costs.argmin()])
         return costs.min(), members[side], np.delete(members, side)
 
@@ -143,7 +143,7 @@ def cut(network: Network, parents: Array, count: int | None) -> Clusters:
 def _clear_cuts(costs: list[float]) -> int:
     """How many cuts come before the largest step up in cost; none if no step stands out."""
     levels = np.minimum(np.maximum.accumulate(costs), 1) + _FREE if costs else np.ones(1)
-    steps = (levels[1:] / levels[:-1]) * (levels[:-1] < 0.25)
+    steps = np.where(levels[:-1] < 0.25, levels[1:] / levels[:-1], 0)  # dearer cuts part nothing
     clear = int(steps.argmax()) + 1 if steps.max(initial=0) >= _CLEAR_STEP else 0
     return max(clear, int((levels[: len(costs)] < _FREE + 5e-4).sum()))  # these sever no link
 

@@ -1,7 +1,7 @@
 """Distances between points that are rows, and searches that hold no table of all pairs."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,11 @@ _EUCLIDEAN, _MANHATTAN, _HAMMING = range(3)
 _ENTRIES_PER_PART = 1 << 20
 _BLOCK = 64
 _AXES_FOR_BLAS = 16
+#: The error of a squared distance by BLAS, as a share of the points' own squares; and the share of
+#: that distance which is too little to matter.
+_ROUNDING, _SMALL_ERROR = 1e-5, 0.1
+
+Result = TypeVar("Result")
 
 
 class Metric(NamedTuple):
@@ -41,11 +46,14 @@ class Metric(NamedTuple):
         """Distances and numbers of each item's `k` nearest cells, nearest first."""
         items, cells = self._seen(items), self._seen(cells)
 
-        def nearest_in(part: slice, keys: Array) -> tuple[Array, Array]:
+        def nearest_in(part: slice, keys: Array, errors: Array) -> tuple[Array, Array]:
             numbers = smallest(keys, k)
-            distances = self.between(
-                items, np.arange(part.start, part.stop)[:, None], cells, numbers
-            )
+            # Where rounding is not small beside the distances, it may have picked the wrong cells.
+            is_unsure = errors > _SMALL_ERROR * abs(keys[np.arange(len(keys)), numbers[:, -1]])
+            if is_unsure.any():
+                numbers[is_unsure] = smallest(self.table(items[part][is_unsure], cells), k)
+            rows = np.arange(part.start, part.stop)[:, None]
+            distances = self.between(items, rows, cells, numbers)
             order = np.argsort(distances, axis=1, kind="stable")
             return np.take_along_axis(distances, order, 1), np.take_along_axis(numbers, order, 1)
 
@@ -56,15 +64,12 @@ class Metric(NamedTuple):
         """Each item and cell that are at most that cell's radius apart, and their distance."""
         if not len(cells):
             return np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32)
-        slack = 1e-5 * max(
-            float(_squares(points - cells.mean(axis=0)).max()) for points in (items, cells)
-        )
-        limits = radii**2 + slack if self._uses_blas(cells) else radii
-        found = self._from_rough_tables(
-            items,
-            cells,
-            lambda part, keys: np.flatnonzero(keys <= limits) + part.start * len(cells),
-        )
+        limits = radii**2 * (1 + 4 * _ROUNDING) if self._uses_blas(cells) else radii
+
+        def candidates(part: slice, keys: Array, errors: Array) -> Array:
+            return np.flatnonzero(keys - errors[:, None] <= limits) + part.start * len(cells)
+
+        found = self._from_rough_tables(items, cells, candidates)
         rows, columns = np.divmod(np.concatenate(found), len(cells))
         distances = self.between(items, rows, cells, columns)
         is_near = distances <= radii[columns]
@@ -93,33 +98,41 @@ class Metric(NamedTuple):
         return result
 
     def _from_rough_tables(
-        self, items: Array, cells: Array, digest: Callable[[slice, Array], Any]
-    ) -> list[Any]:
-        """Of each part of the table; from BLAS they are squared, and only fit to pick
-        candidates."""
+        self, items: Array, cells: Array, digest: Callable[[slice, Array, Array], Result]
+    ) -> list[Result]:
+        """`digest` of each part of the items, their rows of the table, and each row's error.
+
+        With many axes, the table comes from BLAS. It is then squared, and only fit to pick
+        candidates.
+        """
         choose_engine(10 * len(items) * len(cells))
         items, cells = self._seen(items), self._seen(cells)
         if not self._uses_blas(cells):
             columns = np.ascontiguousarray(cells.T)
+
+            def exactly(part: slice) -> Result:
+                table = self._table(items[part], columns)
+                return digest(part, table, np.zeros(len(table), np.float32))
+
             parts = chunks(len(items), _ENTRIES_PER_PART // len(cells))
-            return parallel_map(
-                lambda part: digest(part, self._table(items[part], columns)), parts, self.n_jobs
-            )
-        middle = cells.mean(axis=0)
+            return parallel_map(exactly, parts, self.n_jobs)
+        # Errors grow with the distance from the origin, which one stray cell must not move.
+        middle = np.median(cells[:: len(cells) // 16 + 1], axis=0)
         # Two more axes make the product add both squared lengths by itself.
         cells = cells - middle
         cells = np.vstack([cells.T, np.ones(len(cells), np.float32), _squares(cells)])
 
-        def digested(part: slice) -> Any:
+        def roughly(part: slice) -> Result:
             rows = items[part] - middle
-            ones = np.ones(len(rows), np.float32)
-            return digest(part, np.column_stack([-2 * rows, _squares(rows), ones]) @ cells)
+            squares, ones = _squares(rows), np.ones(len(rows), np.float32)
+            table = np.column_stack([-2 * rows, squares, ones]) @ cells
+            return digest(part, table, _ROUNDING * squares)
 
         parts = chunks(len(items), max((1 << 19) // cells.shape[1], len(cells) // 2))
         if len(parts) == 1 or self.n_jobs in (None, 1):
-            return list(map(digested, parts))
+            return list(map(roughly, parts))
         with serial_blas():
-            return parallel_map(digested, parts, self.n_jobs)
+            return parallel_map(roughly, parts, self.n_jobs)
 
 
 def _squares(points: Array) -> Array:
@@ -180,8 +193,10 @@ def _pairs(
 
 @helper
 def _bound(row: Array, k: int, least: Array) -> float:
-    """A value that at least `k` keys do not pass, and seldom many more: the k-th of lanes'
-    minima."""
+    """A value that at least `k` keys do not pass, and seldom many more.
+
+    It is the k-th smallest of the minima of `_BLOCK` interleaved parts of the row.
+    """
     if len(row) < 2 * _BLOCK or 2 * k > _BLOCK:
         return np.inf
     for lane in lanes(_BLOCK):

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from paratope.geometry.affinity import add_squared_gaps
+from paratope.geometry.affinity import squared_distances
 from paratope.runtime.arrays import Array, offsets_of
-from paratope.runtime.kernels import kernel, lanes
+from paratope.runtime.kernels import kernel
 
 
 def thinned(cells: Array, radii: Array) -> Array:
@@ -15,10 +15,11 @@ def thinned(cells: Array, radii: Array) -> Array:
 
 
 def not_covered(owners: Array, antigens: Array, needs: Array, *, exclusive: bool) -> Array:
-    """Which cells stay when each, in turn, takes its antigens. `owners` is sorted.
+    """Which cells stay when each, in turn, takes the antigens that it matches.
 
-    If `exclusive`, a cell stays when all of its antigens are free; otherwise, when any that it
-    `needs` is.
+    The arrays have an entry for each match: its cell, in ascending order, its antigen, and whether
+    the cell needs that one. A cell stays if any antigen that it needs is not yet taken or, if
+    `exclusive`, when none is taken.
     """
     offsets = offsets_of(np.bincount(owners))
     stays, is_taken = np.zeros(len(offsets) - 1, bool), np.zeros(antigens.max() + 1, bool)
@@ -32,10 +33,7 @@ def _thin(cells: Array, radii: Array, kept: Array) -> int:
     squares = np.empty(len(cells), np.float32)
     size = 0
     for cell in range(len(cells)):
-        for lane in lanes(size):
-            squares[lane] = 0
-        for axis in range(len(columns)):
-            add_squared_gaps(columns[axis], size, cells[cell, axis], squares)
+        squared_distances(columns, size, cells[cell], squares)
         if not (squares[:size] <= radii[cell] * radii[cell]).any():
             for axis in range(len(columns)):
                 columns[axis, size] = cells[cell, axis]
