@@ -1,9 +1,6 @@
 """Drives the counting kernels for one self set and one size of alphabet."""
 
-import threading
-from collections.abc import Callable, Hashable
 from functools import partial
-from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +12,7 @@ from paratope.repertoire.layers import (
     node_starts,
     plan_bridges,
 )
+from paratope.repertoire.once import BuiltOnce
 from paratope.repertoire.residues import WORD, combine, moduli_above
 from paratope.repertoire.trie import Trie, Walk
 from paratope.runtime.arrays import Array, distinct_rows
@@ -27,9 +25,6 @@ MAX_WEIGHTS = 250_000_000
 _MAX_BRIDGE_ENTRIES = 1 << 25  # 256 MB
 _SWEEP_BYTES = 1 << 19  # both buffers of a sweep should stay in the second-level cache
 _NO_TABLE = np.empty(0, np.int64)
-_building = threading.RLock()
-
-Value = TypeVar("Value")
 
 
 def strings_sharing(n: int, k: int, alphabet_size: int) -> int:
@@ -55,7 +50,7 @@ class ContiguousCounter:
         widest = int(self._forward.states.max())
         self._lanes = min(max(_SWEEP_BYTES // (16 * widest) // 16 * 16, 16), 128)
         self._strings_seen = 0
-        self._built: dict[Hashable, Any] = {}
+        self._built = BuiltOnce()
 
     def size(self) -> int:
         moduli = self._moduli(0)
@@ -73,7 +68,7 @@ class ContiguousCounter:
         fits = self._bridges.entries * len(moduli) <= _MAX_BRIDGE_ENTRIES
         if k >= self.r and fits and self._table_repays(k):
             for modulus in moduli:
-                self._once(("table", modulus), partial(self._table, modulus))
+                self._built.get_or_build(("table", modulus), partial(self._table, modulus))
         if self._needs_no_sweep(k):
             return (1 << 18) // self.n
         # Only some strings need a sweep, so it takes many to fill the lanes with like spans.
@@ -174,7 +169,7 @@ class ContiguousCounter:
             )  # fmt: skip
             return weights
 
-        return self._once(("weights", modulus, backward, only_reach), weigh)
+        return self._built.get_or_build(("weights", modulus, backward, only_reach), weigh)
 
     def _moduli(self, k: int) -> list[int]:
         def choose() -> list[int]:
@@ -187,14 +182,7 @@ class ContiguousCounter:
                 )
             return moduli
 
-        return self._once(("moduli", k), choose)
-
-    def _once(self, key: Hashable, build: Callable[[], Value]) -> Value:
-        if key not in self._built:
-            with _building:
-                if key not in self._built:
-                    self._built[key] = build()
-        return self._built[key]
+        return self._built.get_or_build(("moduli", k), choose)
 
 
 def _buffers(layers: Layers, width: int) -> tuple[Array, Array]:

@@ -1,6 +1,5 @@
 """The compressed set of all detectors that selection leaves (Elberfeld and Textor 2011)."""
 
-import threading
 from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property, partial
 from typing import Any, TypeVar
@@ -10,6 +9,7 @@ import numpy as np
 from paratope.data.model import Model, parameters_of
 from paratope.data.sequences import Alphabet, Sequences, Windows, encode
 from paratope.repertoire.detectors import WILDCARD, Counter, Detectors, draw_ranks
+from paratope.repertoire.once import BuiltOnce, building
 from paratope.repertoire.residues import as_floats
 from paratope.repertoire.rules import RULES
 from paratope.repertoire.rules.base import without_unknown
@@ -24,7 +24,6 @@ from paratope.runtime.state import State
 MAX_TOTAL_COUNT = 10_000_000_000
 
 _LISTED_AT_ONCE = 1024
-_building = threading.RLock()
 
 Built = TypeVar("Built", bound=Counter)
 
@@ -109,10 +108,10 @@ class Repertoire(Model):
         if not len(self._alphabet):
             raise InputError("the alphabet is empty: there are no symbols to make detectors of")
         self._as_letters = sequences.tokens is None and self._alphabet.is_letters
-        self._built: dict[Hashable, Any] = {}
+        self._built = BuiltOnce()
         if selection == "weighted":
             self._own = without_unknown(self._coded_self())
-            self._counter(len(self._alphabet))
+            self._counter(len(self._alphabet))  # so that a job past the limits is refused now
         else:
             self._own = self._rule.learn(self._coded_self())
 
@@ -223,6 +222,7 @@ class Repertoire(Model):
 
     def _state(self) -> State:
         """The parameters hold all else, and selecting again is quicker than reading its tables."""
+        # This refuses symbols that a model file cannot hold.
         Alphabet([*self._alphabet.symbols, *self._sequences.symbols()]).state()
         return {"infers_alphabet": self._infers_alphabet}
 
@@ -319,7 +319,7 @@ class Repertoire(Model):
     def _count(self, k: int, alphabet_size: int, codes: Array) -> Array:
         counter = self._counter(alphabet_size)
         if alphabet_size > len(self._alphabet):
-            with _building:
+            with building:
                 counter.prepare(len(codes), k)
         return counter.count(codes, k)
 
@@ -338,8 +338,5 @@ class Repertoire(Model):
         return self._once(self._rule.select, alphabet_size, self.selection != "negative")
 
     def _once(self, build: Callable[..., Built], *arguments: int) -> Built:
-        if (key := (build.__name__, *arguments)) not in self._built:
-            with _building:
-                if key not in self._built:
-                    self._built[key] = build(self._own, *arguments)
-        return self._built[key]
+        key = (build.__name__, *arguments)
+        return self._built.get_or_build(key, partial(build, self._own, *arguments))

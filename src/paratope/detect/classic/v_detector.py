@@ -12,8 +12,8 @@ from paratope.detect.classic.censoring import gather
 from paratope.detect.classic.negative_selection import MAX_DETECTORS
 from paratope.geometry.affinity import clearance
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import counted, warn
-from paratope.runtime.parameters import Seed, choice, share, whole_number
+from paratope.runtime.errors import InputError, counted, warn
+from paratope.runtime.parameters import Seed, share, whole_number
 from paratope.runtime.state import State
 
 
@@ -82,7 +82,8 @@ class VDetectorModel(ClassicModel):
         p = share("coverage", self.coverage)
         quantile = NormalDist().inv_cdf(share("confidence", self.confidence))
         most = whole_number("max_detectors", self.max_detectors, 1, MAX_DETECTORS)
-        choice("boundary_aware", str(self.boundary_aware), ("True", "False"))
+        if not isinstance(self.boundary_aware, bool | np.bool_):
+            raise InputError(f"boundary_aware must be True or False, not {self.boundary_aware!r}")
         self_radius = np.float32(self_radius_of(selves, self.self_radius, draws))
         # A round of n gives the statistic sqrt(n q / p) at most, which must be able to pass.
         n = math.ceil(max(5 / p, 5 / (1 - p), 1.25 * quantile**2 * p / (1 - p)) - 1e-9)

@@ -62,7 +62,7 @@ class WindowScorer:
             repertoire = self._repertoire(width)
             repertoire.n_jobs = n_jobs
             matches = repertoire.count_array(windows)
-        else:
+        else:  # the empty detector survives unless self has an empty sequence
             matches = np.full(len(windows), self.normal.lengths.all(), np.uint64)
         rule = ALL_RULES[self.rule](self.n, self.r)
         return rule.window_scores(matches, width, len(self._alphabet)), counts

@@ -100,7 +100,8 @@ class StringRule(Rule):
         return Difference(*(self.survivors(own, alphabet_size, r) for r in (self.r, r_positive)))
 
     def threshold(self, name: str, value: int) -> int:
-        return whole_number(name, value, int(name == "r_positive"), self.n)
+        # At 0, every detector matches: that can be counted, but would select nothing.
+        return whole_number(name, value, 1 if name == "r_positive" else 0, self.n)
 
     def written(self, places: list[int], symbols: Item) -> Item:
         return symbols
@@ -112,6 +113,7 @@ class StringRule(Rule):
 
 
 def without_unknown(own: SelfStrings) -> SelfStrings:
+    """The self strings whose symbols are all in the alphabet."""
     if not (own.codes == own.unknown).any():
         return own
     spoilt = own.unknown_windows(own.n) > 0
