@@ -105,16 +105,18 @@ class Learner:
         return profile, held_out
 
     def profile_without(self, fold: int) -> Profile:
+        """It can judge only the variants of that fold."""
         copies = self.folds.copies_without(fold, self.copies)
         # Tolerance grows with the number of items, so it is scaled to that of the final profile.
         # Blocks are too few for so fine a correction, and their scores are safer too high.
-        return self._profile(copies, 1.0 if self.folds.reach else self.copies.sum() / copies.sum())
+        scale = 1.0 if self.folds.reach else self.copies.sum() / copies.sum()
+        return self._profile(copies, self.folds.held(fold), scale)
 
-    def _profile(self, copies: Array, scale: float = 1.0) -> Profile:
+    def _profile(self, copies: Array, judged: Array | None = None, scale: float = 1.0) -> Profile:
         normal, vectors = self.normal, self._prototypes.vectors
         return Profile(
             normal,
-            self._paths.order(copies, self._drift, self._exposure * scale),
+            self._paths.order(copies, self._drift, self._exposure * scale, judged),
             self._prototypes.composition(copies),
             self._steps.with_added(vectors, copies - normal.copies),
             np.unique(normal.variants.lengths[copies > 0]),
@@ -156,8 +158,9 @@ class Learner:
         is_doubted &= is_rare if is_tail else copies < self._recurring
         if not is_doubted.any():
             return is_doubted
-        doubted = self.normal.coded.take(np.flatnonzero(is_doubted))
-        results = self._profile(np.where(is_doubted, 0, copies)).judge(doubted)[0]
+        doubted = np.flatnonzero(is_doubted)
+        profile = self._profile(np.where(is_doubted, 0, copies), doubted)
+        results = profile.judge(self.normal.coded.take(doubted))[0]
         results[:, UNKNOWN] = 0
         measurements[:, is_doubted] = results[:, : len(VIEWS)].T
         weights = self._evidence.weight.copy()

@@ -57,7 +57,7 @@ class Order:
     def is_unknown(self) -> Array:
         """For each code, whether no learnt item has it."""
         is_unknown = np.ones(self.trie.boundary + 1, bool)
-        singles = np.flatnonzero(self.trie.depth == 1)
+        singles = self.trie.singles
         is_unknown[self.trie.symbol[singles]] = self.facts[singles, _OCCURRENCES] == 0
         return is_unknown[:-1]
 
@@ -127,21 +127,43 @@ class Paths:
         _count(self._nodes, self._offsets, copies, self._counts)
         self._counts[:, _SCRATCH] = 0
 
-    def order(self, copies: Array, drift: float, exposure: float) -> Order:
-        """When self has this many copies of each variant, and each stands for `exposure` items."""
+    def order(self, copies: Array, drift: float, exposure: float, judged: Array | None) -> Order:
+        """When self has this many copies of each variant, and each stands for `exposure` items.
+
+        If only some variants are to be `judged`, any step that they do not take is left at NaN.
+        """
         trie, counts = self.trie, self._counts.copy()
+        link, depth = trie.link.view(np.uint32), trie.depth.view(np.uint32)
         _count(self._nodes, self._offsets, copies - self._copies, counts)  # mostly zeros
-        facts, factors = np.empty((len(trie), 4), np.float32), np.empty((2, len(trie)))
-        parent, link, depth = (
-            each.view(np.uint32) for each in (trie.parent, trie.link, trie.depth)
-        )
-        rare = np.ones((trie.max_depth + 1, 6), np.int64)
+        facts, rare = np.empty((len(trie), 4), np.float32), np.ones((trie.max_depth + 1, 6), int)
         _complete_counts(link, depth, exposure, counts, facts, rare)
-        _kneser_ney(parent, link, depth, counts, _discounts(rare), 1 / (trie.boundary + 1), factors)
-        np.log(factors, out=factors)
+
+        is_needed = np.full(len(trie), judged is None)
+        if judged is not None:
+            _mark_stretches(self._nodes, self._offsets, judged, link, is_needed)
+        needed, factors = np.flatnonzero(is_needed), np.empty((2, len(trie)))
+        nodes, uniform = (trie.parent.view(np.uint32), link, depth), 1 / (trie.boundary + 1)
+        _kneser_ney(nodes, counts, _discounts(rare), uniform, needed, factors)
+        rows = slice(None) if judged is None else needed
         for column in (_ENTER, _LEAVE):
-            np.negative(factors[column], out=facts[:, column])
+            logarithms = factors[column][rows]
+            np.log(logarithms, out=logarithms)
+            facts[:, column][rows] = np.negative(logarithms, out=logarithms)
         return Order(trie, facts, drift)
+
+
+@kernel
+def _mark_stretches(
+    nodes: Array, offsets: Array, items: Array, link: Array, is_marked: Array
+) -> None:
+    """Marks the node of every stretch that these sequences have."""
+    is_marked[0] = True
+    for item in items:
+        for position in range(offsets[item] + 2 * item, offsets[item + 1] + 2 * item + 2):
+            node = nodes[position]
+            while not is_marked[node]:
+                is_marked[node] = True
+                node = link[node]
 
 
 @kernel
@@ -166,6 +188,7 @@ def _complete_counts(
     `rare` gets the number of nodes of each depth that have each small count.
     """
     for node in range(len(link)):
+        facts[node, _ENTER] = facts[node, _LEAVE] = np.nan
         facts[node, _NOVELTY] = 1 / (1 + exposure * counts[node, _ITEMS])
         counts[node, _SCRATCH] = 0
     for node in range(len(link) - 1, 0, -1):
@@ -189,15 +212,18 @@ def _discounts(rare: Array) -> Array:
 
 @kernel
 def _kneser_ney(
-    parent: Array,
-    link: Array,
-    depth: Array,
+    nodes: tuple[Array, Array, Array],
     counts: Array,
     discounts: Array,
     uniform: float,
+    needed: Array,
     factors: Array,
 ) -> None:
-    """Factors such that ``leave[first] * enter[second]`` is the probability of that step."""
+    """Factors such that ``leave[first] * enter[second]`` is the probability of that step.
+
+    Only the `needed` nodes get them. Those are in order, and include their own parents and links.
+    """
+    parent, link, depth = nodes
     enter, leave = factors[_ENTER], factors[_LEAVE]
     # At first, the scratch gets the total of a node's children, and `leave` what they spare.
     for node in range(len(parent)):
@@ -208,7 +234,8 @@ def _kneser_ney(
         counts[parent[node], _SCRATCH] += count
         leave[parent[node]] += enter[node]
     enter[0], leave[0] = uniform, leave[0] / counts[0, _SCRATCH]
-    for node in range(1, len(parent)):
+    for place in range(1, len(needed)):
+        node = np.uint32(needed[place])
         context, shorter, total = parent[node], link[node], counts[node, _SCRATCH]
         kept = counts[node, _ITEMS] - enter[node]
         leave[node] = leave[shorter] * (leave[node] / total if total else 1.0)

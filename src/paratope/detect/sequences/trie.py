@@ -1,6 +1,7 @@
 """The stretches of the normal sequences as a trie, and the way of a sequence through it."""
 
 import math
+from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
@@ -20,10 +21,12 @@ _MAX_NODES, _SHALLOW = 50_000_000, 3
 _FEW_STRETCHES = 1_000_000
 #: If a smaller share of the stretches of some length recurs, new items will hardly have them.
 _LEAST_RECURRING = 0.01
+#: A sparse table ends most searches at their first row.
+_ROWS_FOR_A_CHILD = 3
 
-#: The columns of a node's route. A node with one child names its `_SYMBOL` and that `_CHILD`. One
-#: with more has a hash table of `_ROOM` edges, and `_CHILD` is where that starts.
-_SYMBOL, _CHILD, _ROOM, _LINK = range(4)
+#: The columns of a node's route: the symbol that leads to its first child, and that child; where
+#: its table of other children starts among the edges, or 0; and its link.
+_SYMBOL, _CHILD, _TABLE, _LINK = range(4)
 
 
 class SequenceTrie:
@@ -38,9 +41,10 @@ class SequenceTrie:
         self.parent, self.link, self.symbol, self.depth = parent, link, symbol, depth
         self.max_depth, self.boundary = max_depth, boundary
         self.routes = np.zeros((len(parent), 4), np.int32)
-        #: A row is a symbol and the child that it leads to, or zeros.
-        self.edges = np.zeros((_plan_routes(parent, link, self.routes), 2), np.int32)
-        _add_edges(parent, symbol, self.routes, self.edges)
+        #: Hash tables. The first row of each has the number of its others, and each of those has a
+        #: symbol and the child that it leads to, or zeros.
+        self.edges = np.zeros((_count_children(parent, self.routes), 2), np.int32)
+        _fill_routes(parent, link, symbol, self.routes, self.edges)
 
     @classmethod
     def of(cls, normal: Coded, copies: Array, alphabet_size: int) -> Self:
@@ -62,6 +66,11 @@ class SequenceTrie:
 
     def __len__(self) -> int:
         return len(self.parent)
+
+    @cached_property
+    def singles(self) -> Array:
+        """The nodes of one symbol."""
+        return np.flatnonzero(self.depth == 1)
 
     def nodes(self, batch: Coded) -> Array:
         """The longest node that ends at each symbol: two more for a sequence than its length."""
@@ -132,38 +141,42 @@ def _recurring_share(codes: Array, room: Array, length: int) -> float:
 
 
 @helper
-def _edge(edges: Array, start: int, room: int, symbol: int) -> Any:
-    """The row of a node's table that has this symbol, or else the empty one where it belongs."""
-    place = (int(symbol) * 0x9E3779B1 & 0xFFFFFFFF) * int(room) >> 32
-    row = np.uint32(start + place)
+def _edge(edges: Array, table: Any, symbol: int) -> Any:
+    """The row of a table that has this symbol, or else the empty one where it belongs."""
+    size = int(edges[table, 0])
+    place = (int(symbol) * 0x9E3779B1 & 0xFFFFFFFF) * size >> 32
+    row = np.uint32(table + 1 + place)
     # One test for both ends of the search, so that only a collision is hard to predict.
     while min(edges[row, 0] ^ symbol, edges[row, 1]):
-        place = place + 1 if place + 1 < room else 0
-        row = np.uint32(start + place)
+        place = place + 1 if place + 1 < size else 0
+        row = np.uint32(table + 1 + place)
     return row
 
 
 @kernel
-def _plan_routes(parent: Array, link: Array, routes: Array) -> int:
-    """Returns how many rows of edges the tables take, at three for each child."""
+def _count_children(parent: Array, routes: Array) -> int:
+    """Leaves their number in place of each node's table. Returns the rows that the tables take."""
+    rows = 1
     for node in range(1, len(parent)):
-        routes[parent[node], _ROOM] += 1
-    rows = 0
-    for node in range(len(parent)):
-        children = int(routes[node, _ROOM])
-        room = 3 * children if children > 1 else 0
-        routes[node, _SYMBOL], routes[node, _CHILD] = -1, rows
-        routes[node, _ROOM], routes[node, _LINK] = room, link[node]
-        rows += room
+        earlier = int(routes[parent[node], _TABLE])
+        routes[parent[node], _TABLE] = earlier + 1
+        rows += _ROWS_FOR_A_CHILD * min(earlier, 1) + int(earlier == 1)
     return rows
 
 
 @kernel
-def _add_edges(parent: Array, symbol: Array, routes: Array, edges: Array) -> None:
+def _fill_routes(parent: Array, link: Array, symbol: Array, routes: Array, edges: Array) -> None:
+    rows = 1
+    for node in range(len(parent)):
+        size = _ROWS_FOR_A_CHILD * (int(routes[node, _TABLE]) - 1)
+        routes[node, _SYMBOL], routes[node, _TABLE], routes[node, _LINK] = -1, 0, link[node]
+        if size > 0:
+            routes[node, _TABLE], edges[rows, 0] = rows, size
+            rows += 1 + size
     for node in range(1, len(parent)):
         owner = parent[node]
-        if routes[owner, _ROOM]:
-            row = _edge(edges, routes[owner, _CHILD], routes[owner, _ROOM], symbol[node])
+        if routes[owner, _CHILD]:
+            row = _edge(edges, routes[owner, _TABLE], symbol[node])
             edges[row, 0], edges[row, 1] = symbol[node], node
         else:
             routes[owner, _SYMBOL], routes[owner, _CHILD] = symbol[node], node
@@ -173,17 +186,18 @@ def _add_edges(parent: Array, symbol: Array, routes: Array, edges: Array) -> Non
 def follow(routes: Array, edges: Array, batch: Coded, boundary: int, nodes: Array) -> None:
     """See `SequenceTrie.nodes`."""
     codes, offsets = batch
+    opening = routes[0, _CHILD]  # the boundary, since the first sequence began with it
     for item in range(len(offsets) - 1):
-        start, stop, node = offsets[item], offsets[item + 1], np.uint32(0)
-        for position in range(start - 1, stop + 1):
-            symbol = codes[position] if start <= position < stop else boundary
+        start, stop = offsets[item], offsets[item + 1]
+        node = nodes[start + 2 * item] = np.uint32(opening)
+        for position in range(start, stop + 1):
+            symbol = codes[position] if position < stop else boundary
             while True:
                 child = 0
                 if routes[node, _SYMBOL] == symbol:
                     child = routes[node, _CHILD]
-                elif routes[node, _ROOM]:
-                    row = _edge(edges, routes[node, _CHILD], routes[node, _ROOM], symbol)
-                    child = edges[row, 1]
+                elif routes[node, _TABLE]:
+                    child = edges[_edge(edges, np.uint32(routes[node, _TABLE]), symbol), 1]
                 if child or not node:
                     break
                 node = np.uint32(routes[node, _LINK])
