@@ -1,6 +1,7 @@
 import copy
 import gc
 import pickle
+import warnings
 import weakref
 
 import numpy as np
@@ -14,6 +15,7 @@ from hypothesis import strategies as st
 from paratope import (
     ImmuneMonitor,
     InputError,
+    LogDetector,
     ParatopeWarning,
     SequenceDetector,
     TableDetector,
@@ -282,6 +284,16 @@ def test_active_immunity(world):
     assert monitor.observe(items("drift", 100), danger=1).alarm.mean() > 0.95
     with pytest.warns(ParatopeWarning, match="cannot be confirmed"):
         monitor.confirm(items("normal", 5))
+
+
+@pytest.mark.parametrize("verdict", ["confirm", "dismiss"])
+def test_lines_that_are_taught_are_no_part_of_a_live_log(verdict):
+    turn = ["WARN retrying the upload", *["INFO request served"] * 49]
+    monitor = ImmuneMonitor(LogDetector()).fit(turn * 100)
+    with warnings.catch_warnings(action="ignore"):  # that some cannot be confirmed
+        getattr(monitor, verdict)(turn[:1] * 300)  # a burst
+    expected = monitor.detector_.anomaly_score(turn * 4)
+    assert monitor.observe(turn * 4).score.tolist() == expected.tolist()
 
 
 def test_passive_immunity_crosses_to_another_self(world):

@@ -192,7 +192,7 @@ class ImmuneMonitor(Model):
 
     def confirm(self, items: object) -> Self:
         """These alarms were real. Items like them will raise alarms whatever the signal says."""
-        if normal := self._teach(items, cells.MEMORY, cells.CONFIRMED):
+        if normal := self._teach(self._packed_apart(items), cells.MEMORY, cells.CONFIRMED):
             own = counted(normal, "item")
             warn(f"{own} cannot be confirmed, because nothing like the normal data raises an alarm")
         self._acquired.unlearn(self._population)
@@ -201,7 +201,7 @@ class ImmuneMonitor(Model):
     def dismiss(self, items: object) -> Self:
         """These alarms were false. Items like them will raise none, even with danger, unless they
         score higher. Any remembered attack that they match is forgotten."""
-        self._teach(items, cells.TOLERANT, cells.CONFIRMED)
+        self._teach(self._packed_apart(items), cells.TOLERANT, cells.CONFIRMED)
         return self
 
     def import_memory(self, other: "ImmuneMonitor") -> Self:
@@ -217,7 +217,8 @@ class ImmuneMonitor(Model):
         memory = np.flatnonzero(theirs.cells["stage"] == cells.MEMORY)
         memory = memory[np.argsort(theirs.cells["stimulation"][memory], kind="stable")]
         for cell in memory[-self.max_memory :]:
-            self._teach(other._archive.get(theirs.samples_of(cell)), cells.MEMORY, cells.IMPORTED)
+            samples = self._scorer.pack(other._archive.get(theirs.samples_of(cell)))
+            self._teach(samples, cells.MEMORY, cells.IMPORTED)
         return self
 
     @property
@@ -389,9 +390,12 @@ class ImmuneMonitor(Model):
         if self._archive.growth > _MOST_ARCHIVED:
             self._archive.keep_only(self._wanted())
 
-    def _teach(self, items: object, stage: int, origin: int) -> int:
+    def _packed_apart(self, items: object) -> Packed:
+        """Items that are not of the stream. A log's scorer would take them for its next lines."""
+        return self.start().detector_.stream_scorer().pack(items)
+
+    def _teach(self, batch: Packed, stage: int, origin: int) -> int:
         """Returns how many of the items are not foreign, and so teach nothing."""
-        batch = self.start()._scorer.pack(items)
         numbers = self._given - 1 - np.arange(len(batch))  # negative, since not of the stream
         self._given -= len(batch)
         self._archive.keep(numbers, batch)
@@ -500,16 +504,15 @@ def _single_signal(danger: object) -> float:
         return math.nan
     if isinstance(danger, (float, int)) and 0 <= danger <= 1:
         return danger
-    signals = number_array("danger", danger)
-    if signals.size == 1 and not (signals.item() < 0 or signals.item() > 1):
-        return float(signals.item())
-    return float(_checked(signals, 1).item())
+    return float(_checked(number_array("danger", danger), 1).item())
 
 
 def _checked(danger: Array, count: int) -> Array:
     """A signal for each item, with NaN where there is none."""
     if danger.ndim and danger.size != count:
         raise InputError(f"danger has {counted(danger.size, 'value')} for {counted(count, 'item')}")
+    if count == 1 and not (danger.item() < 0 or danger.item() > 1):
+        return danger.reshape(1)
     signals = np.full(count, danger.ravel() if danger.ndim else danger)
     if (is_outside := (signals < 0) | (signals > 1)).any():
         warn(f"danger must be from 0 to 1; {signals[is_outside][0]:g} counts as no signal")

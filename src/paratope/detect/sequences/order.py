@@ -235,12 +235,12 @@ def _kneser_ney(
         leave[parent[node]] += enter[node]
     enter[0], leave[0] = uniform, leave[0] / counts[0, _SCRATCH]
     for place in range(1, len(needed)):
-        node = np.uint32(needed[place])
-        context, shorter, total = parent[node], link[node], counts[node, _SCRATCH]
-        kept = counts[node, _ITEMS] - enter[node]
-        leave[node] = leave[shorter] * (leave[node] / total if total else 1.0)
+        own = np.uint32(needed[place])
+        context, shorter, total = parent[own], link[own], counts[own, _SCRATCH]
+        kept = counts[own, _ITEMS] - enter[own]
+        leave[own] = leave[shorter] * (leave[own] / total if total else 1.0)
         share = kept / (counts[context, _SCRATCH] * leave[context]) if kept else 0.0
-        enter[node] = enter[shorter] + share
+        enter[own] = enter[shorter] + share
 
 
 @kernel

@@ -121,10 +121,16 @@ class SingleRowScorer(SingleScorer):
         return rows if rows.words else rows.values.tobytes()
 
     def score(self, item: bytes | PackedRows) -> float:
-        if isinstance(item, bytes):
-            self._buffer[:] = item
-            return self._scores.step()
-        batch = self._scorer.score(item)
+        if not isinstance(item, bytes):
+            codes = [self._schema.columns[index].encode_one(text) for index, text in item.words]
+            if None in codes or UNSEEN in codes:
+                return self._score_with_new_words(item)
+            item = item.with_words_as(codes).tobytes()
+        self._buffer[:] = item
+        return self._scores.step()
+
+    def _score_with_new_words(self, row: PackedRows) -> float:
+        batch = self._scorer.score(row)
         score: float = batch.scores.item()
         if score > batch.threshold:
             self.epitope[:] = batch.epitopes(np.zeros(1, int))
