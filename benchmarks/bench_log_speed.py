@@ -7,7 +7,7 @@ from importlib.util import find_spec
 from itertools import count, islice
 
 from bench_logs import LOGS, lines_in, sets_in
-from harness import PROGRAMS, best_time, command, cost, figure, isolated, ratio, table
+from harness import PROGRAMS, best_time, command, cost, figure, isolated, on_one_core, ratio, table
 
 LINES, NORMAL_LINES = 1_000_000, 22_000
 #: A peer gets only so many lines, and its time is scaled up, which favours it.
@@ -116,15 +116,22 @@ def tables(setting):
                     shutil.copyfileobj(part, file)
         detect = [PROGRAMS / "paratope", "detect", folder / "normal.log"]
         million, ten = command([*detect, new]), command([*detect, long], repeats=1)
-        detecting.append(
-            [title, cost(million), cost(ten), beside(logreduce, folder, million.value)]
-        )
+        alone = on_one_core([*detect, long], repeats=1).value
+        on_one = f"{figure(alone)} s, {ratio(alone, ten.value)}"
+        peer = beside(logreduce, folder, million.value)
+        detecting.append([title, cost(million), cost(ten), on_one, peer])
     return [
         table(
             ["a million lines", "`mine_templates`", "on one thread", "Drain3", "tipping"], mining
         ),
         table(
-            ["`paratope detect`", "a million lines", "ten million", "logreduce, a million"],
+            [
+                "`paratope detect`",
+                "a million lines",
+                "ten million",
+                "ten million on one core",
+                "logreduce, a million",
+            ],
             detecting,
         ),
     ]

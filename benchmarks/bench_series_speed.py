@@ -2,11 +2,16 @@
 
 from importlib.util import find_spec
 
-from harness import best_time, figure, isolated, ratio, table
+from harness import PROGRAMS, best_time, command, cost, figure, isolated, on_one_core, ratio, table
 
 NORMAL, NEW, WINDOW = 100_000, 1_000_000, 100
 #: stumpy's time grows with the product of the lengths, so a part of the new steps shows its rate.
 STUMPY_NEW = 20_000
+#: By their titles: the hosts and the channels of the files, which have so many new rows.
+FILES, FILE_ROWS = (
+    {"one series of 2 channels": (1, 2), "50 hosts with 1 channel": (50, 1)},
+    3_000_000,
+)
 
 
 def signal(steps, channels, seed):
@@ -48,6 +53,34 @@ def matrix_profile():
     return seconds * NEW / STUMPY_NEW
 
 
+def write(folder, hosts, channels):
+    import numpy as np
+    import polars as pl
+
+    for seed, (name, rows) in enumerate({"normal": NORMAL, "new": FILE_ROWS}.items()):
+        steps = rows // hosts
+        times = np.datetime64("2024-01-01", "ms") + np.arange(steps) * np.timedelta64(10, "s")
+        parts = [
+            pl.DataFrame(signal(steps, channels, [seed, host]).round(3)).with_columns(
+                time=times, host=pl.lit(f"web-{host}")
+            )
+            for host in range(hosts)
+        ]
+        frame = pl.concat(parts).sort("time", maintain_order=True)
+        frame = frame if hosts > 1 else frame.drop("host")
+        frame.write_csv(folder / f"{name}.csv", datetime_format="%Y-%m-%d %H:%M:%S")
+
+
+def by_command(folder):
+    rows, detect = [], [PROGRAMS / "paratope", "detect", folder / "normal.csv", folder / "new.csv"]
+    for title, shape in FILES.items():
+        isolated(write, folder, *shape)
+        every, one = command(detect, repeats=2), on_one_core(detect, repeats=1)
+        rows.append([title, cost(every), cost(one), ratio(one.value, every.value)])
+    header = [f"`paratope detect`, {FILE_ROWS:,} rows", "all cores", "one core", "gain"]
+    return table(header, rows)
+
+
 def tables(setting):
     base = isolated(ours, 1, 1, 1)
     runs = {
@@ -70,4 +103,7 @@ def tables(setting):
         for name, (run, longer) in runs.items()
     ]
     header = ["learn 100,000 steps, score 1,000,000", "seconds", "steps a second"]
-    return [table([*header, "time, against the first row", "MB"], rows)]
+    return [
+        table([*header, "time, against the first row", "MB"], rows),
+        by_command(setting.scratch),
+    ]
