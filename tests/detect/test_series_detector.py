@@ -370,6 +370,25 @@ def test_series_are_found_without_equal_times_and_by_several_columns(fleet, tmp_
         assert (event.series, event.start, event.kind) == ("flow b", len(NEW) + 700, "spike")
 
 
+def test_weekdays_take_turns_but_name_no_series():
+    days = pl.datetime_range(datetime(2022, 1, 1), datetime(2023, 12, 31), "1d", eager=True)
+    sales = pl.DataFrame({"time": days, "sales": NORMAL["flow"][: len(days)]})
+    sales = sales.with_columns(label=pl.col("time").dt.strftime("%a"))
+    assert SeriesDetector().fit(sales).ids_ == []
+    assert SeriesDetector().fit(sales.filter(pl.col("time").dt.weekday() < 6)).ids_ == []
+    later = sales.with_columns(pl.col("time") + timedelta(minutes=3), shop=pl.lit("b"))
+    shops = pl.concat([sales.with_columns(shop=pl.lit("a")), later])
+    assert SeriesDetector().fit(shops).ids_ == ["shop"]
+
+
+def test_a_long_healthy_series_passes_though_its_extremes_grow():
+    normal, new = stationary("heavy tails", 2000, 5), stationary("heavy tails", 60_000, 82)
+    detector = SeriesDetector().fit(normal)
+    assert detector.check(new).passed
+    new[30_000:30_010] += 10 * np.abs(normal).max()
+    assert not detector.check(new).passed
+
+
 def test_a_new_combination_of_known_names_is_an_anomaly():
     normal = scraped(NORMAL[:300]).filter((pl.col("metric") == "flow") | (pl.col("host") == "a"))
     reasons = SeriesDetector().fit(normal).reasons(scraped(NEW[:100]))

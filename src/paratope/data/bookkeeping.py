@@ -9,6 +9,7 @@ import numpy as np
 
 from paratope.data.encoding import CODE, PLAIN, Column, Schema, name_words, positions_of
 from paratope.data.frames import DATE, NUMBER, TEXT, Frame
+from paratope.data.times import DAY, ticks_in_a_second
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, remarks
 
@@ -42,7 +43,6 @@ _CODE_WORDS = _ID_WORDS | {
 }
 _FEW_CODES = 24
 _ENOUGH = 10
-_DAY = 86_400
 
 
 def learn_features(
@@ -94,7 +94,7 @@ def role_of(column: Column, values: Array) -> str | None:
     steps = np.diff(values)
     in_order = _is_in_order(steps)
     if column.kind == DATE:
-        is_clock = in_order or (values % _DAY).any() or words[-1] == "timestamp"
+        is_clock = in_order or (values % DAY).any() or words[-1] == "timestamp"
         return "a timestamp" if is_clock else None
     if _is_clock(words, values, in_order):
         return "a timestamp"
@@ -104,9 +104,8 @@ def role_of(column: Column, values: Array) -> str | None:
 def _is_clock(words: list[str], values: Array, in_order: bool) -> bool:
     low, high = values.min(), values.max()
     # Seconds, or thousandths of them and so on, since 1970; a measurement would spread more widely.
-    named = _UNITS_IN_A_SECOND.get(words[-1])
-    units = [named] if named else (1, 1e3, 1e6, 1e9)
-    is_epoch = any(low / unit > 9e8 and high / unit < 4e9 for unit in units)
+    ticks = ticks_in_a_second(low, high)
+    is_epoch = ticks is not None and ticks == _UNITS_IN_A_SECOND.get(words[-1], ticks)
     if _CLOCK_WORDS.intersection(words):
         return in_order or is_epoch
     if is_epoch:

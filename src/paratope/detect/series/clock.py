@@ -5,17 +5,17 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from paratope.detect.series.predictors import DAY, weekday_of
+from paratope.data.times import DAY, HOUR
+from paratope.detect.series.predictors import weekday_of
 from paratope.detect.series.windows import ALIGNMENT, LONGEST_WINDOW
 from paratope.runtime.arrays import Array
 
-_HOUR = 3600
 _CLOCK_CHANGE_MONTHS = (3, 4, 9, 10, 11)
 #: Fewer steps than this may be lost in a row without a finding.
 LEAST_GAP = 3
 #: No window spans a gap this long, so longer ones are shortened to it.
 _LONGEST_GAP = LONGEST_WINDOW + ALIGNMENT
-_UNITS = ((DAY, "day"), (_HOUR, "hour"), (60, "minute"), (1, "second"), (1e-3, "millisecond"))
+_UNITS = ((DAY, "day"), (HOUR, "hour"), (60, "minute"), (1, "second"), (1e-3, "millisecond"))
 
 
 class Placed(NamedTuple):
@@ -72,20 +72,20 @@ class Clock:
 
     def _steady(self, times: Array) -> Array:
         """Without the hour that a local clock skips or repeats for daylight saving."""
-        if not self.is_dated or self.interval > _HOUR or len(times) < 2:
+        if not self.is_dated or self.interval > HOUR or len(times) < 2:
             return times
         intervals = np.diff(times)
         if (backward := np.mean(intervals < 0)) > 0.9:
             return self._steady(times[::-1])[::-1]
         slip = intervals - self.interval
-        at = np.flatnonzero(np.abs(np.abs(slip) - _HOUR) < self.interval / 2)
+        at = np.flatnonzero(np.abs(np.abs(slip) - HOUR) < self.interval / 2)
         if backward > 0.1 or not len(at):
             return times
         months = times[at].astype("datetime64[s]").astype("datetime64[M]").astype(int) % 12 + 1
-        is_sunday_night = (weekday_of(times[at]) == 6) & (times[at] % DAY < 4 * _HOUR)
+        is_sunday_night = (weekday_of(times[at]) == 6) & (times[at] % DAY < 4 * HOUR)
         at = at[is_sunday_night & np.isin(months, _CLOCK_CHANGE_MONTHS)]
         shifts = np.zeros(len(times))
-        shifts[at + 1] = _HOUR * np.sign(slip[at])
+        shifts[at + 1] = HOUR * np.sign(slip[at])
         return np.asarray(times - np.cumsum(shifts))
 
     def other_rate(self, times: Array) -> float | None:

@@ -90,10 +90,8 @@ def event_figure(normals: Normals, found: Found) -> Figure | None:
     if series < 0:
         return None
     channels = found.event.channels
-    index, profile = (
-        normals.channels.index(channels[0]) if channels else 0,
-        normals.profiles[series],
-    )
+    index = normals.channels.index(channels[0]) if channels else 0
+    profile = normals.profiles[series]
     steps = around.records["step"]
     around = around.take(steps < steps[0] + _LONGEST_COMPARED)
     times = found.steps.records["time"][[0, -1]]

@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from paratope.data.times import DAY
 from paratope.runtime.arrays import Array
 
 #: A series may be named by up to so many columns, which are sought among the first few.
@@ -14,9 +15,14 @@ _MOST_COLUMNS, _COMBINED_COLUMNS = 3, 6
 _TURNS = 0.4
 #: They have a steady rate if this share of their intervals is within a factor of the next one.
 _STEADY, _JITTER = 0.75, 1.5
+#: Weekdays, months and shifts take turns too. So where a round of turns takes about a day or more,
+#: its readings must come in a bunch, which lasts no more than this share of it.
+_CALENDAR_ROUND, _BUNCH = 0.9 * DAY, 0.1
 
 
-def id_positions(candidates: Mapping[int, Array], times: Array, stated: int | None) -> list[int]:
+def id_positions(
+    candidates: Mapping[int, Array], times: Array, is_dated: bool, stated: int | None
+) -> list[int]:
     """The positions of those columns, any `stated` one first. `candidates` has the codes of each
     column of names, by its position.
 
@@ -39,17 +45,28 @@ def id_positions(candidates: Mapping[int, Array], times: Array, stated: int | No
             goes_on &= np.diff(key[order]) == 0
         return order, goes_on
 
-    def takes_turns(position: int, columns: tuple[int, ...]) -> bool:
-        order, goes_on = grouped(tuple(other for other in columns if other != position))
-        changes = np.diff(codes[position][order])[goes_on] != 0
-        return bool(changes.sum() > _TURNS * len(changes))
-
     def intervals(columns: tuple[int, ...]) -> Array:
         order, goes_on = grouped(columns)
         return np.asarray(np.diff(times[order])[goes_on])
 
     def series_count(columns: tuple[int, ...]) -> int:
         return len(times) - int(grouped(columns)[1].sum())
+
+    def takes_turns(position: int, columns: tuple[int, ...]) -> bool:
+        """Whether this column changes from row to row among those that agree in the others."""
+        others = tuple(other for other in columns if other != position)
+        order, goes_on = grouped(others)
+        changes = np.diff(codes[position][order])[goes_on] != 0
+        return bool(changes.sum() > _TURNS * len(changes))
+
+    def is_calendar(position: int, columns: tuple[int, ...]) -> bool:
+        others = tuple(other for other in columns if other != position)
+        one_round = np.nanmedian(intervals(columns))
+        if is_dated and one_round < _CALENDAR_ROUND:
+            return False
+        # Of two series, just under half of the intervals may be the short ones.
+        step = np.nanquantile(intervals(others), 0.4)
+        return bool(step * series_count(columns) / series_count(others) > _BUNCH * one_round)
 
     singles: list[tuple[int, ...]] = [(position,) for position in varied]
     sizes = range(2, _MOST_COLUMNS + 1)
@@ -59,6 +76,7 @@ def id_positions(candidates: Mapping[int, Array], times: Array, stated: int | No
         for columns in sets
         if all(takes_turns(position, columns) for position in columns)
         and _is_steady(intervals(columns))
+        and not any(is_calendar(position, columns) for position in columns)
     ]
     if steady:
         return [*given, *max(steady, key=series_count)]

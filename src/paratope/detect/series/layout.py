@@ -18,9 +18,9 @@ from paratope.data.encoding import (
     positions_of,
 )
 from paratope.data.frames import DATE, NUMBER, TEXT, Frame
+from paratope.data.times import DAY, HOUR, ticks_in_a_second
 from paratope.detect.findings import LONGEST_PIECE
 from paratope.detect.series.ids import id_positions
-from paratope.detect.series.predictors import DAY
 from paratope.runtime.arrays import Array, distinct_rows
 from paratope.runtime.errors import InputError
 from paratope.runtime.state import State, require
@@ -105,7 +105,7 @@ class ColumnRoles:
         times = sum((unit * cells.pop(c) for c, unit in clock.items()), np.zeros(frame.rows))
         positions = [] if stated_id is None else [stated_id]
         if clock and names_of_rows and (stated_id is None or stated_id in names_of_rows):
-            positions = id_positions(names_of_rows, times, stated_id)
+            positions = id_positions(names_of_rows, times, is_dated, stated_id)
         ids = [Column(names[at], at, TEXT).with_categories_of(frame.cells(at)) for at in positions]
         cells = {column: row for column, row in cells.items() if column.position not in positions}
         left_out = {c.name: why for c in cells if (why := _unfit(c, cells[c], roles.get(c)))}
@@ -231,13 +231,12 @@ def _time_among(
         return {}, False
     # Of a date and a full timestamp, the finer is the time.
     column = max(found, key=lambda c: (c.kind == DATE, len(np.unique(cells[c][:5000]))))
-    low, high = np.nanmin(cells[column]), np.nanmax(cells[column])
     if column.kind != DATE:
-        units = [unit for unit in (1, 1e-3, 1e-6, 1e-9) if 9e8 < low * unit <= high * unit < 4e9]
-        return {column: units[0] if units else 1.0}, bool(units)
+        ticks = ticks_in_a_second(np.nanmin(cells[column]), np.nanmax(cells[column]))
+        return {column: 1 / (ticks or 1)}, ticks is not None
     if not np.nan_to_num(cells[column] % DAY).any():
         for other, row in cells.items():
-            unit = {"time": 1, "hour": 3600, "hr": 3600}.get(" ".join(name_words(other.name)))
+            unit = {"time": 1, "hour": HOUR, "hr": HOUR}.get(" ".join(name_words(other.name)))
             if unit and other.kind == NUMBER and not ((row < 0) | (row * unit > DAY)).any():
                 return {column: 1.0, other: float(unit)}, True
     return {column: 1.0}, True

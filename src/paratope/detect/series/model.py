@@ -145,7 +145,8 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         return SeriesStreamScorer(self.scorer)
 
     def checker(self) -> SeriesChecker:
-        return SeriesChecker(self, self._normal_rows, Attendance(self._normals, self._active))
+        attendance = Attendance(self._normals, self._active)
+        return SeriesChecker(self, self._normal_rows, len(self._normals.profiles), attendance)
 
     @property
     def schema_(self) -> Schema:

@@ -9,13 +9,13 @@ from typing import Self
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
+from paratope.data.times import DAY
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import kernel
 
 #: Normal steps are held out in so many contiguous blocks.
 BLOCKS = 4
 MOST_LAGS, MOST_PARTNERS = 16, 8
-DAY = 86_400
 _MOST_FITTED_STEPS = 20_000
 #: A calendar or other channels are used if they leave at most this share of the variance.
 _MOST_UNEXPLAINED = 0.5
@@ -113,9 +113,8 @@ class Autoregression:
 
 def _means(places: Array, values: Array, shape: tuple[int, int]) -> Array:
     counts = np.bincount(places, minlength=shape[0] * shape[1])
-    return (np.bincount(places, values, len(counts)) / np.where(counts, counts, np.nan)).reshape(
-        shape
-    )
+    sums = np.bincount(places, values, len(counts))
+    return (sums / np.where(counts, counts, np.nan)).reshape(shape)
 
 
 @dataclass(frozen=True)

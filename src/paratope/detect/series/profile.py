@@ -115,7 +115,11 @@ class SeriesSteps(NamedTuple):
         return cls(*map(joined_records, zip(*parts, strict=True)))
 
     def take(self, indices: Array | slice) -> "SeriesSteps":
-        return SeriesSteps(*(each[indices] for each in self))
+        if isinstance(indices, slice) or indices.dtype == bool:
+            return SeriesSteps(*(each[indices] for each in self))
+        # For records, `take` is several times as fast as an index.
+        records, causes = (each.take(indices, axis=0) for each in (self.records, self.causes))
+        return SeriesSteps(records, self.values[indices], causes, self.notes[indices])
 
 
 class Alarming(NamedTuple):
@@ -227,9 +231,8 @@ class SeriesProfile:
         self.alarming = Alarming(
             float(np.median(sharp)), level, max(float(sharp.max()), level), scale
         )
-        self.sample = normal.channels[:, -origin : grid.steps[-1] + 1 - origin][
-            :, -_KEPT_STEPS:
-        ].copy()
+        inner = normal.channels[:, -origin : grid.steps[-1] + 1 - origin]
+        self.sample = inner[:, -_KEPT_STEPS:].copy()
         return held_out, origin
 
     def grid(self, rows: Readings, placed: Placed) -> _Grid:
@@ -455,10 +458,8 @@ def _summarise(summary: np.void, values: Array, raw: Array, is_ranked: bool) -> 
     summary["longest_missing"] = max(int(1.5 * lacking), LEAST_GAP - 1)
     summary["longest_still"] = int(1.5 * longest(_still_runs(values)))
     known = values[~np.isnan(values)] if not np.isnan(values).all() else np.zeros(1)
-    summary["mean"], (summary["low"], summary["high"]) = (
-        known.mean(),
-        np.quantile(known, [0.002, 0.998]),
-    )
+    summary["mean"] = known.mean()
+    summary["low"], summary["high"] = np.quantile(known, [0.002, 0.998])
     is_constant = not np.ptp(known)
     summary["spread"] = (abs(known[0]) or 1) / 10 if is_constant else known.std()
     summary["roughness"] = np.abs(np.diff(known, 2)).mean() if len(known) > 2 else 0

@@ -1,7 +1,8 @@
 """Scored rows of series, and the findings, figures and verdict that are made of them."""
 
+import math
 from collections.abc import Iterable, Sequence
-from typing import Self, cast
+from typing import NamedTuple, Self, cast
 
 import numpy as np
 
@@ -20,7 +21,10 @@ from paratope.runtime.arrays import Array
 #: An event fails a check if its evidence is this many times the strongest in normal data, or it
 #: is of a kind that normal data cannot have by chance.
 _SEVERE, _SURE_KINDS = 2.0, ("gap", "missing", "unexpected", "stuck")
-#: So does one of this many anomalous steps, which are stronger than any normal one at their peak.
+#: The more steps an input has, the further its strongest goes by chance. So that factor grows as
+#: this power of how many times as long the input is as a normal series.
+_GROWTH = 0.1
+#: An event also fails if it has this many anomalous steps, and a peak above any normal one.
 _LASTING = 32
 _MOST_CHANGES = 20
 
@@ -83,15 +87,26 @@ def _dated(event: Event) -> str:
     return f"{span}: {event.reason}" if span else event.reason
 
 
+class _Serious(NamedTuple):
+    """The events of one kind in one channel."""
+
+    strongest: Event
+    events: int
+    #: The highest of theirs, or infinity if one of them cannot have come by chance.
+    severity: float
+
+
 class SeriesChecker(Checker):
     """Fails on any event that is plainly beyond what normal data has."""
 
-    def __init__(self, detector: Detector, normal_items: int, attendance: Attendance) -> None:
+    def __init__(
+        self, detector: Detector, normal_items: int, series: int, attendance: Attendance
+    ) -> None:
         super().__init__(detector, normal_items)
-        self._attendance = attendance
+        self._normal_length, self._attendance = normal_items / series, attendance
         self._finder: EventFinder | None = None
-        #: By series, channel and kind: the strongest event, and how many there are.
-        self._serious: dict[tuple[str | None, str, str], tuple[Event, int]] = {}
+        #: By series, channel and kind.
+        self._serious: dict[tuple[str | None, str, str], _Serious] = {}
 
     def add(self, items: object, scored: ScoredBatch[Explanation]) -> None:
         super().add(items, scored)
@@ -103,8 +118,8 @@ class SeriesChecker(Checker):
     def merge(self, other: Self) -> None:
         super().merge(other)
         self._attendance.merge(other._attendance)
-        for event, count in other._finished()._serious.values():
-            self._count(event, count)
+        for serious in other._finished()._serious.values():
+            self._count(serious)
 
     def verdict(self) -> Verdict:
         self._finished()
@@ -122,20 +137,28 @@ class SeriesChecker(Checker):
 
     def _take(self, found: Iterable[Found]) -> None:
         for event, steps, _ in found:
-            severity = steps.records["severity"].max()
+            severity = float(steps.records["severity"].max())
             is_lasting = len(steps.records) >= _LASTING and severity > 1
-            if is_lasting or severity > _SEVERE or event.kind in _SURE_KINDS:
-                self._count(event, 1)
+            if is_lasting or event.kind in _SURE_KINDS:
+                severity = math.inf
+            if severity > _SEVERE:
+                self._count(_Serious(event, 1, severity))
 
-    def _count(self, event: Event, count: int) -> None:
+    def _count(self, new: _Serious) -> None:
+        event = new.strongest
         key = event.series, next(iter(event.channels), ""), event.kind
-        best, before = self._serious.get(key, (event, 0))
-        self._serious[key] = max(best, event, key=lambda each: each.score), before + count
+        old = self._serious.get(key, new._replace(events=0))
+        strongest = max(old.strongest, event, key=lambda each: each.score)
+        self._serious[key] = _Serious(
+            strongest, old.events + new.events, max(old.severity, new.severity)
+        )
 
     def _changes(self) -> list[Change]:
-        ranked = sorted(self._serious.items(), key=lambda pair: -pair[1][0].score)
+        least = _SEVERE * max(self.items / self._normal_length, 1) ** _GROWTH
+        serious = [pair for pair in self._serious.items() if pair[1].severity > least]
+        serious.sort(key=lambda pair: -pair[1].strongest.score)
         changes = self._attendance.changes()[:_MOST_CHANGES]
-        for (_, channel, kind), (event, count) in ranked[:_MOST_CHANGES]:
+        for (_, channel, kind), (event, count, _) in serious[:_MOST_CHANGES]:
             place = f"row {event.start + 1:,}: " if event.start_time is None else ""
             more = f" (and {count - 1:,} more of this kind)" if count > 1 else ""
             changes.append(Change(kind, channel, None, None, f"{place}{_dated(event)}{more}"))

@@ -9,6 +9,7 @@ import numpy as np
 from paratope.data.cases import Cases
 from paratope.data.frames import DATE
 from paratope.data.sequences import Sequences
+from paratope.data.times import ticks_in_a_second
 from paratope.detect.check.categories import listed
 from paratope.files.items import Batch, ItemFile
 from paratope.files.kinds.event_columns import EventColumns
@@ -21,9 +22,6 @@ if TYPE_CHECKING:
     import polars as pl
 
     from paratope.files.tables.rows import Rows
-
-#: Numbers are times if, as seconds or smaller units since 1970, they fall in 2001 to 2099.
-_EPOCH_SECONDS, _EPOCH_UNITS = (1e9, 4.1e9), (1, 1e3, 1e6, 1e9)
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,6 @@ def read_cases(
     file: ItemFile, case: str, activity: str, learnt: EventRecipe | None
 ) -> tuple[Batch[Sequences], EventRecipe]:
     """All cases, in the order in which the file first has them."""
-    import polars as pl
 
     table = file.table()
     case, activity = table.find(case), table.find(activity)
@@ -68,7 +65,8 @@ def read_cases(
     columns = _columns(file, others, learnt)
     rows = _rows(file, case, activity, list(filter(None, [label, *columns])))
     timing = _Timing(file, rows, columns, learnt or EventRecipe())
-    if not len((rows := timing.rows).places):
+    rows = timing.rows
+    if not len(rows.places):
         return Batch(Sequences.of_tokens([]), rows.places), EventRecipe()
 
     owners, names = _numbered(_texts(rows, case))
@@ -87,12 +85,7 @@ def read_cases(
 
     labels = None
     if label:
-        cells = _texts(rows, label).fill_null("")[order]
-        firsts = cells[offsets[:-1]]
-        if (is_mixed := cells != firsts[owners[order]]).any():
-            mixed = names[owners[order][is_mixed.arg_true()[0]]]
-            raise InputError(f"{file.name}: the rows of {mixed!r} have different labels")
-        labels = firsts.cast(pl.String).to_list()
+        labels = _labels(file, _texts(rows, label).fill_null("")[order], offsets, names)
     used = [*timing.used, columns.resource, columns.lifecycle]
     _remark(file, case, activity, timing.used, columns.resource if resource_names else None)
     if not learnt and (unused := [name for name in others if name not in used]):
@@ -102,6 +95,15 @@ def read_cases(
     recipe = EventRecipe(columns, timing.spellings, rows.separator, ranked)
     lines = np.maximum.reduceat(rows.places[order], offsets[:-1])
     return Batch(cases, lines, names, labels), recipe
+
+
+def _labels(file: ItemFile, cells: "pl.Series", offsets: Array, names: list[str]) -> list[str]:
+    """One for each case, from those of its events, which start at the `offsets`."""
+    firsts, owners = cells[offsets[:-1]], np.repeat(np.arange(len(names)), np.diff(offsets))
+    if (is_mixed := cells != firsts[owners]).any():
+        mixed = names[owners[is_mixed.arg_true()[0]]]
+        raise InputError(f"{file.name}: the rows of {mixed!r} have different labels")
+    return firsts.cast(str).to_list()
 
 
 def _columns(file: ItemFile, others: list[str], learnt: EventRecipe | None) -> EventColumns:
@@ -131,11 +133,8 @@ def _rows(file: ItemFile, case: str, activity: str, others: list[str]) -> "Rows"
         frame = pl.DataFrame({n: _plain(table.column(rows, n)) for n in (case, activity, *others)})
         parts.append(rows._replace(frame=frame))
     if not parts:
-        return Rows(
-            pl.DataFrame(schema=dict.fromkeys([case, activity, *others], str)),
-            file.name,
-            np.arange(0),
-        )
+        empty = pl.DataFrame(schema=dict.fromkeys([case, activity, *others], str))
+        return Rows(empty, file.name, np.arange(0))
     frame = pl.concat([rows.frame for rows in parts], how="vertical_relaxed")
     return parts[0]._replace(frame=frame, places=np.concatenate([rows.places for rows in parts]))
 
@@ -186,21 +185,23 @@ class _Timing:
         from paratope.files.tables.columns import ColumnTyper
         from paratope.files.tables.spellings import Spellings
 
-        names = [name for name in columns[:4] if name and rows.frame[name].count()]
+        ordering = columns.time, columns.start, columns.date, columns.position
+        names = [name for name in ordering if name and rows.frame[name].count()]
         known = TableRecipe(spellings=learnt.spellings, separator=learnt.separator)
         spellings = Spellings(file.reading.table, known)
         typer = ColumnTyper(spellings, {}, [name for name in names if name == columns.position])
         self._cells, faults = typer.typed(rows, dict.fromkeys(names))
         if problems := {row: each.problem(row) for each in faults for row in each.is_at.arg_true()}:
             for row in sorted(problems):
-                file.source.reject(
-                    rows.places[row], problems[row].partition("; mend")[0], rows.unit
-                )
+                problem = problems[row].partition("; mend")[0]  # without the advice for tables
+                file.source.reject(rows.places[row], problem, rows.unit)
             kept = np.setdiff1d(np.arange(len(rows.places)), list(problems))
             rows = rows._replace(frame=rows.frame[kept], places=rows.places[kept])
             self._cells = typer.typed(rows, dict.fromkeys(names))[0]
         self.rows, self._kinds, self.spellings = rows, typer.kinds, spellings.settled
+        self._find_keys(columns)
 
+    def _find_keys(self, columns: EventColumns) -> None:
         self.times, self.starts = self._moments(columns.time), self._moments(columns.start)
         keys = {columns.start: self.starts, columns.time: self.times}
         if self.times is None:
@@ -225,9 +226,9 @@ class _Timing:
             return self._cells[name].dt.epoch("us").cast(pl.Float64).to_numpy() / 1e6
         if (numbers := self._numbers(name)) is None:
             return None
-        low, high = _EPOCH_SECONDS
-        units = (unit for unit in _EPOCH_UNITS if low < np.nanmedian(numbers) / unit < high)
-        return numbers / unit if (unit := next(units, None)) else None
+        middle = float(np.nanmedian(numbers))
+        ticks = ticks_in_a_second(middle, middle)
+        return numbers / ticks if ticks else None
 
     def _numbers(self, name: str | None) -> Array | None:
         cells = self._cells.get(name or "")

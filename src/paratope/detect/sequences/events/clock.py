@@ -2,9 +2,10 @@
 
 import numpy as np
 
+from paratope.data.times import DAY, HOUR
 from paratope.runtime.arrays import Array
 
-HOUR, DAY, WEEK_HOURS = 3600, 86_400, 168
+WEEK_HOURS = 168
 _PRECISIONS = (0.001, 1, 60, HOUR, DAY)
 #: An hour of the day, or a day of the week, is off if it has less than this of an even share.
 _IDLE = 0.1
@@ -45,9 +46,8 @@ def precision_by_case(times: Array, owners: Array, cases: int) -> Array:
     """The largest unit of which all times of a case are whole numbers. NaN is of any."""
     precision = np.full(cases, _PRECISIONS[0])
     for unit in _PRECISIONS[1:]:
-        precision[
-            np.bincount(owners[times / unit > np.floor(times / unit)], minlength=cases) == 0
-        ] = unit
+        is_finer = times / unit > np.floor(times / unit)
+        precision[np.bincount(owners[is_finer], minlength=cases) == 0] = unit
     return precision
 
 
