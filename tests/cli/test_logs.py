@@ -18,6 +18,18 @@ TOKENS = [
 ]
 
 
+def request(number):
+    """A line of an access log, whose few words come in many combinations."""
+    draw = random.Random(number)
+    method, user = draw.choice(["GET", "POST", "PUT"]), draw.choice(["-", "ann", "bo", "cy", "di"])
+    query, agent = (
+        draw.choice(["red", "blue", "tea", "pot"]),
+        draw.choice(["like Gecko", "A bot", "curl"]),
+    )
+    start = f"10.0.0.1 - {user} [01/Mar/2024:10:00:00 +0000]"
+    return f'{start} "{method} /?q={query} HTTP/1.1" 200 9 "{agent}"'
+
+
 def anomalies(finished):
     return [row["item"] for row in finished.rows if row["anomalous"] == "true"]
 
@@ -44,6 +56,7 @@ def normal(write):
         ("a.jsonl", [json.dumps({"level": "info", "msg": "sent", "n": n}) for n in range(50)]),
         ("a.log", [f"request {n} served in {n % 7} ms" for n in range(50)]),
         ("-", [f"20240301-10:00:{n:02}:606|Main|3000|took the step {n}" for n in range(50)]),
+        ("-", list(map(request, range(300)))),
         ("-", ["10:00:00 INFO a log of one line"]),
     ],
 )
@@ -82,6 +95,12 @@ def test_the_example_names_the_traceback_the_slow_call_and_the_notice(run):
     assert places == sorted(places)
     assert "mail server" not in shown
     assert run("paratope", "check", *files).status == 1
+
+
+def test_a_healthy_log_lists_no_line(run, write, normal):
+    shown = run("paratope", "detect", normal, write("new.log", NORMAL[:300]), "--format", "table")
+    assert "0 of 300 items" in shown.out
+    assert "heartbeat" not in shown.out
 
 
 def test_an_item_is_its_line_s_number_whatever_ends_the_lines(run, write, normal):

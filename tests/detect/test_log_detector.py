@@ -68,7 +68,7 @@ def test_alarming_lines_come_before_new_ones_and_alone_fail_the_check(detector):
     assert detector.check([*HEALTHY, calm]).passed
     (change,) = detector.check([*HEALTHY, grave, grave]).changes
     assert (change.kind, change.subject, change.new) == ("alarming", "disk is read-only", 2)
-    assert "first at line 1001" in change.description
+    assert "2 times, first at line 1001" in change.description
 
 
 def test_the_new_words_and_the_nearest_template_are_named(detector):
@@ -92,6 +92,10 @@ def test_the_new_words_and_the_nearest_template_are_named(detector):
         ("I0301 10:00:00.1 7 a.go:9] synced", "E0301 10:00:00.1 7 a.go:9] synced"),
         ('{"level": 30, "time": 1700000000000}', '{"level": 50, "time": 1700000000000}'),
         ("bash: make: command found", "bash: make: command not found"),
+        (
+            "main: exited, code=exited, status=0/SUCCESS",
+            "main: exited, code=exited, status=1/FAILURE",
+        ),
         ("ok 3 - adds", "not ok 3 - adds"),
         ("msg=done result=fine timeout=5", "msg=done result=timeout timeout=5"),
         (
@@ -159,6 +163,17 @@ def test_a_chain_of_tracebacks_is_one_event_and_the_next_is_another(detector):
 def test_a_line_with_another_header_continues_nothing(detector):
     lines = [stamped("request failed", "ERROR"), "Mar  2 11:00:01 box cron: session opened"]
     assert [why.alarming for why in detector.explain(lines)] == [True, False]
+
+
+def test_the_prefix_of_kubernetes_changes_no_score(detector, both_engines):
+    def wrapped(lines):
+        return [f"2024-03-01T10:00:00.{n}Z stdout F {line}" for n, line in enumerate(lines)]
+
+    lines = [*EVENTFUL, "2024-03-02 11:00:00,000 INFO [worker-1] news: the menu has changed", ""]
+    expected = detector.anomaly_score(lines)
+    assert 0.15 < expected[-2] <= 1
+    for each in (detector, LogDetector().fit(wrapped(NORMAL))):
+        assert np.array_equal(each.anomaly_score(wrapped(lines)), expected)
 
 
 def test_new_lines_are_grouped_by_template(detector):
@@ -285,7 +300,9 @@ def test_the_rhythm_is_that_of_plain_counting(both_engines, seed):
     ]
     patience = {t: max(5 * pause, 20) for t, pause in enumerate(learnt.pauses) if pause}
     names = {rhythm.NOTHING: None, rhythm.BURST: "burst"}
-    found = [names.get(each, each) for each in rhythm.Metronome(learnt).follow(np.array(new, int))]
+    found = [
+        names.get(each, each) for each in rhythm.RhythmFollower(learnt).follow(np.array(new, int))
+    ]
     assert found == off_beat(new, learnt.window, learnt.limits, patience)
 
 

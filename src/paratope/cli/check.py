@@ -17,10 +17,8 @@ from paratope.runtime.errors import InputError, counted, printable, remarks
 
 
 def run(options: CheckOptions) -> None:
-    format, normal = (
-        format_of(options),
-        ItemFile(options.normal, reading_of(options, options.labels)),
-    )
+    format = format_of(options)
+    normal = ItemFile(options.normal, reading_of(options, options.labels))
     for path in options.inputs:
         ItemFile(path, normal.reading).check_exists()
     if is_one_file(options.normal, options.inputs):

@@ -282,7 +282,8 @@ def described(judged: Iterable[Judged], wanted: Wanted, file: str = "") -> Itera
             grouper = grouper or verdicts.grouper(is_for_page=wanted.is_for_page)
             groups = grouper.add(verdicts, names)
             has_groups = has_groups or bool(groups)
-            normal = np.flatnonzero(~is_anomalous)
+            # A known line of a log scores 0, and is not foreign at all.
+            normal = np.flatnonzero(~is_anomalous & ((scores != 0) | bool(wanted.top)))
             count = wanted.top or (0 if has_groups else STAND_INS)
             runners_up, alarms = (
                 verdicts.findings(chosen, [names[i] for i in chosen.tolist()], context)

@@ -4,13 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from paratope.data.templates.hashing import HashTable, place_in, table_of
+from paratope.data.templates.hashing import HashTable, mixed, place_in, table_of
 from paratope.data.templates.merging import Forms
 from paratope.data.templates.words import FIXED
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import choose_engine, helper, kernel
-
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 
 
 class Fitter(NamedTuple):
@@ -24,10 +22,8 @@ class Fitter(NamedTuple):
 
     @classmethod
     def of(cls, templates: Forms) -> "Fitter":
-        vocabulary, hashes = (
-            table_of(templates.words["hash"])[0],
-            np.empty(len(templates.sizes), np.int64),
-        )
+        vocabulary = table_of(templates.words["hash"])[0]
+        hashes = np.empty(len(templates.sizes), np.int64)
         _hash_forms(vocabulary, templates.words, templates.offsets, hashes)
         return cls(vocabulary, *table_of(hashes)[:2], templates.openings, templates.offsets)
 
@@ -47,7 +43,7 @@ def _hash_forms(vocabulary: HashTable, words: Array, offsets: Array, hashes: Arr
         value = np.uint64(0)
         for word in words[offsets[form] : offsets[form + 1]]:
             if place_in(vocabulary, int(word.hash)) >= 0:
-                value = (value ^ value >> np.uint64(29) ^ np.uint64(word.hash)) * _MULTIPLIER
+                value = mixed(value, int(word.hash))
         hashes[form] = value >> np.uint64(1)
 
 

@@ -7,6 +7,8 @@ import numpy as np
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import choose_engine, helper, kernel
 
+_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
+
 
 class HashTable(NamedTuple):
     """A slot holds the place of a key among `keys`, or -1."""
@@ -36,6 +38,12 @@ def places_in(table: HashTable, hashes: Array) -> Array:
     choose_engine(3 * len(hashes))
     _look_up(table, np.ascontiguousarray(hashes).view(np.int64), places)
     return places
+
+
+@helper
+def mixed(value: np.uint64, word: int) -> np.uint64:
+    """The hash of a run of words, given that of the run without its last `word`."""
+    return (value ^ value >> np.uint64(29) ^ np.uint64(word)) * _MULTIPLIER
 
 
 @helper

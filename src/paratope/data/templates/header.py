@@ -2,6 +2,19 @@
 
 import numpy as np
 
+from paratope.data.templates.ascii import (
+    CAPITAL_E,
+    CAPITAL_F,
+    CAPITAL_T,
+    CLOSE_BRACKET,
+    CLOSE_PARENTHESIS,
+    COLON,
+    OPEN_BRACE,
+    OPEN_BRACKET,
+    SPACE,
+    TAB,
+    ZERO,
+)
 from paratope.data.templates.lexicon import (
     DATE,
     FAILURE,
@@ -12,6 +25,7 @@ from paratope.data.templates.lexicon import (
     hash_of_letters,
     names_error,
     slot_of,
+    word_hash,
 )
 from paratope.data.templates.lines import LogLines
 from paratope.runtime.arrays import Array
@@ -23,6 +37,8 @@ SHAPES, MOST_FIELDS = 7, 14
 #: The share of lines on which a shape must hold.
 _AGREEMENT = 0.9
 _WIDEST_GAP, _LONGEST_FIELD, _LONGEST_TAG, _LONGEST_LEVEL = 3, 250, 3, 14
+_SHORTEST_STAMP = len("2024-03-01T10:00:00Z")
+_STREAMS = tuple(word_hash(stream + tag) for stream in ("stdout", "stderr") for tag in "FP")
 
 _LETTER, _DIGIT, _END, _PAIR, _OPEN, _CLOSE, _COLON = (1 << bit for bit in range(7))
 _CLASSES = np.zeros(256, np.uint8)
@@ -34,10 +50,9 @@ _CLASSES[list(b'="')], _CLASSES[list(b"[]:")] = _PAIR, (_OPEN, _CLOSE, _COLON)
 
 def header_of(sample: LogLines, lexicon: Lexicon) -> Array:
     """The shape of each field. There is none unless most unindented lines have a time."""
-    firsts = sample.values[sample.starts]
-    sample = sample[np.flatnonzero((firsts > 32) & (firsts != ord("{")))]
-    shapes = np.zeros((len(sample), MOST_FIELDS), np.int8)
-    _find_shapes(sample.values, sample.starts, sample.ends, lexicon, shapes)
+    shapes, is_plain = np.zeros((len(sample), MOST_FIELDS), np.int8), np.empty(len(sample), bool)
+    _find_shapes(sample.values, sample.starts, sample.ends, lexicon, shapes, is_plain)
+    sample, shapes = sample[np.flatnonzero(is_plain)], shapes[is_plain]
     # Where a line starts with a date that has no clock, that will do for its time.
     is_time = shapes == TIME
     is_time[:, 0] |= (shapes[:, 0] == DIGITS) & ~is_time[:, 1]
@@ -77,11 +92,30 @@ def _gap_before(shape: int, header: list[int]) -> int:
 
 
 @kernel
-def _find_shapes(data: Array, starts: Array, ends: Array, lexicon: Lexicon, shapes: Array) -> None:
+def _find_shapes(
+    data: Array, starts: Array, ends: Array, lexicon: Lexicon, shapes: Array, is_plain: Array
+) -> None:
+    """A line is plain unless it is indented, or JSON."""
     for line in range(len(starts)):
-        at = int(starts[line])
+        at = unwrapped(data, int(starts[line]), int(ends[line]))
+        is_plain[line] = data[at] > SPACE and data[at] != OPEN_BRACE
         for place in range(MOST_FIELDS):
             at, shapes[line, place], _ = _field(data, at, int(ends[line]), lexicon)
+
+
+@helper
+def unwrapped(data: Array, start: int, end: int) -> int:
+    """Where the program's own line starts. Kubernetes puts a time and "stdout F" before it, in
+    which F means a full line and is no level."""
+    if end - start < _SHORTEST_STAMP + 9 or data[start + 10] != CAPITAL_T:
+        return start
+    at = start + _SHORTEST_STAMP
+    while at < end - 9 and data[at] != SPACE:
+        at += 1
+    if data[at + 7] != SPACE or data[at + 9] > SPACE:
+        return start
+    is_wrapped = hash_of_letters(data, at, at + 9, 0) in _STREAMS
+    return min(at + 10, end) if is_wrapped else start
 
 
 @uncounted_routine
@@ -97,13 +131,13 @@ def skip_header(
         for _ in range(_LONGEST_TAG - 1 if wanted == TAG else 0):  # as in "Google Chrome[12]:"
             if shape != TAG:
                 at, shape, role = _field(data, at, end, lexicon)
-                shape = shape if data[at - 2] == 93 or data[at - 2] == 41 else ANY
+                shape = shape if data[at - 2] in (CLOSE_BRACKET, CLOSE_PARENTHESIS) else ANY
         if wanted == TIME and shape != TIME and shape != DIGITS and message == start:
             at = start  # the name of a build's step, before the time, has any number of words
             for _ in range(MOST_FIELDS if header[0] == ANY and header[-1] == TIME else 0):
                 before = at
                 at, shape, role = _field(data, at, end, lexicon)
-                if shape == TIME and data[before] == 9:
+                if shape == TIME and data[before] == TAB:
                     return at, False
             break
         if NUMBER <= wanted <= DIGITS:
@@ -118,9 +152,9 @@ def skip_header(
         is_telling = not fits and role != 0
     # In Google's format, the letter of the level starts the date: E0301 10:00:00.
     is_lettered = (
-        message > start + 5 and data[start + 5] == 32 and _CLASSES[data[start + 1]] == _DIGIT
+        message > start + 5 and data[start + 5] == SPACE and _CLASSES[data[start + 1]] == _DIGIT
     )
-    return message, is_grave or (is_lettered and 69 <= data[start] <= 70)
+    return message, is_grave or (is_lettered and CAPITAL_E <= data[start] <= CAPITAL_F)
 
 
 @helper
@@ -146,29 +180,26 @@ def _field(data: Array, at: int, end: int, lexicon: Lexicon) -> tuple[int, int, 
         role = int(lexicon.roles[slot_of(lexicon.hashes, hash_of_letters(data, start, at, 0))])
     if role & LEVEL and not digits:
         return at, SEVERITY, role
-    if classes & _PAIR and data[start] != 91:
+    if classes & _PAIR and data[start] != OPEN_BRACKET:
         return at, ANY, 0
     if digits >= 4 and classes & _COLON and 3 * digits > at - start and has_clock(data, start, at):
         return at, TIME, 0
-    if data[start] == 91:
+    if data[start] == OPEN_BRACKET:
         return at, BRACKETED, 0
-    if data[at - 1] == 58 and classes & _LETTER:
+    if data[at - 1] == COLON and classes & _LETTER:
         is_alarm = role & (TROUBLE | FAILURE) or names_error(data, start, at - 1)
         return at, ANY if is_alarm else TAG, 0
-    if classes == _DIGIT and data[start] == 49 and (digits == 10 or digits == 13):
+    if classes == _DIGIT and data[start] == ZERO + 1 and (digits == 10 or digits == 13):
         return at, TIME, 0  # seconds or milliseconds since 1970
     if digits >= 6 and not classes & _LETTER:
         return at, DIGITS, 0
-    return (
-        at,
-        NUMBER if digits or role & DATE or not classes & _LETTER else ANY,
-        role & (TROUBLE | FAILURE),
-    )
+    is_number = digits or role & DATE or not classes & _LETTER
+    return at, NUMBER if is_number else ANY, role & (TROUBLE | FAILURE)
 
 
 @helper
 def has_clock(data: Array, start: int, end: int) -> bool:
     for at in range(start + 1, end - 1):
-        if data[at] == 58 and _CLASSES[data[at - 1]] == _CLASSES[data[at + 1]] == _DIGIT:
+        if data[at] == COLON and _CLASSES[data[at - 1]] == _CLASSES[data[at + 1]] == _DIGIT:
             return True
     return False

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from paratope.data.templates.ascii import CAPITAL_E, DOT, SMALL_A, SMALL_N, SMALL_R
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import helper
 
@@ -22,7 +23,7 @@ _ROLES = {
     "unavailable unresolved undefined unexpected unexpectedly unhandled uncaught illegal invalid "
     "timeout timed timedout killed oom oomkilled outofmemory overflow deadlock corrupt corrupted "
     "broken violation exhausted exceeded abort aborted aborting fault sigkill sigabrt sigsegv "
-    "econnrefused econnreset etimedout enoent enospc eacces",
+    "econnrefused econnreset etimedout enoent enospc eacces oops lockup",
     FAILURE: "error errors err fail fails failed failing failure failures exception traceback "
     "fatal panic panicked crash crashed segfault segmentation",
     GRAVE: "error err fatal panic critical crit severe emerg emergency alert failure e f ftl",
@@ -53,7 +54,8 @@ _ROLES = {
 #: Pairs of words that mean trouble.
 _PHRASES = (
     "not found, could not, can t, no such, no space, of memory, not ok, not permitted, "
-    "not exist, not allowed, core dumped, went wrong, connection reset, connection lost"
+    "not exist, not allowed, core dumped, went wrong, connection reset, connection lost, "
+    "giving up, gave up, disk full"
 )
 _UNITS = {
     1e-9: "ns",
@@ -107,14 +109,17 @@ _ERROR, _EXCEPTION = word_hash("error"), word_hash("exception")
 @helper
 def names_error(data: Array, start: int, end: int) -> bool:
     """As `KeyError` and `java.io.IOException` do, but not `testError`."""
-    if end - start < 7 or (data[end - 1] != 114 and data[end - 1] != 110):
+    if end - start < 7 or (data[end - 1] != SMALL_R and data[end - 1] != SMALL_N):
         return False
-    suffix = end - 5 if data[end - 1] == 114 else max(end - 9, start)
-    if data[suffix] != 69 or hash_of_letters(data, suffix, end, 0) not in (_ERROR, _EXCEPTION):
+    suffix = end - 5 if data[end - 1] == SMALL_R else max(end - 9, start)
+    if data[suffix] != CAPITAL_E or hash_of_letters(data, suffix, end, 0) not in (
+        _ERROR,
+        _EXCEPTION,
+    ):
         return False
-    while suffix > start and data[suffix - 1] != 46:
+    while suffix > start and data[suffix - 1] != DOT:
         suffix -= 1
-    return bool(data[suffix] < 97)
+    return bool(data[suffix] < SMALL_A)
 
 
 @helper

@@ -20,7 +20,9 @@ from paratope.runtime.parallel import check_jobs, parallel_imap
 
 VARIABLE = "<*>"
 #: From the first to the last letter or digit between two words, with the marks that cling to them.
-_VALUES = re.compile(r"""[^\s"'=:,;()\[\]{}<>|]*\w(?:.*\w)?[^\s"'=:,;()\[\]{}<>|]*""", re.DOTALL)
+#: The path "/" has neither, and belongs to the values that follow it.
+_CLINGING = r"""[^\s"'=:,;()\[\]{}<>|]*"""
+_VALUES = re.compile(rf"(?:/ )?{_CLINGING}\w(?:.*\w)?{_CLINGING}", re.DOTALL)
 _LINES_AT_ONCE, _FORMS_AT_ONCE = 1 << 13, 1 << 15
 _LONGEST_GAP, _LONGEST_WORD = 24, 80
 
@@ -124,11 +126,8 @@ def _mined_forms(
         strays = np.flatnonzero(owners[start:stop] < 0)
         owners[start + strays] = size + np.arange(len(strays))
         waiting.append(forms.take(strays))
-        if (
-            not fitter
-            or stop == len(examples)
-            or size + len(strays) >= 2 * len(waiting[0].sizes) + _FORMS_AT_ONCE // 4
-        ):
+        has_doubled = size + len(strays) >= 2 * len(waiting[0].sizes) + _FORMS_AT_ONCE // 4
+        if not fitter or stop == len(examples) or has_doubled:
             all_counts = np.bincount(owners[:stop], counts[:stop]).astype(np.int64)
             templates, moved = merged(replace(Forms.joined(waiting), counts=all_counts))
             owners[:stop], waiting = moved[owners[:stop]], [templates]

@@ -6,7 +6,35 @@ with a digit, a path, an address, a date, something that looks random, or the va
 
 import numpy as np
 
-from paratope.data.templates.header import TIME, has_clock, skip_header
+from paratope.data.templates.ascii import (
+    APOSTROPHE,
+    BACKSLASH,
+    CAPITAL_H,
+    CLOSE_BRACKET,
+    COLON,
+    DOT,
+    EQUALS,
+    GREATER,
+    IDEOGRAPH_LEAD,
+    MINUS,
+    OPEN_BRACE,
+    OPEN_BRACKET,
+    PERCENT,
+    QUOTE,
+    SLASH,
+    SMALL_A,
+    SMALL_D,
+    SMALL_E,
+    SMALL_G,
+    SMALL_I,
+    SMALL_N,
+    SPACE,
+    SYMBOL_LEAD,
+    TAB,
+    ZERO,
+)
+from paratope.data.templates.hashing import mixed
+from paratope.data.templates.header import TIME, has_clock, skip_header, unwrapped
 from paratope.data.templates.lexicon import (
     COMMAND,
     CONSTANT,
@@ -64,15 +92,14 @@ NUMBER = record_type(
 )
 
 _LONGEST_WORD, _LONGEST_PATH = 80, 260
-_MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)
 _LOWER, _UPPER, _NOT_HEX, _DIGIT, _DOT, _PATH, _MARK = (1 << bit for bit in range(7))
 _LETTER = _LOWER | _UPPER
 #: Bytes of no class part tokens.
 _CLASSES = np.zeros(256, np.uint8)
 _CLASSES[97:123], _CLASSES[65:91], _CLASSES[48:58] = _LOWER, _UPPER, _DIGIT
-_CLASSES[128:226] = _LOWER | _NOT_HEX
+_CLASSES[128:SYMBOL_LEAD] = _LOWER | _NOT_HEX
 _CLASSES[[*range(103, 123), *range(71, 91)]] |= _NOT_HEX
-_CLASSES[list(b"-_+*$%&#~^!?")], _CLASSES[list(b"/\\@")], _CLASSES[46] = _MARK, _PATH, _DOT
+_CLASSES[list(b"-_+*$%&#~^!?")], _CLASSES[list(b"/\\@")], _CLASSES[DOT] = _MARK, _PATH, _DOT
 _IS_PATH_END = np.zeros(256, np.uint8)
 _IS_PATH_END[[*range(33), *b"\"'`<>|)]}"]] = 1
 _IS_ESCAPED = np.isin(np.arange(256), list(b'nrt"'))
@@ -86,7 +113,6 @@ _JOINTS = tuple(
         ("the", "above", CHAINED),
     )
 )
-_SPACE, _QUOTE, _COLON, _EQUALS, _BACKSLASH, _ZERO = b' ":=\\0'
 
 
 @kernel
@@ -104,7 +130,8 @@ def read_lines(
     """Fill `lines`, and return the counts of `words` and `numbers`, which may have no room."""
     word_count = number_count = 0
     for index in range(len(starts)):
-        start, end, line = int(starts[index]), int(ends[index]), lines[index]
+        end, line = int(ends[index]), lines[index]
+        start = unwrapped(data, int(starts[index]), end)
         message, is_grave = skip_header(data, start, end, header, lexicon)
         first = word_count if keeps_words else 0
         word_count, found, alarm = _read_message(
@@ -116,7 +143,7 @@ def read_lines(
         for place in range(first, word_count):
             word = words[place]
             looks = int(word.traits) << 56 | int(word.length) << 48 | int(data[word.start]) << 40
-            form = (form ^ form >> np.uint64(29) ^ np.uint64(int(word.hash) ^ looks)) * _MULTIPLIER
+            form = mixed(form, int(word.hash) ^ looks)
         line.form, line.message, line.words = form, message, word_count - first
         line.alarm = SEVERE if is_grave else alarm
         line.joint, line.depth = _joint(data, start, message, end, header, words, first)
@@ -129,8 +156,8 @@ def _joint(
 ) -> tuple[int, int]:
     """With the depth of the line's indentation."""
     at, depth = message, 0 if message == start else -1
-    while at < end and data[at] <= _SPACE:
-        at, depth = at + 1, depth + (4 if data[at] == 9 and depth >= 0 else 1)
+    while at < end and data[at] <= SPACE:
+        at, depth = at + 1, depth + (4 if data[at] == TAB and depth >= 0 else 1)
     if at == end:
         return BLANK, 0
     # Blanks after a level only align the message. After a build server's time, they are its own.
@@ -178,9 +205,13 @@ def _read_message(
             continue
         role, is_word, is_client = 0, False, value_end == end and request_end > 0
         if classes & _PATH or _starts_path(data, at, end):
-            if data[at] == _QUOTE and at - start <= 8 and data[start] == 72:  # HTTP/1.1"
+            if data[at] == QUOTE and at - start <= 8 and data[start] == CAPITAL_H:  # HTTP/1.1"
                 request_end = at
-            if start > text_end and start and data[start - 1] in (_QUOTE, 39):  # it may have blanks
+            if exit_end >= 0 and previous_role & STATUS_KEY and ZERO < data[start] <= ZERO + 9:
+                alarm = max(alarm, FAILED)  # systemd's "exited, code=dumped, status=11/SEGV"
+            if (
+                start > text_end and start and data[start - 1] in (QUOTE, APOSTROPHE)
+            ):  # it may have blanks
                 at = max(at, _closing_quote(data, start, end))
             at = _path_end(data, at, end)
         elif classes & _DIGIT:
@@ -190,8 +221,8 @@ def _read_message(
                 word = END + 1 + int(max(_value(data, start, at, lexicon), 0))
             is_status &= is_word or (previous_role & STATUS_KEY != 0 and not variables)
             is_exit = start < exit_end and classes & ~_DOT == _DIGIT and previous != _EXIT
-            if (is_status and data[start] == _ZERO + 5) or (
-                is_exit and at - start <= 4 and data[start] != _ZERO
+            if (is_status and data[start] == ZERO + 5) or (
+                is_exit and at - start <= 4 and data[start] != ZERO
             ):
                 alarm = max(alarm, FAILED)
             if previous_role & LEVEL_KEY and _is_grave_number(data, start, at):
@@ -200,11 +231,8 @@ def _read_message(
             is_name = is_word or previous_role & USER or (is_client and variables)
             if number_count < last_number and not is_name:
                 number = numbers[number_count]
-                number.value, number.after, number.rank = (
-                    _value(data, start, at, lexicon),
-                    previous,
-                    variables,
-                )
+                number.value = _value(data, start, at, lexicon)
+                number.after, number.rank = previous, variables
                 number.start, number.length = start, at - start
                 number_count += number.value >= 0
         else:
@@ -240,24 +268,19 @@ def _read_message(
                 traits, stop = traits | FIXED, _value_end(data, value_start, end)
                 if not role & TEXT_KEY:
                     value_end = max(value_end, stop)
-                elif data[value_start] == _QUOTE:
+                elif data[value_start] == QUOTE:
                     text_end = max(text_end, stop)
             if role & EXIT:
                 exit_end = at + 16
-            if role & USER and (data[at] != _SPACE or not previous):  # "User logs in" names nobody
+            if role & USER and (data[at] != SPACE or not previous):  # "User logs in" names nobody
                 role ^= USER
         if is_word:
             entry = words[word_count]
             entry.hash, entry.start, entry.length = word, start, at - start
             entry.traits = traits | _traits(data, start, at, end, classes, role)
             first_role = first_role if previous else role
-            word_count, traits, previous, previous_role, variables = (
-                word_count + 1,
-                0,
-                word,
-                role,
-                0,
-            )
+            word_count, previous, previous_role = word_count + 1, word, role
+            traits = variables = 0
         else:
             traits, variables = AFTER_VARIABLE, variables + 1
     # A script that a build lists has only quoted its errors, and a warning has graded its trouble.
@@ -270,9 +293,9 @@ def _read_message(
 
 @helper
 def _traits(data: Array, start: int, at: int, end: int, classes: int, role: int) -> int:
-    is_identifier = classes & (_UPPER | _DOT) == _UPPER and data[start] >= 97
+    is_identifier = classes & (_UPPER | _DOT) == _UPPER and data[start] >= SMALL_A
     is_identifier |= not classes & _LOWER and at - start > 2
-    is_glued = at + 1 < end and data[at] > _SPACE and _CLASSES[data[at + 1]] == _DIGIT
+    is_glued = at + 1 < end and data[at] > SPACE and _CLASSES[data[at + 1]] == _DIGIT
     traits = STEADY if is_identifier or _is_verb(data, start, at) else 0
     return traits | (FIXED if role & METHOD else 0) | (GLUED if is_glued else 0)
 
@@ -285,9 +308,12 @@ def _is_trouble(lexicon: Lexicon, first: int, second: int) -> bool:
 @helper
 def _is_grave_number(data: Array, start: int, end: int) -> bool:
     """The levels 50 and 60 of Bunyan and Pino, which write JSON."""
-    is_in_json = data[start - 2] == _QUOTE or data[max(start - 3, 0)] == _QUOTE
+    is_in_json = data[start - 2] == QUOTE or data[max(start - 3, 0)] == QUOTE
     return bool(
-        is_in_json and end - start == 2 and 53 <= data[start] <= 54 and data[start + 1] == _ZERO
+        is_in_json
+        and end - start == 2
+        and ZERO + 5 <= data[start] <= ZERO + 6
+        and data[start + 1] == ZERO
     )
 
 
@@ -304,7 +330,7 @@ def _unescaped(data: Array, start: int, end: int, classes: int) -> tuple[int, in
     at = start
     while at < end and _CLASSES[data[at]] != _PATH:
         at += 1
-    if data[at] != _BACKSLASH or not _IS_ESCAPED[data[at + 1]]:
+    if data[at] != BACKSLASH or not _IS_ESCAPED[data[at + 1]]:
         return start, end, classes, 0
     return _token(data, start, at) if at > start else (start, start + 2, 0, 0)
 
@@ -312,12 +338,12 @@ def _unescaped(data: Array, start: int, end: int, classes: int) -> tuple[int, in
 @helper
 def _token(data: Array, at: int, end: int) -> tuple[int, int, int, int]:
     """The next token: its start and end, the classes of its bytes, and the hash of its letters."""
-    while at < end and not _CLASSES[data[np.uint64(at)]] and data[np.uint64(at)] < 227:
-        at += 3 if data[np.uint64(at)] == 226 else 1  # bars, arrows and spinners
+    while at < end and not _CLASSES[data[np.uint64(at)]] and data[np.uint64(at)] < IDEOGRAPH_LEAD:
+        at += 3 if data[np.uint64(at)] == SYMBOL_LEAD else 1
     start, classes, word = min(at, end), 0, 0
     if at >= end:
         return end, end, 0, 0
-    if data[at] >= 227:  # scripts that put no blank between a word and a number
+    if data[at] >= IDEOGRAPH_LEAD:  # scripts that put no blank between a word and a number
         while at < end and data[at] >= 128:
             word = (word * HASH_BASE + int(data[at])) & HASH_MASK
             at += 1
@@ -339,7 +365,7 @@ def _token(data: Array, at: int, end: int) -> tuple[int, int, int, int]:
 def _before_dots(data: Array, start: int, end: int) -> int:
     """A row of dots ends a token, as in "checking...done"."""
     for at in range(start + 2, end):
-        if data[at] != 46 and data[at - 1] == data[at - 2] == 46:
+        if data[at] != DOT and data[at - 1] == data[at - 2] == DOT:
             return at
     return end
 
@@ -347,9 +373,9 @@ def _before_dots(data: Array, start: int, end: int) -> int:
 @helper
 def _starts_path(data: Array, at: int, end: int) -> bool:
     """After the scheme of a URL, or the letter of a drive."""
-    if data[at] != _COLON or at + 2 >= end:
+    if data[at] != COLON or at + 2 >= end:
         return False
-    return data[at + 1] == _BACKSLASH or data[at + 1] == data[at + 2] == 47
+    return data[at + 1] == BACKSLASH or data[at + 1] == data[at + 2] == SLASH
 
 
 @helper
@@ -378,8 +404,8 @@ def _name(data: Array, start: int, end: int, classes: int, word: int) -> tuple[b
     if end - start > _LONGEST_WORD and data[start] < 128:
         return False, word
     if not classes & (_NOT_HEX | _MARK | _DOT):
-        is_in_address = data[max(start - 1, 0)] == _COLON or (
-            data[end] == _COLON and _CLASSES[data[end + 1]] != 0
+        is_in_address = data[max(start - 1, 0)] == COLON or (
+            data[end] == COLON and _CLASSES[data[end + 1]] != 0
         )
         return end - start < 6 and not is_in_address, word  # else it is hexadecimal
     part, capitals, rises, last = start, 0, 0, 0
@@ -405,39 +431,40 @@ def _is_verb(data: Array, start: int, end: int) -> bool:
     if end - start < 5:
         return False
     last, second, third = data[end - 1] | 32, data[end - 2] | 32, data[end - 3] | 32
-    return (second == 101 and last == 100) or (third == 105 and second == 110 and last == 103)
+    is_past = second == SMALL_E and last == SMALL_D
+    return is_past or (third == SMALL_I and second == SMALL_N and last == SMALL_G)
 
 
 @helper
 def _value_start(data: Array, at: int, end: int, role: int) -> int:
     """If the word that ends at `at` is a key, where its value starts; otherwise 0."""
     if at + 1 >= end:
-        return at + 1 if at < end and data[at] == _EQUALS else 0
+        return at + 1 if at < end and data[at] == EQUALS else 0
     first, second = data[at], data[at + 1]
-    if first == _EQUALS and second != _EQUALS and second != 62:
+    if first == EQUALS and second != EQUALS and second != GREATER:
         return at + 1
     if at + 2 >= end:
         return 0
-    if first == _SPACE and second == _EQUALS and data[at + 2] == _SPACE:
+    if first == SPACE and second == EQUALS and data[at + 2] == SPACE:
         return at + 3
-    if (first == _QUOTE or first == 39) and second == _COLON:
-        return at + 3 if data[at + 2] == _SPACE else at + 2
-    if first == _COLON and role & SECRET_KEY:
-        return at + 2 if second == _SPACE else at + 1
+    if first in (QUOTE, APOSTROPHE) and second == COLON:
+        return at + 3 if data[at + 2] == SPACE else at + 2
+    if first == COLON and role & SECRET_KEY:
+        return at + 2 if second == SPACE else at + 1
     return 0
 
 
 @helper
 def _value_end(data: Array, at: int, end: int) -> int:
     """Tokens that start before this belong to the value that starts at `at`."""
-    if at >= end or (data[at] != _QUOTE and data[at] != 39 and data[at] != 91):
-        while at < end and (_CLASSES[data[at]] or data[at] == _COLON):
+    if at >= end or (data[at] != QUOTE and data[at] != APOSTROPHE and data[at] != OPEN_BRACKET):
+        while at < end and (_CLASSES[data[at]] or data[at] == COLON):
             at += 1
         return at
-    closing = 93 if data[at] == 91 else int(data[at])
+    closing = CLOSE_BRACKET if data[at] == OPEN_BRACKET else int(data[at])
     at += 1
-    while at < end and data[at] != closing and (closing != 93 or data[at] != 123):
-        at += 2 if data[at] == _BACKSLASH else 1
+    while at < end and data[at] != closing and (closing != CLOSE_BRACKET or data[at] != OPEN_BRACE):
+        at += 2 if data[at] == BACKSLASH else 1
     return min(at, end - 1)
 
 
@@ -454,28 +481,28 @@ def _alarm(
     lexicon: Lexicon,
 ) -> int:
     """Of a word of alarm. It is calm in "0 failed", "no errors", "errors: 0" and "timeout=5"."""
-    is_key = value_start > 0 or data[at] == _COLON
-    if data[start] == 45 or (value_start and not role & FAILURE):
+    is_key = value_start > 0 or data[at] == COLON
+    if data[start] == MINUS or (value_start and not role & FAILURE):
         return CALM
     if is_key:
         first, last, _, word = _token(data, max(value_start, at), end)
-        is_zero = last == first + 1 and data[first] == _ZERO and data[last] != _COLON
+        is_zero = last == first + 1 and data[first] == ZERO and data[last] != COLON
         is_empty = (
             value_start
             and value_start + 1 < end
-            and data[value_start] == data[value_start + 1] == _QUOTE
+            and data[value_start] == data[value_start + 1] == QUOTE
         )
         if is_zero or is_empty or lexicon.roles[slot_of(lexicon.hashes, word)] & EMPTY:
             return CALM
     elif previous_role & DENIAL or (
         start >= 2
-        and data[start - 2] == _ZERO
-        and data[start - 1] == _SPACE
+        and data[start - 2] == ZERO
+        and data[start - 1] == SPACE
         and (start == 2 or not _CLASSES[data[start - 3]])
     ):
         return CALM
     if role & GRAVE and (
-        not classes & _LOWER or (previous_role & TEXT_KEY and data[start - 1] != _SPACE)
+        not classes & _LOWER or (previous_role & TEXT_KEY and data[start - 1] != SPACE)
     ):
         return SEVERE
     return FAILED if role & FAILURE else TROUBLED if role & TROUBLE else CALM
@@ -484,17 +511,17 @@ def _alarm(
 @helper
 def _value(data: Array, start: int, end: int, lexicon: Lexicon) -> float:
     """Of a token that is an amount, as 12, 0.5 and 30ms are; otherwise -1."""
-    if data[end] == _COLON or (
-        data[max(start - 1, 0)] == _COLON and _CLASSES[data[max(start - 2, 0)]] == _DIGIT
+    if data[end] == COLON or (
+        data[max(start - 1, 0)] == COLON and _CLASSES[data[max(start - 2, 0)]] == _DIGIT
     ):
         return -1.0  # part of a time or an address
-    if data[start] == _ZERO and _CLASSES[data[start + 1]] == _DIGIT:
+    if data[start] == ZERO and _CLASSES[data[start + 1]] == _DIGIT:
         return -1.0  # a code
     at, value, scale = start, 0.0, 0.0
     while at < end and at - start < 16:
         if _CLASSES[data[at]] == _DIGIT:
-            value, scale = 10 * value + (int(data[at]) - _ZERO), 10 * scale
-        elif data[at] == 46 and not scale:
+            value, scale = 10 * value + (int(data[at]) - ZERO), 10 * scale
+        elif data[at] == DOT and not scale:
             scale = 1.0
         else:
             break
@@ -502,7 +529,7 @@ def _value(data: Array, start: int, end: int, lexicon: Lexicon) -> float:
     if at == start:
         return -1.0
     value /= max(scale, 1.0)
-    if at == end or (at + 1 == end and (data[at] == 37 or data[at] == 46)):
+    if at == end or (at + 1 == end and (data[at] == PERCENT or data[at] == DOT)):
         return value
     if end - at > 7:
         return -1.0

@@ -16,9 +16,8 @@ def quoted(name: object) -> str:
 
 
 def listed(names: Sequence[object]) -> str:
-    return ", ".join(map(quoted, names[:_MOST_NAMED])) + (
-        " and more" if names[_MOST_NAMED:] else ""
-    )
+    more = " and more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(map(quoted, names[:_MOST_NAMED])) + more
 
 
 class Newcomers:

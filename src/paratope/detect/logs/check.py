@@ -10,7 +10,6 @@ from paratope.detect.logs import events
 from paratope.detect.logs.explain import ScoredLines, quoted
 from paratope.detect.logs.grouping import EventGrouper
 from paratope.detect.scorer import ScoredBatch
-from paratope.runtime.errors import counted
 
 _MOST_CHANGES = 20
 
@@ -47,6 +46,9 @@ class LogChecker(Checker):
         found = group.example
         texts = [found.excerpt, *(note.excerpt for note in found.notes if note.label == "with")]
         text = " with ".join(quoted("".join(piece for piece, _ in each)) for each in texts)
-        place = "" if self._is_of_many else f", first at line {min(map(int, group.names))}"
-        description = f"new and alarming, {counted(group.size, 'time')}{place}: {text}"
+        is_single = group.size == 1
+        times = "once" if is_single else f"{group.size:,} times"
+        if not self._is_of_many:
+            times += f", {'at' if is_single else 'first at'} line {min(map(int, group.names))}"
+        description = f"new and alarming, {times}: {text}"
         return Change("alarming", group.title, 0, group.size, description)

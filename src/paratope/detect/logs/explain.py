@@ -7,6 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from paratope.data.templates.hashing import distinct
+from paratope.data.templates.words import SEVERE
 from paratope.detect.base import Explanation
 from paratope.detect.findings import PAGE_CONTEXT, Excerpt, Finding, Line
 from paratope.detect.grouping import Grouper
@@ -66,11 +67,11 @@ class ScoredLines(ScoredBatch[LineExplanation]):
         causes: Array,
         is_lead: Array,
         odd: OddNumbers,
-        beats: Array,
+        irregularities: Array,
     ) -> None:
         super().__init__(scores, NEW)
         self.profile, self.matched, self.causes, self.is_lead = profile, matched, causes, is_lead
-        self.odd, self.beats = odd, beats
+        self.odd, self.irregularities = odd, irregularities
 
     def explanations(self, indices: Array) -> list[LineExplanation]:
         parts = zip(
@@ -104,7 +105,10 @@ class ScoredLines(ScoredBatch[LineExplanation]):
         if cause == events.IN_ALARM:
             return "part of the alarming event above it"
         if cause == events.RAISED:
-            return "new and alarming: a normal line, but now with a grave level or a failure"
+            sign = "a status, an exit code or a word that tells of a failure"
+            if self.matched.records["alarm"][index] == SEVERE:
+                sign = "the level ERROR or worse"
+            return f"new and alarming: a normal line, but now with {sign}"
         if cause == events.ODD_NUMBER:
             return self._number_reason(index)
         if cause == events.IN_BURST:
@@ -114,7 +118,7 @@ class ScoredLines(ScoredBatch[LineExplanation]):
                 f"where the normal log has at most {rhythm.peaks[template]:,}"
             )
         if cause == events.OVERDUE:
-            template = self.beats[index]
+            template = self.irregularities[index]
             return (
                 f"by this line, {quoted(self.profile.known.texts[template])} has stopped; in the "
                 f"normal log it comes at least every {counted(rhythm.pauses[template], 'line')}"

@@ -1,6 +1,5 @@
 """Anomalous events, grouped by their templates."""
 
-from collections.abc import Hashable
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -53,9 +52,7 @@ class EventGrouper(Grouper[ScoredLines]):
         self._least_cause, self._most, self._count = least_cause, most, 0
         self._open: _Open | None = None
         #: For a page: the rank of each of the highest groups, and the lines where it has events.
-        self._places: dict[Hashable, tuple[tuple[float, ...], Array]] | None = (
-            {} if is_for_page else None
-        )
+        self._places: dict[Key, tuple[float, Array]] | None = {} if is_for_page else None
 
     def add(self, batch: ScoredLines, names: Names) -> list[Group]:
         before, self._count = self._count, self._count + len(batch)
@@ -114,29 +111,26 @@ class EventGrouper(Grouper[ScoredLines]):
     def _place(self, key: Key, score: float, lines: Array) -> None:
         if self._places is None:
             return
-        rank, earlier = self._places.get(key, ((score,), lines[:0]))
+        rank, earlier = self._places.get(key, (score, lines[:0]))
         lines = np.append(earlier, lines)
         lines = lines[np.unique(lines * _DRAWN_MARKS // self._count, return_index=True)[1]]
-        self._places[key] = max(rank, (score,)), lines
+        self._places[key] = max(rank, score), lines
         if len(self._places) > 4 * _DRAWN_GROUPS:
             self._places = dict(self._highest(2 * _DRAWN_GROUPS))
 
-    def _highest(self, count: int) -> list[tuple[Hashable, tuple[tuple[float, ...], Array]]]:
-        return sorted((self._places or {}).items(), key=lambda pair: pair[1][0], reverse=True)[
-            :count
-        ]
+    def _highest(self, count: int) -> list[tuple[Key, tuple[float, Array]]]:
+        places = (self._places or {}).items()
+        return sorted(places, key=lambda pair: pair[1][0], reverse=True)[:count]
 
     def figures(self) -> list[Figure]:
         rows = [
-            (shortened(key.template, _LONGEST_LABEL), rank[0] > events.ALARM, lines)
+            (shortened(key.template, _LONGEST_LABEL), rank > events.ALARM, lines)
             for key, (rank, lines) in self._highest(_DRAWN_GROUPS)
-            if isinstance(key, Key)
         ]
         note = "Each mark is an event of one of the first findings. Alarming ones are red."
         size = (9, 0.9 + 0.28 * len(rows))
-        return [Figure("Where in the log", partial(_draw, rows, self._count), size, note)] * bool(
-            rows
-        )
+        figure = Figure("Where in the log", partial(_draw, rows, self._count), size, note)
+        return [figure] if rows else []
 
 
 def _templates(batch: ScoredLines, leads: Array, endings: Array) -> tuple[Array, list[str]]:
@@ -147,7 +141,9 @@ def _templates(batch: ScoredLines, leads: Array, endings: Array) -> tuple[Array,
     _, ids, texts = mined(matched.lines[lines], known.layout, matched.records[lines], 1)
     codes = np.zeros((3, len(leads)), np.int64)
     codes[0] = causes
-    codes[1] = 1 + np.where(causes == events.OVERDUE, batch.beats[leads], matched.templates[leads])
+    codes[1] = 1 + np.where(
+        causes == events.OVERDUE, batch.irregularities[leads], matched.templates[leads]
+    )
     codes[1, is_new], codes[2, endings >= 0] = np.split(ids + 1 + len(known), [is_new.sum()])
     return codes, ["", *known.texts, *texts]
 

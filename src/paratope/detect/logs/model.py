@@ -92,9 +92,8 @@ class LogModel(ExplainingDetector[LineExplanation]):
         leads = np.maximum.accumulate(np.where(batch.is_lead, np.arange(len(lines)), 0))
         is_rare = batch.is_anomalous & (counts[leads] < needed[leads])
         floors = np.where(batch.scores > ALARM, ALARM, NEW)
-        batch.scores[is_rare] = (floors + (batch.scores - floors) / (1 + np.log10(counts[leads])))[
-            is_rare
-        ]
+        lowered = floors + (batch.scores - floors) / (1 + np.log10(counts[leads]))
+        batch.scores[is_rare] = lowered[is_rare]
         return batch
 
     def scorer(self) -> LogScorer:

@@ -43,7 +43,7 @@ class Matched(NamedTuple):
         return cls(lines, read.lines, read.numbers, forms, nearest, form_ids, templates)
 
     @property
-    def beats(self) -> Array:
+    def counted_templates(self) -> Array:
         """The templates of the lines that start an event and have words."""
         joints, words = self.records["joint"], self.records["words"]
         is_head = ((joints == HEAD) | (joints == THROWN)) & (self.records["depth"] == 0)
@@ -80,7 +80,10 @@ class LogProfile:
         places, values = matched.number_places[is_placed], numbers["value"][is_placed]
         ranges = Ranges.of(places, values, 0 if is_whole else 0.01)
         return cls(
-            known, alarms, ranges, Rhythm.of(matched.beats[: None if is_whole else 0], len(known))
+            known,
+            alarms,
+            ranges,
+            Rhythm.of(matched.counted_templates[: None if is_whole else 0], len(known)),
         )
 
     def match(self, lines: LogLines, n_jobs: int | None) -> Matched:

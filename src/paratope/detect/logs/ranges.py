@@ -18,11 +18,9 @@ _RISING = 0.8
 
 
 def places_of(templates: Array, numbers: Array) -> Array:
-    return scrambled(
-        (numbers["after"] + (templates << 40) + (numbers["rank"].astype(np.int64) << 32)).astype(
-            np.uint64
-        )
-    )
+    """A hash of each number's template, the word before it, and its rank after that word."""
+    keys = numbers["after"] + (templates << 40) + (numbers["rank"].astype(np.int64) << 32)
+    return scrambled(keys.astype(np.uint64))
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +39,9 @@ class Ranges:
         steps = np.diff(values, prepend=0) * (np.diff(owners, prepend=-1) == 0)
         rises, changes = (np.bincount(owners, each, len(known)) for each in (steps > 0, steps != 0))
         is_kept = (counts >= _FEW) & ((changes < _FEW - 1) | (rises < _RISING * changes))
-        starts, cut = (
-            offsets_of(counts)[:-1],
-            np.ceil(trimmed * counts).astype(int) * (counts >= _FEW),
-        )
+        starts = offsets_of(counts)[:-1]
         if trimmed:
+            cut = np.where(counts >= _FEW, np.ceil(trimmed * counts).astype(int), 0)
             values = values[np.lexsort((values, owners))]
             lows, highs = values[starts + cut], values[starts + counts - 1 - cut]
         else:

@@ -65,7 +65,7 @@ class Rhythm:
         return cls(int(state["window"]), *(array_in(state, n, np.int64, (count,)) for n in names))
 
 
-class _Beat(NamedTuple):
+class _Following(NamedTuple):
     #: The templates of the latest lines, and how many of these each has.
     recent: Array
     counts: Array
@@ -76,7 +76,7 @@ class _Beat(NamedTuple):
     clocks: Array
 
 
-class Metronome:
+class RhythmFollower:
     """Follows one input."""
 
     def __init__(self, rhythm: Rhythm) -> None:
@@ -84,20 +84,24 @@ class Metronome:
         self._patience = np.maximum(_TIMES_PAUSE * rhythm.pauses, _FEW)
         recent, counts = np.full(rhythm.window, UNKNOWN), np.zeros(len(rhythm.limits), np.int64)
         regular = np.flatnonzero(rhythm.pauses)
-        self._beat = _Beat(recent, counts, regular, self._patience.copy(), np.zeros(3, np.int64))
+        self._state = _Following(
+            recent, counts, regular, self._patience.copy(), np.zeros(3, np.int64)
+        )
 
     def follow(self, templates: Array) -> Array:
         """For each of the next lines: NOTHING, BURST, or a template that is now overdue."""
         found = np.full(len(templates), NOTHING)
-        if len(self._beat.recent):
+        if len(self._state.recent):
             choose_engine(5 * len(templates))
-            _follow(templates, self._limits, self._patience, self._beat, found)
+            _follow(templates, self._limits, self._patience, self._state, found)
         return found
 
 
 @kernel
-def _follow(templates: Array, limits: Array, patience: Array, beat: _Beat, found: Array) -> None:
-    recent, counts, regular, deadlines, clocks = beat
+def _follow(
+    templates: Array, limits: Array, patience: Array, state: _Following, found: Array
+) -> None:
+    recent, counts, regular, deadlines, clocks = state
     lines, now, soonest = clocks[0], clocks[1], clocks[2]
     never = 1 << 62
     for line in range(len(templates)):

@@ -11,7 +11,7 @@ from paratope.detect.logs import events
 from paratope.detect.logs.explain import LineExplanation, OddNumbers, ScoredLines
 from paratope.detect.logs.known import NEW
 from paratope.detect.logs.profile import LogProfile, Matched
-from paratope.detect.logs.rhythm import BURST, NOTHING, Metronome
+from paratope.detect.logs.rhythm import BURST, NOTHING, RhythmFollower
 from paratope.detect.scorer import Scorer
 from paratope.runtime.arrays import Array
 
@@ -21,17 +21,19 @@ class LogScorer(Scorer[LineExplanation]):
         self, profile: LogProfile, ignored: Sequence[re.Pattern[str]], n_jobs: int | None
     ) -> None:
         self.profile, self._ignored, self._n_jobs = profile, ignored, n_jobs
-        self._metronome, self._events = Metronome(profile.rhythm), events.Events()
+        self._rhythm, self._events = RhythmFollower(profile.rhythm), events.Events()
 
     def score(self, items: object) -> ScoredLines:
         matched = self.profile.match(LogLines.of(items).ignoring(self._ignored), self._n_jobs)
         causes, scores, numbers = judged_alone(self.profile, matched)
-        beats = self._metronome.follow(matched.beats)
-        is_off_beat = (beats != NOTHING) & (causes == events.NORMAL)
-        causes[is_off_beat] = np.where(beats[is_off_beat] == BURST, events.IN_BURST, events.OVERDUE)
-        scores[is_off_beat] = events.ALARM
+        irregularities = self._rhythm.follow(matched.counted_templates)
+        is_irregular = (irregularities != NOTHING) & (causes == events.NORMAL)
+        causes[is_irregular] = np.where(
+            irregularities[is_irregular] == BURST, events.IN_BURST, events.OVERDUE
+        )
+        scores[is_irregular] = events.ALARM
         is_lead = self._events.follow(matched.records, matched.lines.is_ignored, causes, scores)
-        return ScoredLines(self.profile, matched, scores, causes, is_lead, numbers, beats)
+        return ScoredLines(self.profile, matched, scores, causes, is_lead, numbers, irregularities)
 
 
 def judged_alone(profile: LogProfile, matched: Matched) -> tuple[Array, Array, OddNumbers]:

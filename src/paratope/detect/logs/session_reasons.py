@@ -12,10 +12,17 @@ from paratope.detect.logs.explain import quoted, shortened
 from paratope.detect.scorer import ScoredBatch
 from paratope.detect.sequences.explain import SequenceExplanation
 from paratope.runtime.arrays import Array
+from paratope.runtime.errors import counted
 
 #: An alarming line is not tolerated unless this share of the normal sessions has it.
 _COMMON = 0.01
 _LONGEST_QUOTE, _LONGEST_LINE = 80, 200
+#: What the reasons for sequences say, and what that is called in a log.
+_OWN_WORDS = {
+    "normal items": "normal sessions",
+    " tokens long": " lines long",
+    "mix of symbols": "mix of lines",
+}
 
 
 class RareAlarms(NamedTuple):
@@ -63,10 +70,8 @@ class ScoredSessions(ScoredBatch[SequenceExplanation]):
         if rare := next((each for each in templates if each in self._rare.counts), None):
             share = f"{self._rare.counts[rare]:,} of {self._rare.sessions:,}"
             return f"has an alarming line that only {share} normal sessions have: {quoted(rare)}"
-        reason = reason.replace("normal items", "normal sessions").replace(
-            " tokens long", " lines long"
-        )
-        reason = reason.replace("mix of symbols", "mix of lines")
+        for general, own in _OWN_WORDS.items():
+            reason = reason.replace(general, own)
         for template in sorted(set(templates), key=len, reverse=True):
             reason = reason.replace(template, shortened(template, _LONGEST_QUOTE))
         return _first_clause(reason)
@@ -88,16 +93,19 @@ class ScoredSessions(ScoredBatch[SequenceExplanation]):
         shown = []
         for found, why, index in zip(findings, whys, indices.tolist(), strict=True):
             templates = self._sessions.item(index)
-            start, stop = (
-                (why.stretches[0].start, why.stretches[0].stop) if why.stretches else (0, 0)
+            marked = (
+                range(why.stretches[0].start, why.stretches[0].stop) if why.stretches else range(0)
             )
             around = [
                 Line(
                     str(place + 1),
-                    [(shortened(templates[place], _LONGEST_LINE), start <= place < stop)],
+                    [(shortened(templates[place], _LONGEST_LINE), place in marked)],
                 )
-                for place in range(max(start - 4, 0), min(start + 6, len(templates)))
+                for place in range(max(marked.start - 4, 0), min(marked.start + 6, len(templates)))
             ]
+            if not found.reason:
+                text = f"{counted(len(templates), 'line')}, ending in {quoted(templates[-1])}"
+                found = found._replace(excerpt=[(text, False)])
             shown.append(found._replace(surroundings=around))
         return shown
 

@@ -19,6 +19,7 @@ _LEVEL = re.compile(
 )
 _WORD = re.compile(r"(?<![\w/.-])[^\W\d_]{2,}(?![\w/-])")
 _VARIABLE = re.compile(r"(?<![A-Za-z_\d])\d|\d{3}|[/=]|: ")
+_VALUE = re.compile(r"(?<![\w.:/-])\d[\w.:/-]*")
 _GRAMMAR = re.compile(r" (?:the|to|for|is|was|not|of|in|on|from|with) ")
 _CONTROL = re.compile(r"[\x01-\x06\x0e-\x1a\x1c-\x1f\ufffd]")
 _MESSAGE = re.compile(r'(?i)"(?:msg|message|log|event|@m|@mt|body|short_message)": ?"')
@@ -30,6 +31,8 @@ _TIME_FIELD = re.compile(r'(?i)"@?(?:time|timestamp|ts|t|asctime|date|datetime)"
 _TELLING_LINES, _TELLING_LETTERS = 500, 400
 #: Text with no time, level or telling name is a log only if it has so many distinct words.
 _RICH_VOCABULARY = 25
+#: Lines with a time and so many numbers are a log however their words vary, as an access log's do.
+_MANY_VALUES = 3
 
 
 def is_log(name: str, lines: list[str]) -> bool:
@@ -67,7 +70,8 @@ def _is_text_log(lines: list[str], is_named: bool) -> bool:
     is_wordy = 2 * sum(len(form) > 2 for form in forms) > len(forms)
     if _is_table(lines, has_levels or has_times or (is_named and is_wordy)):
         return False
-    if has_levels and has_times:
+    has_many_values = _share(lambda text: len(_VALUE.findall(text)) >= _MANY_VALUES, texts) > 0.5
+    if has_times and (has_levels or has_many_values):
         return True
     if len(set(forms)) > 3 * vocabulary:  # a few tokens in many orders
         return False

@@ -40,9 +40,8 @@ class LogKind(Kind):
         if not source.is_folder:
             return _looks_like_log(source)
         paths = files_below(source.path)[:_TELLING_FILES]
-        return 2 * sum(_looks_like_log(Source(path, reading.encoding)) for path in paths) > len(
-            paths
-        )
+        logs = sum(_looks_like_log(Source(path, reading.encoding)) for path in paths)
+        return 2 * logs > len(paths)
 
     def normal(self, file: ItemFile, learning: Learning) -> Normal:
         from paratope.detect.logs.model import LogModel
@@ -54,9 +53,7 @@ class LogKind(Kind):
             )
         _refuse_other_options(file, learning)
         batch = all_lines(file)
-        remarks.info(
-            "%s: read %s of a log (--as overrides)", file.name, counted(len(batch), "line")
-        )
+        remark_on(file, batch)
         jobs = cast(int, learning.common["n_jobs"])
         return Normal(batch, LogModel(ignore=file.reading.patterns, n_jobs=jobs), dict)
 
@@ -133,6 +130,10 @@ def all_lines(file: ItemFile) -> "Batch[LogLines]":
     if not batch.items.data or batch.items.data.isspace():
         raise InputError(f"{file.name}: has no items, so there is nothing to learn from")
     return batch
+
+
+def remark_on(file: ItemFile, batch: "Batch[LogLines]") -> None:
+    remarks.info("%s: read %s of a log (--as overrides)", file.name, counted(len(batch), "line"))
 
 
 def _line_batches(file: ItemFile, model: "SessionModel") -> "Iterator[Batch[LogLines]]":
