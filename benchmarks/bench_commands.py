@@ -20,7 +20,8 @@ print(*forest.score_samples(grams.transform(open(sys.argv[2]))).tolist(), sep="\
 TABLE_SCRIPT = """
 import sys, polars
 from sklearn.ensemble import IsolationForest
-normal, new = (polars.read_csv(f, infer_schema_length=9999).to_numpy() for f in sys.argv[1:])
+frames = (polars.read_csv(f, infer_schema_length=9999) for f in sys.argv[1:])
+normal, new = (frame.select(polars.selectors.numeric()).to_numpy() for frame in frames)
 print(*IsolationForest(n_jobs=-1).fit(normal).score_samples(new).tolist(), sep="\\n")
 """
 
@@ -61,9 +62,10 @@ def tables(setting):
     folder, example = setting.scratch, ROOT / "examples" / "system-calls"
     isolated(write_inputs, folder)
     adfa, pima = DATA / "sequences" / "adfa-ld", TABLES / "anomaly" / "pima.csv"
-    builds = ROOT / "examples" / "test-runs"
+    builds, expenses = ROOT / "examples" / "test-runs", ROOT / "examples" / "expenses"
     # NEW is a copy, since the same file twice would be ranked by itself, which is another job.
     jobs = {
+        "the example of a table": (expenses / "normal.csv", expenses / "new.csv"),
         "the example of a log": (builds / "passing.log", builds / "failing.log"),
         "the example of system calls": (example / "normal.txt", example / "new.txt"),
         "ADFA-LD, 2 million calls": (adfa / "train.txt", adfa / "normal.txt"),

@@ -64,7 +64,7 @@ def write(tmp_path):
 @pytest.fixture
 def run(capfd, monkeypatch, write):
     """Run a command in this process, which is much quicker than starting one."""
-    from paratope.cli import app, negsel
+    from paratope.cli import app, negsel, process
 
     def run(program, *arguments, stdin=""):
         monkeypatch.setattr(sys, "argv", [program, *map(str, arguments)])
@@ -75,6 +75,8 @@ def run(capfd, monkeypatch, write):
                 (negsel if program == "negsel" else app).main()
             except SystemExit as exit:
                 status = exit.code
+                if status == process.INTERNAL_FAULT:
+                    raise exit.__context__ from None
         return Finished(status, *capfd.readouterr())
 
     return run

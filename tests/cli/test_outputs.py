@@ -334,3 +334,11 @@ def test_the_longest_name_can_be_written():
     with atomic_write(name := "é" * 127) as file:
         file.write(b"whole")
     assert Path(name).read_bytes() == b"whole"
+
+
+def test_a_crash_is_not_taken_for_a_verdict():
+    program = "from paratope.cli import app, check; check.run = lambda _: 1 / 0; app.main()"
+    command = [sys.executable, "-c", program, "check", "normal.csv", "new.csv"]
+    finished = subprocess.run(command, capture_output=True, text=True)
+    assert finished.returncode == 3
+    assert "ZeroDivisionError" in finished.stderr

@@ -13,6 +13,8 @@ from typing import Any
 
 from paratope.runtime.errors import InputError, ParatopeWarning, Transcript, printable, remarks
 
+INTERNAL_FAULT = 3
+
 
 class _Remarks(Transcript):
     def __init__(self, program: str) -> None:
@@ -111,6 +113,11 @@ def as_command(program: str) -> Iterator[None]:
         os._exit(141)  # a normal exit would flush to the closed pipe again, and complain
     except KeyboardInterrupt:
         os._exit(130)  # without waiting for threads that are still in a kernel
+    except BaseException:  # polars' panics are no `Exception`
+        # Python's own status would be 1, which a script takes for a verdict on the data.
+        sys.excepthook(*sys.exc_info())
+        remarks.error("error: this is a fault of %s or its installation, not of the input", program)
+        sys.exit(INTERNAL_FAULT)
     finally:
         remarks.removeHandler(handler)
         atexit.register(gc.freeze)  # spares the collection at exit

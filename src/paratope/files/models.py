@@ -82,6 +82,8 @@ def read_model(source: Source, *, as_estimator: bool = False) -> Any:
         model.recipe_ = description["recipe"]
     except InputError as error:
         raise InputError(f"{source.name}: {error}") from None
+    except ImportError:  # the installation's fault, and not the file's
+        raise
     except Exception as error:  # zipfile, zlib, NumPy and json each have their own for bad bytes
         detail = error if isinstance(error, DamagedState) else f"{type(error).__name__}: {error}"
         raise InputError(
