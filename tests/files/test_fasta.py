@@ -106,3 +106,9 @@ def test_any_text_is_read_as_it_is_line_by_line(reader, pieces, step):
     text = "".join(f"{piece}\n" for piece in pieces)
     fast, slow = Stream(text, step), Stream(text, 1)
     assert (read(reader, fast), fast.rejected) == (read(reader, slow), slow.rejected)
+
+
+def test_fasta_with_odd_letters_is_fasta_if_the_normal_file_was(run, write):
+    normal = write("normal.fasta", [f">s{n}\nACGTAC{'GT'[n % 2]}A" for n in range(30)])
+    new = write("new.fasta", [">one", "1 ACGT 5 ACGA", ">two", "1 ACGT"])
+    assert [row["item"] for row in run("paratope", "detect", normal, new).rows] == ["one", "two"]

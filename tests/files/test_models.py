@@ -69,8 +69,9 @@ def test_a_loaded_model_is_the_saved_one(tmp_path, case):
     assert type(loaded) is type(model)
     assert getattr(loaded, "class_weight", None) == getattr(model, "class_weight", None)
     for name in ("threshold_", "labels_"):
-        assert np.array_equal(getattr(loaded, name, 0), getattr(model, name, 0))
+        assert np.array_equal(getattr(loaded, name, None), getattr(model, name, None))
     assert answers(loaded, items) == answers(model, items)
+    assert len(set(map(str, answers(model, items)))) > 1, "equal answers would prove nothing"
     if hasattr(model, "explain"):
         assert loaded.explain(items) == model.explain(items)
         assert loaded.partial_fit(items[120:]).threshold_ != model.threshold_

@@ -218,3 +218,10 @@ def test_a_second_pass_reads_the_same_encoding(write, monkeypatch):
     content = "code,n\n" + "12,1\n" * 50 + "007,1\n"
     frame = read_table(write("table.csv", content.encode("utf-16")))
     assert frame["code"].to_list() == ["12"] * 50 + ["007"]
+
+
+def test_a_line_that_could_be_utf_8_does_not_change_the_encoding(write, monkeypatch):
+    monkeypatch.setattr(text, "_BLOCK", 64)
+    names = ["café", *["tea"] * 50, "CAFÉ\N{NO-BREAK SPACE}!", *["tea"] * 50, "café"]
+    content = "name,n\n" + "".join(f"{name},1\n" for name in names)
+    assert read_table(write("table.csv", content.encode("cp1252")))["name"].to_list() == names

@@ -49,6 +49,9 @@ class LineSplitter:
         self._is_at_start, self._is_after_return = True, False
         #: Whether to drop NUL bytes, and read what is not UTF-8 as Windows-1252, as for a log.
         self.mends = False
+        #: Whether the first line that is not ASCII settles the encoding. If not, only one in UTF-8
+        #: does, since a damaged line passes for Windows-1252.
+        self.keeps_guess = True
 
     def split(self, block: bytes, *, is_last: bool = False) -> Lines:
         """The first block must hold the file's byte-order mark, if it has one."""
@@ -117,7 +120,7 @@ class LineSplitter:
         encoding = self.encoding or ("utf_8" if data.isascii() else _encoding_of(data))
         if self.encoding or not data.isascii():
             data = data.decode(encoding, _AS_NUL).encode()
-            if encoding == "utf_8":  # almost any bytes are Windows-1252, so that proves nothing
+            if encoding == "utf_8" or self.keeps_guess:
                 self.encoding = encoding
         if b"\0" not in data:
             return data

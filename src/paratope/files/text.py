@@ -88,6 +88,7 @@ class Source:
         limit = MAX_STREAM_LINE if skips_bad_lines else MAX_LINE_LENGTH
         self._stated_encoding = encoding
         self._splitter = LineSplitter(encoding, limit, self._reject_text)
+        self._splitter.keeps_guess = not skips_bad_lines
         self._is_whole = self._is_packed = False
         self._skipped, self._blanked = range(0), 0
         self._start_reading()

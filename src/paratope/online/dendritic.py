@@ -100,6 +100,7 @@ class DendriticCells(Model):
         return {"types": types, "mcav": self.mcav_, "k_alpha": self.k_alpha_, "k": self.k_}
 
     def _restore(self, state: State) -> None:
+        share("threshold", self.threshold)
         self.types_ = Alphabet.restored(state["types"]).symbols
         self.k_ = array_in(state, "k", np.float64)
         self.mcav_ = array_in(state, "mcav", np.float64, (len(self.types_),))

@@ -99,7 +99,8 @@ class StringDetectors:
     def restored(cls, state: State) -> Self:
         alphabet, r = Alphabet.restored(state["alphabet"]), int(state["r"])
         cells = array_in(state, "cells", np.int16, (None, None))
-        require(((cells >= WILDCARD) & (cells < len(alphabet))).all(), "the detectors")
+        are_letters = ((cells >= WILDCARD) & (cells < len(alphabet))).all()
+        require(len(cells) and are_letters, "the detectors")
         require(1 <= r <= cells.shape[1] and state["rule"] in STRING_RULES, "the rule")
         space = StringSpace(alphabet, cells.shape[1], bool(state["letters"]))
         return cls(space, cells, RULES[state["rule"]](space.length, r))

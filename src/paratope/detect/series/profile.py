@@ -375,6 +375,7 @@ class SeriesProfile:
         fill_fields(summary, saved | {"spread": np.ones(count)})
         summary["spread"], alarming = spread, Alarming(*map(float, state["alarming"]))
         require((spread > 0).all() and min(alarming[1:]) > 0 and longest in WINDOWS, "the scales")
+        require((summary["low"] <= summary["high"]).all(), "the ranges")
         channels = [Channel.restored(part_of(state, str(i)), i, count) for i in range(count)]
         sample = array_in(state, "sample", np.float32, (count, None), finite=False)
         return cls(clock, summary, int(longest), channels, alarming, sample)

@@ -75,12 +75,14 @@ class Census(NamedTuple):
         starts, width = bin_starts(schema), (len(schema.columns),)
         require(np.array_equal(state["starts"], starts), "the bins")
         require(0 < state["rows"] < 2**53, "the number of rows")
+        is_constant = array_in(state, "is_constant", np.bool_, width)
+        require(all(schema.columns[i].kind != TEXT for i in is_constant.nonzero()[0]), "constants")
         return cls(
             int(state["rows"]),
             starts,
             array_in(state, "counts", np.int64, (starts[-1],), below=2**53),
             array_in(state, "novelty", np.float64, (starts[-1],)),
-            array_in(state, "is_constant", np.bool_, width),
+            is_constant,
             array_in(state, "constant", np.float64, width, finite=False),
             array_in(state, "is_whole", np.bool_, width),
         )

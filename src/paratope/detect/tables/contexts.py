@@ -85,6 +85,8 @@ class Contexts(NamedTuple):
         require(np.array_equal(offsets_of(count), [*first, len(groups)]), "the pairs")
         is_judged = np.repeat(axis >= 0, count) & (groups[:, ROWS] != 0)
         require((groups[is_judged, SPREAD_BELOW:] > 0).all(), "the spreads")
+        is_text = np.repeat(axis < 0, count)
+        require((groups[is_text, USUAL] >= 0).all(), "the usual categories")
         return cls(pairs, groups, combinations)
 
 

@@ -85,6 +85,8 @@ def new_form(file: ItemFile, learnt: Form, symbols: frozenset[str]) -> Form:
         return _stated_form(file)
     if file.opened:
         return learnt
+    if (learnt.name, lines[0][:1]) in (("fasta", ">"), ("fastq", "@")):
+        return learnt
     form = text_form(lines)
     # A line of letters may start with > or @, as FASTA and FASTQ do.
     if form.name == "strace" or (form.name != "lines" and not _is_known(lines[0], learnt, symbols)):

@@ -8,7 +8,13 @@ from paratope.files.tables.options import DATE_ORDERS
 
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _MONTH = rf"(?:{'|'.join(_MONTHS)})[a-z]*"
-_ISO = ("%Y-%m-%d", "%Y-%m-%d %H:%M:%S", "%Y-%m-%dT%H:%M:%S", "%Y-%m-%dT%H:%M:%S%.fZ")
+#: Layouts that polars reads quickly, and the least length of each.
+_ISO = {
+    "%Y-%m-%d": 10,
+    "%Y-%m-%d %H:%M:%S": 19,
+    "%Y-%m-%dT%H:%M:%S": 19,
+    "%Y-%m-%dT%H:%M:%S%.fZ": 20,
+}
 _COMPACT = r"^((?:19|20)\d\d)(\d\d)(\d\d)$"
 _DATE = (
     r"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -63,11 +69,14 @@ def readings(cells: pl.Series) -> dict[str, pl.Series]:
 
     The two are equal where the spelling settles the order. Times with a zone become UTC.
     """
-    for layout in _ISO if cells.head(100).str.contains(r"^\d{4}-").all() else ():
+    is_iso = cells.head(100).str.contains(r"^\d{4}-").all()
+    for layout, length in _ISO.items() if is_iso else ():
         dtype = pl.Datetime("us") if "%H" in layout else pl.Date()
         if cells.head(1).str.strptime(dtype, layout, strict=False).count():
             parsed = cells.str.strptime(dtype, layout, strict=False, cache=False)
-            if parsed.count() == cells.count() and parsed.min().year >= 1000:  # type: ignore[union-attr]
+            # polars also takes 10:30:5 and the year 24, which the general pattern reads otherwise.
+            is_padded = cast(int, cells.str.len_bytes().min()) >= length
+            if parsed.count() == cells.count() and is_padded and parsed.min().year >= 1000:  # type: ignore[union-attr]
                 return dict.fromkeys(DATE_ORDERS, parsed)
     parts = cells.str.extract_groups(_DATE).struct.unnest()
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
