@@ -15,7 +15,8 @@ def token_lines(text: str, separators: str) -> Sequences:
     data = np.frombuffer(text.encode(), np.uint8)
     kinds = np.array([_SPACE * chr(code).isspace() for code in range(128)], np.uint8)
     kinds[list(f" \t{separators}".encode())], kinds[ord("\n")] = _EDGE, _LINE_END
-    values, offsets = np.empty(len(data) // 2, np.int32), np.zeros(text.count("\n") + 1, np.int64)
+    line_ends = np.count_nonzero(data == ord("\n"))  # unlike `str.count`, it releases the GIL
+    values, offsets = np.empty(len(data) // 2, np.int32), np.zeros(line_ends + 1, np.int64)
     room, distinct = 1 << 8, -1
     while distinct < 0:
         room *= 16
