@@ -29,6 +29,8 @@ LEAST_STEPS, MAX_SERIES, MAX_CHANNELS = 50, 2000, 1000
 #: A column of text with more values than this is free text, and not the state of something.
 _MOST_STATES, _FREE_TEXT = 50, "it holds free text or names"
 _CALENDAR_NAMES = {"year", "quarter", "month", "week", "day", "weekday", "hour", "minute"}
+#: A column follows on from row to row if the ranks of neighbours correlate at least this much.
+#: Independent records that merely have timestamps do not, and so stay a table.
 _TELLING_ROWS, _LEAST_PERSISTENCE = 50_000, 0.3
 
 
