@@ -3,15 +3,17 @@
 import gzip
 import json
 import random
-from datetime import date
+from datetime import date, datetime
 
 import openpyxl
+import polars as pl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from paratope import InputError, read_table
 from paratope.files import text
+from paratope.files.tables import dates
 
 DRAW = random.Random(0)
 ROWS = [
@@ -236,3 +238,17 @@ def test_numbers_that_polars_parses_equal_those_read_as_text(
             "paratope.files.tables.delimited.DelimitedReader._typed", lambda s, d: s._parsed(d, {})
         )
         assert fast == outcome()
+
+
+@given(
+    moments=st.lists(st.datetimes(datetime(1000, 1, 1)), min_size=1, max_size=4),
+    layout=st.sampled_from(["%F", "%F %T", "%FT%T", "%FT%T.%fZ"]),
+    cut=st.integers(0, 30),
+)
+def test_the_quick_way_to_read_dates_agrees_with_the_general_one(monkeypatch, moments, layout, cut):
+    *cells, last = (moment.strftime(layout) for moment in moments * 2)
+    cells = pl.Series([*cells, last[:cut] + last[cut + 1 :]])
+    quick = dates.readings(cells)["dmy"].to_list()
+    with monkeypatch.context() as patch:
+        patch.setattr(dates, "iso", lambda _: None)
+        assert quick == dates.readings(cells)["dmy"].to_list()

@@ -99,6 +99,8 @@ class ColumnTyper:
         if own and (own == TEXT or kind not in (None, own)):
             values, text, own = None, as_text(cells), None
         assert text is not None
+        if kind in (None, DATE) and not own and (moments := dates.iso(text)) is not None:
+            return moments
         text = _stripped(text)
         if kind == VERBATIM:
             return _without(text, ("",)).cast(pl.Categorical)

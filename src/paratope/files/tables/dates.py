@@ -1,5 +1,6 @@
 """Columns of text as dates, whichever way the file spells them."""
 
+from datetime import date
 from typing import cast
 
 import polars as pl
@@ -64,20 +65,29 @@ def without_zeros(cells: pl.Series) -> pl.Series:
     return cells.set(cells.str.contains("^00[-0./: ]{6,}$").fill_null(False), None)
 
 
-def readings(cells: pl.Series) -> dict[str, pl.Series]:
-    """The column with the day before the month and with it after; null where that is no date.
-
-    The two are equal where the spelling settles the order. Times with a zone become UTC.
-    """
-    is_iso = cells.head(100).str.contains(r"^\d{4}-").all()
-    for layout, length in _ISO.items() if is_iso else ():
+def iso(cells: pl.Series) -> pl.Series | None:
+    """The dates, if all have one of the usual layouts of ISO 8601. This is the quick way."""
+    if not cells.head(100).str.contains(r"^\d{4}-").all():
+        return None
+    for layout, length in _ISO.items():
         dtype = pl.Datetime("us") if "%H" in layout else pl.Date()
         if cells.head(1).str.strptime(dtype, layout, strict=False).count():
             parsed = cells.str.strptime(dtype, layout, strict=False, cache=False)
             # polars also takes 10:30:5 and the year 24, which the general pattern reads otherwise.
             is_padded = cast(int, cells.str.len_bytes().min()) >= length
-            if parsed.count() == cells.count() and is_padded and parsed.min().year >= 1000:  # type: ignore[union-attr]
-                return dict.fromkeys(DATE_ORDERS, parsed)
+            is_modern = cast(date, parsed.min()).year >= 1000
+            if parsed.count() == cells.count() and is_padded and is_modern:
+                return parsed
+    return None
+
+
+def readings(cells: pl.Series) -> dict[str, pl.Series]:
+    """The column with the day before the month and with it after; null where that is no date.
+
+    The two are equal where the spelling settles the order. Times with a zone become UTC.
+    """
+    if (parsed := iso(cells)) is not None:
+        return dict.fromkeys(DATE_ORDERS, parsed)
     parts = cells.str.extract_groups(_DATE).struct.unnest()
     a, b, c = pl.col("a"), pl.col("b"), pl.col("c")
     year_first, named_first, named_second = (
@@ -111,8 +121,8 @@ def readings(cells: pl.Series) -> dict[str, pl.Series]:
         month = pl.when(year_first | day_first).then(b).otherwise(a)
         month = month.str.to_lowercase().str.head(3).replace(_MONTHS, list(map(str, range(1, 13))))
         day = pl.when(year_first).then(c).when(day_first).then(a).otherwise(b)
-        date = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
-        moment = date.cast(pl.Datetime("us")) + clock if has_time else date
+        days = pl.concat_str(year, month, day, separator="-").str.to_date("%Y-%m-%d", strict=False)
+        moment = days.cast(pl.Datetime("us")) + clock if has_time else days
         found[order] = parts.select(pl.when(is_date).then(moment)).to_series()
     return found
 
