@@ -4,11 +4,11 @@ import csv
 import time
 from statistics import geometric_mean, mean, median
 
-from harness import DATA, PROGRAMS, Measured, command, cost, isolated, ratio, table
+from harness import DATA, PROGRAMS, command, cost, figure, isolated, ratio, table
 
 SEEDS = range(3)
 #: The times to an optimum vary severalfold between runs, so their median needs many.
-RUNS, APPROACH = 25, 6
+RUNS, APPROACH = 21, 5
 DRAWN_CITIES = 500
 DRAWN = (f"{DRAWN_CITIES} uniform cities", f"{DRAWN_CITIES} clustered cities")
 
@@ -98,15 +98,15 @@ def on_each(solver, members):
 
 def race(title, members):
     """A row of the first table. Of several problems, it has the geometric mean of their times."""
-    our_runs, peer_runs = (isolated(on_each, solver, members) for solver in (ours, peer))
-    our_time = geometric_mean(median(took for _, took in runs) for runs in our_runs.value)
-    peer_time = geometric_mean(peer_runs.value)
-    excesses = [excess for runs in our_runs.value for excess, _ in runs]
+    our_runs, peer_runs = (isolated(on_each, solver, members).value for solver in (ours, peer))
+    our_time = geometric_mean(median(took for _, took in runs) for runs in our_runs)
+    peer_time = geometric_mean(peer_runs)
+    excesses = [excess for runs in our_runs for excess, _ in runs]
     return [
         title,
         f"{sum(excess <= 0 for excess in excesses)} of {len(excesses)}",
-        cost(Measured(our_time, our_runs.megabytes)),
-        cost(Measured(peer_time, peer_runs.megabytes)),
+        f"{figure(our_time)} s",
+        f"{figure(peer_time)} s",
         ratio(peer_time, our_time),
     ]
 
