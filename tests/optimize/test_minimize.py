@@ -1,6 +1,7 @@
 import copy
 import os
 import pickle
+from collections import deque
 
 import numpy as np
 import pytest
@@ -178,6 +179,8 @@ def test_callbacks_follow_scipy():
     result = minimize(bowl, CUBE, callback=record)
     assert (result.nit, result.success, result.fun) == (5, False, values[-1])
     assert values == sorted(values, reverse=True)
+    result = minimize(bowl, CUBE, callback=(seen := deque()).append, max_evaluations=70)
+    assert len(seen) == result.nit > 0
     assert 1e-9 < minimize(bowl, CUBE, callback=lambda x: bowl(x) < 0.01, random_state=0).fun < 0.01
 
 
@@ -213,6 +216,7 @@ def test_workers_give_the_same_result_and_the_same_exception(n_jobs):
         ({"population_size": 10**9}, "is past"),
         ({"suppression_threshold": 0.1}, "applies to the method opt-ainet"),
         ({"fun": lambda x: None}, "real number for each candidate, not None"),
+        ({"fun": lambda x: x[: 1 + (x[0] > 0)], "method": "recsa"}, "a real number for each"),
         ({"fun": lambda x: x}, "one value for each candidate"),
         ({"fun": lambda x: x.sum(axis=0), "vectorized": True}, "one in each row"),
     ],

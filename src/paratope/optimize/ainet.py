@@ -4,7 +4,7 @@ import numpy as np
 
 from paratope.immune.suppression import thinned
 from paratope.optimize.clonalg import mutated_clones, take_best_clones
-from paratope.optimize.lineages import AGE, BEST, CALM, MARK, VALUE, WIDTH, AdaptiveStrategy
+from paratope.optimize.lineages import AGE, BEST, CALM, IS_PROBED, VALUE, WIDTH, AdaptiveStrategy
 from paratope.optimize.strategy import WORST, Setting, Strategy, best_of_own, fitness_of
 from paratope.runtime.arrays import Array
 
@@ -85,10 +85,12 @@ class AdaptiveNetwork(_Network, AdaptiveStrategy):
 
     def _optima(self) -> tuple[Array, Array]:
         numbers = self._lineages.numbers
-        is_settled = (numbers[:, WIDTH] < _SETTLED) & (
-            (numbers[:, MARK] > 0) | (not len(self._probes))
-        )
-        return self._lineages.vectors[is_settled, BEST], self._lineages.numbers[is_settled, VALUE]
+        is_settled = (numbers[:, WIDTH] < _SETTLED) & ~self._awaits_probes()
+        return self._lineages.vectors[is_settled, BEST], numbers[is_settled, VALUE]
+
+    def _awaits_probes(self) -> Array:
+        """A cell can settle without having tried the next whole numbers, so those are probed."""
+        return (self._lineages.numbers[:, IS_PROBED] == 0) & bool(len(self._probes))
 
     def _unsettled(self) -> Array:
         numbers = self._lineages.numbers
@@ -97,9 +99,7 @@ class AdaptiveNetwork(_Network, AdaptiveStrategy):
         return np.flatnonzero(numbers[:, WIDTH] >= enough)
 
     def _unprobed(self) -> Array:
-        """A cell can settle without having tried the next whole numbers, so those are probed."""
-        numbers = self._lineages.numbers
-        is_due = (numbers[:, WIDTH] < _SETTLED) & (numbers[:, MARK] == 0) & bool(len(self._probes))
+        is_due = (self._lineages.numbers[:, WIDTH] < _SETTLED) & self._awaits_probes()
         return np.flatnonzero(is_due)[: 1 + _MOST_NUMBERS // (1 + self._probes.size)]
 
     def _move_on(self, probed: Array, points: Array, values: Array) -> None:
@@ -108,7 +108,7 @@ class AdaptiveNetwork(_Network, AdaptiveStrategy):
         own = lineages.numbers[probed, VALUE]
         is_beaten = values[best] < own
         is_level = (values.reshape(len(probed), -1) == own[:, None]).all(axis=1)
-        lineages.numbers[probed, MARK] = 1
+        lineages.numbers[probed, IS_PROBED] = 1
         is_lost = is_beaten | (is_level & (probed != lineages.numbers[:, VALUE].argmin()))
         lineages.keep(np.delete(np.arange(len(lineages.numbers)), probed[is_lost]))
         lineages.add(points[best[is_beaten]], self._radius)
@@ -154,10 +154,8 @@ class TextbookNetwork(_Network):
             return
         before = self.values.copy()
         take_best_clones(self.cells, self.values, points, values)
-        after, before = (
-            fitness_of(np.concatenate([self.values, before])).reshape(2, -1).mean(axis=1)
-        )
-        if after - before > self._STALL:
+        fitness = fitness_of(np.concatenate([self.values, before])).reshape(2, -1)  # on one scale
+        if fitness[0].mean() - fitness[1].mean() > self._STALL:
             return
         kept = self._survivors(self.cells, self.values)
         kept = kept[self.values[kept] < WORST]

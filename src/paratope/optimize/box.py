@@ -33,6 +33,7 @@ class Box:
         self._span = np.maximum((high - low + self.is_whole)[self._free], np.finfo(float).tiny)
         #: On each axis of the cube, how far apart whole numbers are; 0 for other variables.
         self.grain = self.is_whole[self._free] / self._span
+        #: The rows that `_place` reads.
         self._axes = np.array([self._origin, self._span, high[self._free], self.grain])
 
     def points(self, unit: Array) -> Array:
@@ -91,11 +92,12 @@ def _flags(integrality: Any, count: int) -> Array:
 
 @kernel
 def _place(unit: Array, free: Array, axes: Array, low: Array, points: Array) -> None:
+    origin, span, high, grain = axes[0], axes[1], axes[2], axes[3]
     for row in range(len(unit)):
         for variable in range(len(low)):
             points[row, variable] = low[variable]
         for axis in range(len(free)):
-            value = axes[0, axis] + axes[1, axis] * unit[row, axis]
-            if axes[3, axis]:
+            value = origin[axis] + span[axis] * unit[row, axis]
+            if grain[axis]:
                 value = np.floor(value + 0.5)
-            points[row, free[axis]] = min(max(value, low[free[axis]]), axes[2, axis])
+            points[row, free[axis]] = min(max(value, low[free[axis]]), high[axis])

@@ -14,9 +14,11 @@ from paratope.optimize.strategy import (
 from paratope.runtime.arrays import Array
 from paratope.runtime.state import State, require
 
+#: The indices of the lineages, of which there is one.
 _ONLY = np.zeros(1, np.int64)
+#: A lineage has matured when its steps are smaller.
 _PRECISION = 1e-14
-_MOST_CELLS = 1 << 22  # numbers in one batch of clones
+_MOST_NUMBERS = 1 << 22  # in one batch of clones
 #: Point mutations of each variable without a gain, before the first gain and after it.
 _PATIENCE = (40, 250)
 #: One lineage may end in a local minimum, so the search has converged only when this many agree.
@@ -59,13 +61,14 @@ class AdaptiveClonalg(AdaptiveStrategy):
         if self.turn == "points":
             self._combine(points, values)
         elif self.turn == "founders":
-            self._begin(
-                "narrow", points[best], 10 ** self._generator.uniform(-2.5, -1), self._usual_clones
-            )
+            step = 10 ** self._generator.uniform(-2.5, -1)
+            self._begin("narrow", points[best], step, self._usual_clones)
         else:
             self._lineages.select(points, values, 0.5, self.rival)
-            self.spent_wide += len(values) * (self.turn == "wide")
-            self.spent_narrow += len(values) * (self.turn == "narrow")
+            if self.turn == "wide":
+                self.spent_wide += len(values)
+            elif self.turn == "narrow":
+                self.spent_narrow += len(values)
             if self._lineages.numbers[0, WIDTH] < _PRECISION:
                 self._mature(float(self._lineages.numbers[0, VALUE]))
 
@@ -101,13 +104,13 @@ class AdaptiveClonalg(AdaptiveStrategy):
             return
         self.doublings += 1
         clones = self._usual_clones << self.doublings % 10
-        clones = min(clones, max(_MOST_CELLS // self._box.dimensions, self._usual_clones))
+        clones = min(clones, max(_MOST_NUMBERS // self._box.dimensions, self._usual_clones))
         self._begin("wide", self._random(1)[0], 0.25, clones)
 
     def _point_mutants(self) -> Array:
         """The parent, then clones of it with one variable changed in each."""
         size, draw = self._box.dimensions, self._generator
-        count = min(max(4 * size, 16), 1024, _MOST_CELLS // size)
+        count = min(max(4 * size, 16), 1024, _MOST_NUMBERS // size)
         self.mutated = np.resize(draw.permutation(size), count)
         leaps = np.maximum(0.5 * 10 ** draw.uniform(-2.5, 0, count), self._box.grain[self.mutated])
         near = reflected(self.parent[self.mutated] + leaps * draw.choice([-1, 1], count))

@@ -7,6 +7,7 @@ half. The steps adapt as in CMA-ES (Hansen 2016), with the learning rates of Aki
 
 import math
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -22,11 +23,26 @@ BLOCK = 100
 # clones, and RECORD of all. CALM and STALE count generations with no change, and with no record.
 CENTRE, SIZE_PATH, SHAPE_PATH, BEST = range(4)
 SIZE, RECORD, VALUE, WIDTH, AGE, CALM, STALE = range(7)
-#: One more number, for the owner of the lineages.
-MARK = 7
+#: Only opt-aiNet uses this one.
+IS_PROBED = 7
 
+#: How far from each bound `_folded` bends the line.
 _MARGIN = 0.02
 _CALM_GENERATIONS = 10
+
+#: Of one lineage: its clones' draws and steps, their order, best first, and each rank's weight.
+_Clones = tuple[Array, Array, Array, Array]
+
+
+class _Rates(NamedTuple):
+    """Hansen's mu_eff, c_sigma, d_sigma, c_c, c_1 and c_mu."""
+
+    mass: float
+    size: float
+    damping: float
+    shape: float
+    rank_one: float
+    rank_mu: float
 
 
 class Lineages:
@@ -107,26 +123,20 @@ class AdaptiveStrategy(Strategy):
 
 
 @cache
-def learning_rates(size: int, clones: int) -> tuple[Array, Array]:
-    """A weight for each rank, negative for the worse half; and the rates that `_select` unpacks."""
-    weights = np.log((clones + 1) / 2 / np.arange(1, clones + 1))
+def learning_rates(size: int, clones: int) -> tuple[Array, _Rates]:
+    """A weight for each rank, negative for the worse half; and the rates."""
+    weights, block = np.log((clones + 1) / 2 / np.arange(1, clones + 1)), min(size, BLOCK)
     better, worse = weights[weights > 0], weights[weights < 0]
     mass, worse_mass = (part.sum() ** 2 / (part**2).sum() for part in (better, worse))
-    path_rate = 1 / ((min(size, BLOCK) + 3) * (size + 1) ** 0.75 + mass / 2)
-    clone_rate = min(
-        (mass + 1 / mass - 2 + clones / (2 * clones + 10)) * path_rate, 0.9 - path_rate
-    )
-    penalty = min(
-        1 + path_rate / clone_rate,
-        1 + 2 * worse_mass / (mass + 2),
-        (1 - path_rate - clone_rate)
-        / (min(size, BLOCK) * clone_rate),  # keeps it positive definite
-    )
+    rank_one = 1 / ((block + 3) * (size + 1) ** 0.75 + mass / 2)
+    rank_mu = min((mass + 1 / mass - 2 + clones / (2 * clones + 10)) * rank_one, 0.9 - rank_one)
+    keeps_definite = (1 - rank_one - rank_mu) / (block * rank_mu)
+    penalty = min(1 + rank_one / rank_mu, 1 + 2 * worse_mass / (mass + 2), keeps_definite)
     weights = np.where(weights > 0, weights / better.sum(), weights / -worse.sum() * penalty)
     size_rate = (mass + 2) / (size + mass + 5)
     damping = 1 + size_rate + 2 * max(0, math.sqrt((mass - 1) / (size + 1)) - 1)
-    shape_rate = math.sqrt(mass * path_rate) / 2
-    return weights, np.array([mass, size_rate, damping, shape_rate, path_rate, clone_rate])
+    shape_rate = math.sqrt(mass * rank_one) / 2
+    return weights, _Rates(mass, size_rate, damping, shape_rate, rank_one, rank_mu)
 
 
 def _unfolded(points: Array) -> Array:
@@ -240,6 +250,63 @@ def _is_spent(own: Array, value: float, rival: float, patience: float) -> bool:
     return own[CALM] >= _CALM_GENERATIONS or own[STALE] >= patience
 
 
+@helper
+def _adapt_centre_and_size(own: Array, vector: Array, clones: _Clones, rates: _Rates) -> bool:
+    """Steps grow while the centre keeps its direction. Returns False while they grow fast."""
+    draws, steps, order, weights = clones
+    size, rate = draws.shape[1], rates.size
+    _scale(vector[SIZE_PATH], 1 - rate)
+    pull = math.sqrt(rate * (2 - rate) * rates.mass)
+    for rank in range(len(order) // 2):
+        _add_multiple(vector[CENTRE], steps[order[rank]], own[SIZE] * weights[rank])
+        _add_multiple(vector[SIZE_PATH], draws[order[rank]], pull * weights[rank])
+    length = math.sqrt(_squared_length(vector[SIZE_PATH]))
+    usual_length = math.sqrt(size) * (1 - 1 / (4 * size) + 1 / (21 * size * size))
+    own[SIZE] *= math.exp(min(rate / rates.damping * (length / usual_length - 1), 1.0))
+    young_share = math.sqrt(1 - math.exp(2 * own[AGE] * math.log(1 - rate)))  # a path starts at 0
+    return bool(length < (1.4 + 2 / (size + 1)) * usual_length * young_share)
+
+
+@helper
+def _adapt_covariance(
+    covariance: Array, path: Array, clones: _Clones, rates: _Rates, is_steady: bool
+) -> None:
+    """Stretch it along the centre's path and the better steps, and shrink it along the worse."""
+    draws, steps, order, weights = clones
+    # While the size grows fast, the shape would grow along with it and overshoot.
+    renewed = rates.shape * (2 - rates.shape)
+    pull = math.sqrt(renewed * rates.mass) if is_steady else 0.0
+    _scale(path, 1 - rates.shape)
+    kept = 1 - rates.rank_one * (1 if is_steady else 1 - renewed)
+    for rank in range(len(order)):
+        kept -= rates.rank_mu * weights[rank]
+        if rank < len(order) // 2:
+            _add_multiple(path, steps[order[rank]], pull * weights[rank])
+    for axis in range(len(path)):
+        _scale(covariance[axis], kept)
+    _add_square(covariance, path, rates.rank_one)
+    for rank in range(len(order)):
+        weight = rates.rank_mu * weights[rank]
+        if weight < 0:
+            weight *= len(path) / _squared_length(draws[order[rank]])
+        _add_square(covariance, steps[order[rank]], weight)
+
+
+@helper
+def _bound_steps(own: Array, covariance: Array, floors: Array, largest_step: float) -> float:
+    """Keep steps between `floors` and `largest_step`. Returns the largest standard deviation in
+    `covariance` of a variable that is not whole."""
+    widest = 0.0
+    for axis in range(len(floors)):
+        least = floors[axis] / own[SIZE]
+        variance = max(covariance[axis, axis % BLOCK], least * least)
+        covariance[axis, axis % BLOCK] = variance
+        widest = max(widest, 0.0 if floors[axis] else math.sqrt(variance))
+    if widest:
+        own[SIZE] = min(own[SIZE], largest_step / widest)
+    return widest
+
+
 @kernel
 def _select(
     vectors: Array,
@@ -251,61 +318,26 @@ def _select(
     points: Array,
     values: Array,
     weights: Array,
-    rates: Array,
+    rates: _Rates,
     floors: Array,
     largest_step: float,
     rival: float,
 ) -> None:
     _, count, size = draws.shape
-    mass, size_rate, damping = rates[0], rates[1], rates[2]
-    shape_rate, path_rate, clone_rate = rates[3], rates[4], rates[5]
-    usual_length = math.sqrt(size) * (1 - 1 / (4 * size) + 1 / (21 * size * size))
     order = np.empty(count, np.int64)
     for turn in range(len(active)):
-        own, vector = numbers[active[turn]], vectors[active[turn]]
-        covariance, own_values = shapes[active[turn], 0], values[turn * count :]
+        own, vector, shape = numbers[active[turn]], vectors[active[turn]], shapes[active[turn]]
+        own_values = values[turn * count :]
         _rank(own_values, order)
         for axis in range(size):
             vector[BEST, axis] = points[turn * count + order[0], axis]
         is_spent = _is_spent(own, own_values[order[0]], rival, 120 + 30 * size / count)
-
         own[AGE] += 1
-        _scale(vector[SIZE_PATH], 1 - size_rate)
-        pull = math.sqrt(size_rate * (2 - size_rate) * mass)
-        for rank in range(count // 2):
-            _add_multiple(vector[CENTRE], steps[turn, order[rank]], own[SIZE] * weights[rank])
-            _add_multiple(vector[SIZE_PATH], draws[turn, order[rank]], pull * weights[rank])
-        length = math.sqrt(_squared_length(vector[SIZE_PATH]))
-        # While the size grows fast, the shape would grow along with it and overshoot.
-        warmth = math.sqrt(1 - math.exp(2 * own[AGE] * math.log(1 - size_rate)))
-        is_steady = length < (1.4 + 2 / (size + 1)) * usual_length * warmth
-        pull = math.sqrt(shape_rate * (2 - shape_rate) * mass) if is_steady else 0.0
-        _scale(vector[SHAPE_PATH], 1 - shape_rate)
-        kept = 1 - path_rate * (1 if is_steady else 1 - shape_rate * (2 - shape_rate))
-        for rank in range(count):
-            kept -= clone_rate * weights[rank]
-            if rank < count // 2:
-                _add_multiple(vector[SHAPE_PATH], steps[turn, order[rank]], pull * weights[rank])
-
-        for axis in range(size):
-            _scale(covariance[axis], kept)
-        _add_square(covariance, vector[SHAPE_PATH], path_rate)
-        for rank in range(count):
-            weight = clone_rate * weights[rank]
-            if weight < 0:
-                weight *= size / _squared_length(draws[turn, order[rank]])
-            _add_square(covariance, steps[turn, order[rank]], weight)
-
-        own[SIZE] *= math.exp(min(size_rate / damping * (length / usual_length - 1), 1.0))
-        widest = 0.0
-        for axis in range(size):
-            least = floors[axis] / own[SIZE]
-            variance = max(covariance[axis, axis % BLOCK], least * least)
-            covariance[axis, axis % BLOCK] = variance
-            widest = max(widest, 0.0 if floors[axis] else math.sqrt(variance))
-        if widest:
-            own[SIZE] = min(own[SIZE], largest_step / widest)
-        is_sound = _factor(covariance, shapes[active[turn], 1]) and 1e-100 < own[SIZE] < 1e100
+        clones = (draws[turn], steps[turn], order, weights)
+        is_steady = _adapt_centre_and_size(own, vector, clones, rates)
+        _adapt_covariance(shape[0], vector[SHAPE_PATH], clones, rates, is_steady)
+        widest = _bound_steps(own, shape[0], floors, largest_step)
+        is_sound = _factor(shape[0], shape[1]) and 1e-100 < own[SIZE] < 1e100
         # With whole numbers alone, only the values can tell when it is over.
         width = own[SIZE] * widest if widest else largest_step
         own[WIDTH] = width if is_sound and not is_spent else 0.0

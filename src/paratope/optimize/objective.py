@@ -50,7 +50,7 @@ def checked_values(values: Any, count: int, demand: str) -> Array:
         array = np.asarray(values)
     except ValueError:  # of differing shapes
         array = np.array(values, object)
-    if array.dtype.kind == "O" and all(hasattr(value, "__float__") for value in array.flat):
+    if array.dtype.kind == "O" and all(map(_is_one_number, array.flat)):
         array = np.array([np.ravel(value).astype(float).item() for value in array.flat])
     if array.dtype.kind not in "biuf":
         found = next((v for v in array.flat if not isinstance(v, float)), values)
@@ -63,13 +63,20 @@ def checked_values(values: Any, count: int, demand: str) -> Array:
     return array.astype(float, copy=False).ravel()
 
 
+def _is_one_number(value: Any) -> bool:
+    return hasattr(value, "__float__") and np.size(value) == 1
+
+
 def stopper(callback: Callable[..., Any] | None) -> Callable[[Callable[[], Any]], bool] | None:
     """Calls `callback` in any of SciPy's forms, and tells whether it wants to stop."""
     if callback is None:
         return None
     if not callable(callback):
         raise InputError(f"callback must be a function, not {callback!r}")
-    parameters = inspect.signature(callback).parameters
+    try:
+        parameters = dict(inspect.signature(callback).parameters)
+    except ValueError:  # some built-in functions, such as a deque's append, have no signature
+        parameters = {}
     required = [
         p for p in parameters.values() if p.default is p.empty and p.kind < p.VAR_POSITIONAL
     ]

@@ -156,19 +156,17 @@ class Optimizer(Model):
             return
         is_first, self._asked = not self.evaluations, 0
         self.evaluations += len(values)
-        ranked, best = np.fmax(np.fmin(values, WORST), -WORST), values.argsort()[0]  # NaN is last
+        best = values.argsort()[0]  # which puts NaN last, as argmin does not
         value = float(values[best])
-        if (
-            is_first
-            or value < self._best_value
-            or (math.isnan(self._best_value) and value == value)
-        ):
+        replaces_nan = math.isnan(self._best_value) and not math.isnan(value)
+        if is_first or replaces_nan or value < self._best_value:
             self._best = np.array(self.x0 if self._wants_x0 else self._points[self._told + best])
             self._best_value = value
         if self._wants_x0:
             self._wants_x0 = False
             return
-        self._values[self._told : self._told + len(values)] = ranked
+        finite = np.fmax(np.fmin(values, WORST), -WORST)  # NaN becomes WORST
+        self._values[self._told : self._told + len(values)] = finite
         self._told += len(values)
         if self._told == len(self._values):
             self._strategy.tell(self._unit, self._values)

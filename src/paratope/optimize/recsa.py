@@ -17,13 +17,18 @@ class TextbookRECSA(Strategy):
     """Hypermutation moves one variable by up to a fixed step; editing exchanges two equal runs."""
 
     maximises = False
-    _REPLACEMENT_PERIOD = 20
 
     def __init__(self, setting: Setting) -> None:
         super().__init__(setting)
         pools = max(setting.population_size or 20, 2)
         rules = PoolRules(
-            2 * pools, pools, setting.n_clones or 5, 0, 0, 0.1, self._REPLACEMENT_PERIOD
+            population=2 * pools,
+            pools=pools,
+            clone_factor=setting.n_clones or 5,
+            balance=0,  # `_scale_rules` sets these two
+            tolerance=0,
+            replaced_share=0.1,
+            replacement_period=20,
         )
         self._pools = Pools(self, rules, setting.generator)
         self.asked = np.empty((0, 0))
@@ -85,15 +90,15 @@ class AdaptiveRECSA(TextbookRECSA):
     def varied(self, clones: Array, by_hypermutation: Array) -> Array:
         (count, _), size, draw = clones.shape, self._box.dimensions, self._generator
         points, elites = clones[:, :-1], self._pools.elites[:, :-1]
-        is_whole = draw.random((count, 1)) < 0.6
-        length = np.where(is_whole, size, draw.geometric(0.7, (count, 1)).clip(max=size))
+        moves_all = draw.random((count, 1)) < 0.6
+        length = np.where(moves_all, size, draw.geometric(0.7, (count, 1)).clip(max=size))
         in_run = _in_run(np.arange(size), draw.integers(0, size - length + 1), length)
         steps = np.clip(clones[:, -1:] * np.exp(draw.standard_normal((count, 1))), 1e-16, 0.5)
         reach = np.where(
-            is_whole, steps, np.maximum(10 ** draw.uniform(-2, -0.5, (count, 1)), self._box.grain)
+            moves_all, steps, np.maximum(10 ** draw.uniform(-2, -0.5, (count, 1)), self._box.grain)
         )
         donors = draw.integers(len(elites), size=(3, count))
-        better = elites[donors[2] // 5]
+        better = elites[donors[2] // 5]  # from the best fifth
         edits = draw.uniform(0.4, 1, (count, 1)) * (
             better - points + elites[donors[0]] - elites[donors[1]]
         )
@@ -101,7 +106,7 @@ class AdaptiveRECSA(TextbookRECSA):
         points[:] = reflected(
             points + in_run * np.where(by_hypermutation[:, None], mutations, edits)
         )
-        clones[:, -1:] = np.where(by_hypermutation[:, None] & is_whole, steps, clones[:, -1:])
+        clones[:, -1:] = np.where(by_hypermutation[:, None] & moves_all, steps, clones[:, -1:])
         return clones
 
 

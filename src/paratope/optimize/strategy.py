@@ -80,6 +80,5 @@ def fitness_of(values: Array) -> Array:
 
 def best_of_own(values: Array, parents: int) -> Array:
     """The index of each parent's best clone; a parent's clones are adjacent."""
-    return values.reshape(parents, -1).argmin(axis=1) + np.arange(parents) * (
-        len(values) // parents
-    )
+    families = values.reshape(parents, -1)
+    return families.argmin(axis=1) + np.arange(parents) * families.shape[1]

@@ -88,7 +88,7 @@ class Cities:
 def from_matrix(distances: Any) -> Cities:
     matrix = number_array("distances", distances)
     if matrix.ndim != 2 or matrix.shape[0] != matrix.shape[1] or not matrix.size:
-        hint = "; for points, say coordinates=" * (matrix.shape[1:] in ((2,), (3,)))
+        hint = "; for points, say coordinates=" if matrix.shape[1:] in ((2,), (3,)) else ""
         raise InputError(f"distances must be a square matrix, not of shape {matrix.shape}{hint}")
     check_count(len(matrix), MAX_MATRIX_CITIES)
     for part in chunks(len(matrix), 256):
