@@ -68,8 +68,18 @@ def test_tables_of_coordinates(run, write, table, options):
     )
 
 
-def test_latitude_and_longitude_are_on_the_globe(write):
-    cities = read_cities(write("t.csv", "Longitude,Latitude\n179.5,60\n-179.5,60\n"))
+@pytest.mark.parametrize(
+    ("header", "metric"),
+    [
+        ("Longitude,Latitude", None),
+        ("decimalLongitude,decimalLatitude", None),
+        ("stop_lng1,stop_lat1", None),
+        ("X,Y", "great-circle"),
+    ],
+)
+@pytest.mark.parametrize("east", [179.5, 0.5])
+def test_latitude_and_longitude_are_on_the_globe(write, header, metric, east):
+    cities = read_cities(write("t.csv", [header, f"{east},60", f"{-east},60"]), metric=metric)
     assert cities.length([0, 1]) == pytest.approx(111.19, abs=0.01)  # a degree is half as long
 
 
@@ -97,6 +107,11 @@ def test_latitude_and_longitude_are_on_the_globe(write):
 )
 def test_bad_files_name_their_cause(run, write, name, content, message):
     assert run("paratope", "tour", write(name, content)).refused(message)
+
+
+def test_a_column_cannot_be_both_coordinates(run, write):
+    path = write("t.csv", "x,y\n1,2\n3,5\n")
+    assert run("paratope", "tour", path, "--columns", "x,x").refused("named twice")
 
 
 def test_ctrl_c_gives_the_best_tour_so_far(run, write, monkeypatch, tmp_path):

@@ -32,9 +32,8 @@ def run(options: TourOptions) -> None:
     )
     order: list[Any] = (found.tour + 1).tolist()
     names = [cities.names[city - 1] for city in order] if cities.names else order
-    stops = list(
-        zip(range(1, len(order) + 1), names, cities.legs(found.tour).tolist(), strict=True)
-    )
+    legs = cities.legs(found.tour).tolist()
+    stops = list(zip(range(1, len(order) + 1), names, legs, strict=True))
     with destination(options) as file:
         if format == "tsplib":
             numbers = names if is_tsplib(source) else order
@@ -68,9 +67,8 @@ def _searched(cities: Cities, options: TourOptions) -> FoundTour:
 def _show(file: BinaryIO, names: list[Any]) -> None:
     from paratope.cli.terminal import console_on
 
+    shown = names[:_SHOWN_CITIES] if len(names) > _SHOWN_CITIES else [*names, names[0]]
     with console_on(file) as console:
-        console.print(
-            " > ".join(printable(str(name)) for name in [*names, names[0]][:_SHOWN_CITIES])
-        )
-        if len(names) >= _SHOWN_CITIES:
+        console.print(" > ".join(printable(str(name)) for name in shown))
+        if len(names) > _SHOWN_CITIES:
             console.print(f"\nShowing the first {_SHOWN_CITIES} of {len(names):,}; -o writes all.")

@@ -19,7 +19,8 @@ from paratope.runtime.errors import InputError, counted, remarks
 if TYPE_CHECKING:
     import polars as pl
 
-_AXES = (("lat|latitude", "lon|lng|long|longitude"), ("x", "y", "z"), ("x", "y"))
+_GLOBE = ("lat|latitude", "lon|lng|long|longitude")
+_AXES = (_GLOBE, ("x", "y", "z"), ("x", "y"))
 
 
 def read_cities(
@@ -53,15 +54,15 @@ def cities_in(
             raise InputError(f"{file.name}: a TSPLIB file has no columns, and has its own metric")
         return tsplib.read_problem(file)
     from paratope.files.tables.reading import TableFile  # loads polars
-    from paratope.files.tables.rows import as_text, cell_texts
+    from paratope.files.tables.rows import cell_texts
 
-    if (
-        not (declared_format(file) or options.separator)
-        and split_sample(file.sample, options).width < 2
-    ):
+    is_declared = declared_format(file) or options.separator
+    if not is_declared and split_sample(file.sample, options).width < 2:
         options = replace(options, separator=" ")
     table = TableFile(file, options)
     id, axes = id and table.find(id), list(map(table.find, columns)) or _named_axes(table.names)
+    if len(set(axes)) < len(axes):
+        raise InputError(f"{file.name}: a column is named twice among the coordinates")
     rows = table.read([name for name in table.names if name == id or (axes and name not in axes)])
     frame = rows.frame
     axes = axes or _only_axes(file.name, frame.drop(id or []))
@@ -73,32 +74,52 @@ def cities_in(
         if not frame[axis].dtype.is_numeric():
             is_word = frame[axis].cast(str).cast(float, strict=False).is_null()
             raise rows.error(is_word.arg_max() or 0, f"column {axis!r} must hold numbers")
-    if on_globe := _named_axes(axes, _AXES[:1]):
-        axes, metric = on_globe if len(axes) == 2 else axes, metric or "great-circle"
+    axes, metric = _axes_and_metric(axes, metric)
     try:
-        cities = from_points(frame.select(axes).to_numpy(), metric := metric or "euclidean")
+        cities = from_points(frame.select(axes).to_numpy(), metric)
     except InputError as error:
         raise InputError(f"{file.name}: {error}") from None
     remarks.info(
         "%s: read %s at %s, with %s distances",
         *(file.name, counted(len(cities), "row"), ", ".join(map(repr, axes)), metric),
     )
-    others = [name for name in frame.columns if name not in axes and frame[name].count()]
-    worded = [name for name in others if as_text(frame[name]).str.contains(r"\p{L}").all()]
-    others = (
-        others if len(others) == 1 else [n for n in worded if not frame[n].is_duplicated().any()]
-    )
-    id = id or next(iter(others), None)
-    names = cell_texts(rows.frame[id]) if id else None
-    return replace(cities, names=names, title=file.path.stem)
+    id = id or _naming_column(frame.drop(axes))
+    return replace(cities, names=cell_texts(frame[id]) if id else None, title=file.path.stem)
+
+
+def _axes_and_metric(axes: list[str], metric: str | None) -> tuple[list[str], str]:
+    """On the globe the latitude comes first, whichever of the columns it is."""
+    on_globe = _named_axes(axes, [_GLOBE])
+    metric = metric or ("great-circle" if on_globe else "euclidean")
+    if metric == "great-circle":  # maps call the longitude x
+        on_globe = on_globe or _named_axes(axes, [("y", "x")])
+    return on_globe if len(on_globe) == len(axes) else axes, metric
+
+
+def _naming_column(others: "pl.DataFrame") -> str | None:
+    """The only column that is not empty, or else the first with distinct words."""
+    from paratope.files.tables.rows import as_text
+
+    filled = [column for column in others if column.count()]
+    if len(filled) == 1:
+        return filled[0].name
+    for column in filled:
+        if as_text(column).str.contains(r"\p{L}").all() and not column.is_duplicated().any():
+            return column.name
+    return None
 
 
 def _named_axes(names: Sequence[str], choices: Sequence[Sequence[str]] = _AXES) -> list[str]:
-    words = {name: " ".join(re.findall("[a-z]+", name.lower())) for name in names}
+    """The columns for the first of `choices` in which each pattern is a word of just one name."""
+    words = {name: re.findall("[a-z]+", " ".join(name_words(name))) for name in names}
     for patterns in choices:
-        found = [[n for n in names if re.search(rf"\b({p})\b", words[n])] for p in patterns]
-        if all(len(matches) == 1 for matches in found):
-            return [matches[0] for matches in found]
+        found = [
+            [name for name in names if any(re.fullmatch(pattern, word) for word in words[name])]
+            for pattern in patterns
+        ]
+        axes = [matches[0] for matches in found if len(matches) == 1]
+        if len(set(axes)) == len(patterns):
+            return axes
     return []
 
 

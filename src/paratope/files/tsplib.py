@@ -18,6 +18,7 @@ _KEYWORD = re.compile(r"(?im)^[ \t]*(?!(?:nan|inf|infinity)\b)([a-z_]+)\b[ \t]*:
 _FIRST_LINE = re.compile(
     r"(?i)\s*((name|type|comment|dimension|edge_weight_\w+)\s*:|\w+_section\s*:?\s*$)"
 )
+#: The number of coordinates for each type of weight.
 _AXES = {"EUC_2D": 2, "EUC_3D": 3, "CEIL_2D": 2, "ATT": 2, "GEO": 2}
 #: Whether each lists the upper triangle row by row, and whether it has the diagonal.
 _TRIANGLES = {
@@ -81,7 +82,7 @@ def read_tour(path: PathLike) -> Array:
     count = file.dimension(cities.MAX_CITIES) if "DIMENSION" in file.entries else len(tour)
     if len(tour) != count or len(np.unique(tour)) != count:
         raise file.error("TOUR_SECTION", f"the tour does not visit each of {count:,} cities once")
-    return tour.argsort().argsort()
+    return tour.argsort().argsort()  # ranks, since a problem may number its cities with gaps
 
 
 def tour_text(title: str, length: str, numbers: Sequence[object]) -> str:
@@ -92,6 +93,8 @@ def tour_text(title: str, length: str, numbers: Sequence[object]) -> str:
 
 
 class _File:
+    """A file cut at its keywords, each of which has a value or a section of numbers."""
+
     def __init__(self, source: Source) -> None:
         self._name, self.entries, line = source.name, dict[str, _Entry](), 1
         before, *parts = _KEYWORD.split(source.text())
@@ -123,9 +126,8 @@ class _File:
             try:
                 lines.append(np.array(line.split(), float))
             except ValueError:
-                raise self.error(
-                    key, f"expected numbers, not {line.strip()[:60]!r}", place
-                ) from None
+                problem = f"expected numbers, not {line.strip()[:60]!r}"
+                raise self.error(key, problem, place) from None
         return np.concatenate(lines)
 
     def nodes(self, key: str, count: int, axes: int) -> tuple[Array, Array]:
@@ -133,12 +135,12 @@ class _File:
         lines = self._entry(key).body.split("\n")
         places = [place for place, line in enumerate(lines) if line.strip()]
         if len(places) != count:
-            cause = "; the file is cut short" * (len(places) < count)
+            cause = "; the file is cut short" if len(places) < count else ""
             problem = f"{key} has {counted(len(places), 'line')} for {count:,} cities{cause}"
             raise self.error(key, problem, max(places, default=0))
         for place in places:
             if len(lines[place].split()) != axes + 1:
-                cause = "; the file may be cut short" * (place == places[-1])
+                cause = "; the file may be cut short" if place == places[-1] else ""
                 raise self.error(key, f"expected a city and {axes} coordinates{cause}", place)
         table = self.numbers(key).reshape(count, axes + 1)
         if not (is_sound := np.isfinite(table).all(axis=1)).all():
@@ -159,7 +161,7 @@ class _File:
         wanted = count * (count + 1 if has_diagonal else count - 1) // 2
         wanted, numbers = wanted if form in _TRIANGLES else count * count, self.numbers(key)
         if len(numbers) != wanted:
-            cause = "; the file is cut short" * (len(numbers) < wanted)
+            cause = "; the file is cut short" if len(numbers) < wanted else ""
             raise self.error(
                 key, f"{len(numbers):,} weights, but a {form} of {count:,} has {wanted:,}{cause}"
             )
