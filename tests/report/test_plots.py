@@ -53,6 +53,23 @@ def test_cities_with_only_distances_are_placed_at_them(ax, write):
     assert np.linalg.norm(drawn[:, None] - drawn, axis=2) == pytest.approx(matrix)
 
 
+def test_a_tour_is_drawn_with_the_length_that_was_found(ax):
+    points = 50 * RNG.random((6, 2))
+    matrix = np.linalg.norm(points[:, None] - points, axis=2)
+    found = paratope.solve_tsp(matrix)
+    drawn = paratope.plot_tour(matrix, found.x, ax).lines[0].get_xydata()
+    assert np.linalg.norm(np.diff(drawn, axis=0), axis=1).sum() == pytest.approx(found.fun)
+    assert f"{found.fun:,.10g}" in ax.get_title()
+    found = paratope.solve_tsp(coordinates=points, metric="great-circle")
+    assert f"{found.fun:,.10g}" in paratope.plot_tour(points, found, ax).get_title()
+
+
+@pytest.mark.parametrize("count", [1, 3, 20])
+def test_the_ticks_of_a_timeline_stand_at_whole_items(ax, count):
+    detector = TableDetector().fit(RNG.normal(size=(200, 2)))
+    assert (paratope.plot_timeline(detector, np.arange(count), ax).get_xticks() % 1 == 0).all()
+
+
 def test_labels_of_another_convention_are_refused(ax):
     with pytest.raises(InputError, match="1 or True for an anomaly"):
         paratope.plot_roc([1, 2], [1, -1], ax)

@@ -17,14 +17,15 @@ from paratope.cluster.ra import RaIsisModel
 from paratope.cluster.traits import Trait, traits_of
 from paratope.data.encoding import HasSchema, Schema
 from paratope.data.frames import Frame, is_frame
+from paratope.detect.findings import Figure
 from paratope.files import images
 from paratope.files.atomic import atomic_write
 from paratope.files.items import ItemFile
 from paratope.files.kinds import KINDS
 from paratope.files.kinds.tables import all_rows, row_batches
 from paratope.files.models import is_model, read_model, save
-from paratope.report.hierarchy import plot_hierarchy, ra_graph
-from paratope.report.network import plot_network
+from paratope.report.hierarchy import HIERARCHY_NOTE, plot_hierarchy, ra_graph
+from paratope.report.network import NETWORK_NOTE, plot_network
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import InputError, counted, printable, remarks
 
@@ -169,13 +170,13 @@ def _write_extras(
     if options.graph and isinstance(model, RaIsisModel):
         with atomic_write(options.graph) as file:
             file.write(ra_graph(model, names).encode())
-    drawing: Any = None
+    drawing, heading = None, "A map of the clusters"
     if isinstance(model, AiNetModel):
-        drawing = partial(plot_network, model, items), (8, 7)
+        drawing = Figure(heading, partial(plot_network, model, items), (8, 7), NETWORK_NOTE)
     elif is_new:
-        drawing = partial(plot_hierarchy, model, items), (12, 12)
-    if options.plot:
-        write_plot(options.plot, *drawing)
+        drawing = Figure(heading, partial(plot_hierarchy, model, items), (12, 12), HIERARCHY_NOTE)
+    if options.plot and drawing:
+        write_plot(options.plot, drawing.draw, drawing.size)
     if options.report:
         from paratope.report.pages import cluster_page
 

@@ -20,20 +20,22 @@ def check_page(normal: str, new: str, verdict: Verdict) -> Page:
     facts = {
         "changes": len(verdict.changes),
         "items": verdict.items,
-        "flagged": verdict.flagged,
-        "expected to be flagged": verdict.spelled_expected,
+        "flagged as anomalous": verdict.flagged,
+        "flagged if nothing had changed": verdict.spelled_expected,
     }
     outcome = "passes" if verdict.passed else "fails"
-    page = Page(f"{new} {outcome} the check", f"Normal is {normal}. {_RULE}", facts)
+    subtitle = f"It is compared as a whole with what was learnt as normal from {normal}. {_RULE}"
+    page = Page(f"{new} {outcome} the check", subtitle, facts)
     if verdict.changes:
         rows = [(change.kind, change.description) for change in verdict.changes]
-        note = "To see which items are flagged, and why, run paratope detect on the same files."
+        note = (
+            'The figure after "against" is that of the normal data. To see which items are '
+            "flagged, and why, run paratope detect on the same files."
+        )
         page.table("Changes", ("kind", "what has changed"), rows, note)
     if drawn := list(filter(_quotes_shares, verdict.changes))[:_MOST_DRAWN]:
-        size, note = (
-            (8, 0.9 + 0.5 * len(drawn)),
-            "These are the shares that the changes above quote.",
-        )
+        size = (8, 0.9 + 0.5 * len(drawn))
+        note = "These are the percentages of the changes above."
         page.figure("Normal and new", partial(_plot_shares, drawn), size, note)
     return page
 

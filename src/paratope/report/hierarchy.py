@@ -14,6 +14,11 @@ from paratope.runtime.errors import InputError, counted, remarks
 _MOST_LEAVES = 400
 _GLYPH = 0.85  # of the room that a leaf has
 
+HIERARCHY_NOTE = (
+    "The items are on the outer ring. A line leads from each to the pattern that stands for its "
+    "cluster, and on to ever larger clusters towards the middle."
+)
+
 
 def ra_graph(model: RaIsisModel, names: Sequence[str] | None = None) -> str:
     """The hierarchy in DOT: an edge from each antibody to each pattern that it matches.
@@ -52,6 +57,7 @@ def plot_hierarchy(model: RaIsisModel, patterns: Any, ax: Any = None) -> Any:
     from matplotlib.collections import LineCollection
 
     ax = axes_or_new(ax, (12, 12))
+    # A column for each item: its number, and then its cluster at each level.
     paths = np.array(
         [np.arange(len(model.labels_)), *map(model.labels_at, range(1, model.n_levels_ + 1))]
     )
@@ -61,7 +67,8 @@ def plot_hierarchy(model: RaIsisModel, patterns: Any, ax: Any = None) -> Any:
     if paths.shape[1] < len(patterns):
         remarks.info("the picture shows %d of the %s", _MOST_LEAVES, counted(len(patterns), "item"))
     angles = 2 * np.pi * np.arange(paths.shape[1]) / paths.shape[1]
-    radii = np.sqrt(np.linspace(1, 0, len(paths) + 1)[:-1]) ** 1.5
+    radii = np.linspace(1, 0, len(paths), endpoint=False) ** 0.75
+    # For each level, where each of its nodes is, as a complex number.
     places = [
         {
             node: radius * np.exp(1j * angles[nodes == node].mean())

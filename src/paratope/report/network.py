@@ -9,12 +9,17 @@ from paratope.cluster.ainet import AiNetModel
 from paratope.cluster.traits import Trait, traits_of
 from paratope.report.figures import axes_or_new
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import printable
+from paratope.runtime.errors import counted, printable
 
 _MOST_ROWS = 20_000
 #: There are no more colours, so only the largest clusters are in the legend. The rest are squares.
 _MOST_NAMED = 20
 _LONGEST_LABEL = 52
+
+NETWORK_NOTE = (
+    "Each coloured dot is a row, and similar rows are near each other. The small black dots are "
+    "the points that sum up the rows. Lines link them, and are dotted between clusters."
+)
 
 
 def plot_network(model: AiNetModel, X: Any, ax: Any = None) -> Any:
@@ -33,7 +38,11 @@ def plot_network(model: AiNetModel, X: Any, ax: Any = None) -> Any:
     rows, cells, labels = vectors.of_matrix(matrix[:, ::step]), model._cells, labels[::step]
     if cells.shape[1] > 2:
         axes = np.linalg.svd(cells - cells.mean(axis=0), full_matrices=False)[2][:2].T
-        rows, cells, names = rows @ axes, cells @ axes, ["first component", "second component"]
+        rows, cells, names = (
+            rows @ axes,
+            cells @ axes,
+            ["principal component 1", "principal component 2"],
+        )
     else:
         rows, cells, names = vectors.in_table_units(rows), model.cells_, [*vectors.axis_names, ""]
     rows, cells = (np.pad(points, ((0, 0), (0, 2 - points.shape[1]))) for points in (rows, cells))
@@ -50,7 +59,7 @@ def plot_network(model: AiNetModel, X: Any, ax: Any = None) -> Any:
     ax.scatter(*cells.T, s=2, color="black", linewidths=0)
     ax.set_xlabel(printable(names[0]), parse_math=False)
     ax.set_ylabel(printable(names[1]), parse_math=False)
-    ax.set_title(f"{model.n_clusters_} clusters from a network of {len(cells)} cells")
+    ax.set_title(f"{counted(len(X), 'row')} in {counted(model.n_clusters_, 'cluster')}")
     return ax
 
 

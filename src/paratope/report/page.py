@@ -10,8 +10,9 @@ from paratope.files.atomic import atomic_write
 from paratope.report.figures import picture
 from paratope.runtime.errors import Transcript, printable
 
-#: About how many letters fit beside the count and the score.
-_ROOM_FOR_CELLS = 92
+#: In letters: about how many fit beside the count and the score, and where a cell wraps.
+_ROOM_FOR_CELLS, _WIDEST_CELL = 92, 28
+_PIXELS_PER_INCH = 108
 
 
 class Page:
@@ -46,7 +47,8 @@ class Page:
     def findings(self, heading: str, groups: Sequence[Group], note: str = "") -> None:
         examples, tables = [group.example for group in groups], []
         images = [found.figure and _image(found.figure) for found in examples]
-        room = _ROOM_FOR_CELLS - min(max((len(found.name) for found in examples), default=0), 28)
+        widest_name = max((len(found.name) for found in examples), default=0)
+        room = _ROOM_FOR_CELLS - min(widest_name, _WIDEST_CELL)
         remaining = zip(groups, images, strict=True)
         for columns, rows in runs_of_rows(examples, _width_of, room):
             tables.append((columns, list(zip(rows, remaining, strict=False))))
@@ -58,9 +60,10 @@ class Page:
 
         loader = PackageLoader("paratope.report")
         environment = Environment(loader=loader, autoescape=True, finalize=_shown, trim_blocks=True)
-        said = Transcript.current()
+        said, notes = Transcript.current(), [section["note"] for section in self._sections]
+        remarks = [remark for remark in said.others if remark not in notes]
         text = environment.get_template("page.html").render(
-            self._head, sections=self._sections, warnings=said.warnings, remarks=said.others
+            self._head, sections=self._sections, warnings=said.warnings, remarks=remarks
         )
         with atomic_write(path) as file:
             file.write(text.encode())
@@ -69,13 +72,12 @@ class Page:
 def _image(figure: Figure, *, is_dense: bool = False) -> dict[str, str]:
     format, kind = ("png", "png") if is_dense else ("svg", "svg+xml")
     content = base64.b64encode(picture(figure.draw, figure.size, format)).decode()
-    width = str(round(figure.size[0] * 108))
+    width = str(round(figure.size[0] * _PIXELS_PER_INCH))
     return {"source": f"data:image/{kind};base64,{content}", "width": width, "alt": figure.heading}
 
 
 def _width_of(cell: ShownCell) -> int:
-    """Long text wraps."""
-    return min(max(len(cell.column), len(cell.text)), 28) + 3
+    return min(max(len(cell.column), len(cell.text)), _WIDEST_CELL) + 3
 
 
 def _shown(value: Any) -> str:

@@ -22,6 +22,8 @@ def plot_scores(detector: Any, scores: Any, labels: Any = None, ax: Any = None) 
     `scores` are those of `anomaly_score`, or of a monitor, and not `score_samples`. With `labels`,
     which are true for an anomaly, the two kinds are drawn apart. Returns the axes.
     """
+    from matplotlib.ticker import LogLocator
+
     scores, threshold, ax = _scores(scores), detector.threshold_, axes_or_new(ax, (8, 3.6))
     groups = [("new items", scores, _NEW)]
     if labels is not None:
@@ -43,6 +45,9 @@ def plot_scores(detector: Any, scores: Any, labels: Any = None, ax: Any = None) 
     )
     # Anomalies are few, and would not show beside the bulk on a plain scale.
     ax.set(xlabel="score", ylabel="share of items", yscale="log")
+    low, high = ax.get_ylim()
+    if high < 200 * low:  # powers of ten alone would label too little
+        ax.yaxis.set_major_locator(LogLocator(subs=(1, 2, 5)))
     ax.yaxis.set_major_formatter(lambda share, _: f"{100 * share:g}%")
     ax.yaxis.set_minor_formatter(lambda *_: "")
     ax.legend(frameon=False)
@@ -64,6 +69,7 @@ def plot_timeline(detector: Any, scores: Any, ax: Any = None) -> Any:
         ax.plot(starts[is_shown] + 1, tops[is_shown], ".", color=colour, markersize=4)
     ax.axhline(detector.threshold_, color="black", linestyle="--", linewidth=1)
     ax.set(xlabel="item", ylabel="score" if step == 1 else f"highest of {step:,} scores")
+    ax.locator_params(axis="x", integer=True, min_n_ticks=1, steps=[1, 2, 5, 10])
     ax.xaxis.set_major_formatter("{x:,.0f}")
     return ax
 
@@ -80,10 +86,9 @@ def plot_roc(
     kept = np.unique(np.searchsorted(false + found, np.linspace(0, 2, 4 * _MOST_POINTS)))
     if not ax.lines:
         ax.plot([0, 1], [0, 1], ":", color=_NORMAL)
-    label = f"{_plain(name)}: " * bool(name) + f"AUC {area:.3f}"
-    (curve,) = ax.plot(
-        false[kept], found[kept], label=f"\N{ZERO WIDTH SPACE}{label}"
-    )  # else _a is hidden
+    label = f"{_plain(name)}: AUC {area:.3f}" if name != "" else f"AUC {area:.3f}"
+    # A legend leaves out a label that starts with an underscore.
+    (curve,) = ax.plot(false[kept], found[kept], label=f"\N{ZERO WIDTH SPACE}{label}")
     if threshold is not None:
         ax.plot(
             *((scores[kind] > threshold).mean() for kind in (~is_anomaly, is_anomaly)),
@@ -126,15 +131,8 @@ def plot_confusion(counts: Any, classes: Sequence[Any], ax: Any = None) -> Any:
     size = min(10, 110 / len(kept))
     for row, column in np.argwhere((counts > 0) | (len(kept) <= 10)):
         colour = "white" if shares[row, column] > 0.6 else "black"
-        ax.text(
-            column,
-            row,
-            f"{counts[row, column]:,.0f}",
-            ha="center",
-            va="center",
-            color=colour,
-            size=size,
-        )
+        text = f"{counts[row, column]:,.0f}"
+        ax.text(column, row, text, ha="center", va="center", color=colour, size=size)
     slant = {"rotation": 45, "ha": "right"} if len("".join(names)) > 30 else {}
     ax.set_xticks(range(len(kept)), names, parse_math=False, size=max(size, 6), **slant)
     ax.set_yticks(range(len(kept)), names, parse_math=False, size=max(size, 6))
