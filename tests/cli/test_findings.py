@@ -196,4 +196,4 @@ def test_the_report_names_the_normal_items_that_were_not_learnt(run, write, tmp_
     run("paratope", "learn", normal, "-o", model := tmp_path / "model")
     for reference in (normal, model):
         run("paratope", "detect", reference, EXAMPLE / "new.txt", "--report", page)
-        assert re.search(r"foreign to the rest: items? [\d, ]*301\. For", page.read_text())
+        assert re.search(r"unlike the rest: items? [\d, ]*301\. For", page.read_text())

@@ -138,6 +138,20 @@ def test_a_page_does_not_grow_with_the_items(run, write, tmp_path):
     assert sizes[1] < 1.2 * sizes[0]
 
 
+@pytest.mark.parametrize("command", ["detect", "check"])
+def test_a_page_says_what_was_silenced_and_lists_every_change(run, write, tmp_path, command):
+    lines = [f"2024-01-01 10:00:{n:02} INFO served page {n}" for n in range(60)]
+    errors = ["disk full", "lost the connection to host", "cannot parse reply"]
+    normal = write("normal.log", lines)
+    new = write("new.log", [*lines, *(f"2024-01-01 10:01:00 ERROR {error}" for error in errors)])
+    run("paratope", command, normal, new, "--ignore", "disk", "--report", tmp_path / "p.html")
+    text = " ".join(Parsed((tmp_path / "p.html").read_text()).texts)
+    assert 'Lines that match "disk" were not judged' in text
+    changes = text.partition("what has changed")[2].partition("Findings")[0]
+    assert [error in changes for error in errors] == [False, True, True]
+    assert "more in paratope check" not in text
+
+
 def test_a_report_never_replaces_an_input(run, jobs):
     arguments = jobs["rows"][0]
     assert run("paratope", *arguments, "--report", arguments[1]).refused("is an input")

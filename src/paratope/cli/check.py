@@ -39,9 +39,12 @@ def run(options: CheckOptions) -> None:
         remarks.info("%s", verdict.headline)
     if options.report:
         from paratope.report.check import check_page
+        from paratope.report.pages import add_ignored
 
         name = counted(len(paths), "file") if paths[1:] else ItemFile(paths[0], reading).name
-        check_page(Path(normal.name).name, Path(name).name, verdict).write(options.report)
+        page = check_page(Path(normal.name).name, Path(name).name, verdict)
+        add_ignored(page, detector, options.ignore)
+        page.write(options.report)
     if not verdict.passed:
         sys.exit(1)
 

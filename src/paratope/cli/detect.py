@@ -59,19 +59,20 @@ def run(options: DetectOptions) -> None:
             show(output, model, tally.passing(batches), tally)
         else:
             write_scores(output, format, tally.passing(batches), is_many)
-    if tally.verdict and not is_table:
-        remarks.info("%s", tally.verdict.brief)
     if tally.count >= 20 and tally.anomalies > 0.9 * tally.count:
         remarks.warning(
             "nearly every item is anomalous, so see in the reasons what sets %s apart%s",
             *(name, kind_of(model).advice),
         )
     if options.report:
-        from paratope.report.pages import add_unlearnt, detection_page
+        from paratope.report.pages import add_ignored, add_unlearnt, detection_page
 
         titles = (None if name == normal.name else Path(normal.name).name, Path(name).name)
         page = detection_page(*titles, model, tally)
+        add_ignored(page, model, options.ignore)
         add_unlearnt(page, kind_of(model).left_out(model), suspects)
         page.write(options.report)
+    if tally.verdict and not is_table:  # after the report, which has the verdict in full
+        remarks.info("%s", tally.verdict.brief)
     if tally.anomalies and options.fail_on_anomaly:
         sys.exit(1)

@@ -77,7 +77,7 @@ def run(options: EvaluateOptions) -> None:
         else:
             write_records(file, format_of(options), list(measures), [list(measures.values())])
     if options.report:
-        from paratope.report.pages import add_unlearnt, evaluation_page
+        from paratope.report.pages import add_ignored, add_unlearnt, evaluation_page
 
         marked = [
             found._replace(name=f"{found.name} ({'an anomaly' if is_anomaly[index] else 'normal'})")
@@ -87,6 +87,7 @@ def run(options: EvaluateOptions) -> None:
         titles = (None if name == normal.name else Path(normal.name).name, Path(name).name)
         groups = list(map(Group.of_one, marked))
         page = evaluation_page(*titles, model, score, is_anomaly, facts, groups)
+        add_ignored(page, model, options.ignore)
         add_unlearnt(page, kind_of(model).left_out(model), suspects)
         page.write(options.report)
 

@@ -60,7 +60,7 @@ class RunningResults:
         """What a list of so many findings holds, and what it lacks."""
         found = len(self.groups.ordered())
         if not found:
-            return "Nothing is anomalous; these are the most foreign items." if shown else ""
+            return "Nothing is anomalous; these are the most unusual items." if shown else ""
         if shown >= found:
             return "Items without ! are not anomalous." if shown > found else ""
         total = f"{found:,}" if found < self._most else f"at least {found:,}"

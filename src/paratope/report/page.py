@@ -22,6 +22,10 @@ class Page:
         self._head = {"title": title, "subtitle": subtitle, "facts": facts}
         self._sections = list[Any]()
 
+    def introduce(self, sentence: str) -> None:
+        """Add to the text below the title."""
+        self._head["subtitle"] = f"{self._head['subtitle']} {sentence}"
+
     def figure(
         self,
         heading: str,
@@ -60,10 +64,9 @@ class Page:
 
         loader = PackageLoader("paratope.report")
         environment = Environment(loader=loader, autoescape=True, finalize=_shown, trim_blocks=True)
-        said, notes = Transcript.current(), [section["note"] for section in self._sections]
-        remarks = [remark for remark in said.others if remark not in notes]
+        said = Transcript.current()
         text = environment.get_template("page.html").render(
-            self._head, sections=self._sections, warnings=said.warnings, remarks=remarks
+            self._head, sections=self._sections, warnings=said.warnings, remarks=said.others
         )
         with atomic_write(path) as file:
             file.write(text.encode())

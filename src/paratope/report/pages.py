@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from paratope.detect.check.verdict import Verdict
 from paratope.detect.findings import Figure, Group
 from paratope.files.tally import RunningResults
 from paratope.optimize.tours.cities import Cities
@@ -20,7 +21,8 @@ if TYPE_CHECKING:
 
 Rows = Sequence[Sequence[object]]
 
-_MOST_ROWS, _MOST_CURVES, _MOST_FINDINGS, _MOST_CLASS_COLUMNS = 200, 10, 50, 5
+_MOST_ROWS, _MOST_FINDINGS, _MOST_CHANGES = 200, 50, 10
+_MOST_CURVES, _MOST_CLASS_COLUMNS = 10, 5
 #: A tour of more cities is smaller as pixels than as lines.
 _MOST_CITIES_AS_LINES = 2000
 
@@ -55,7 +57,7 @@ def detection_page(normal: str | None, new: str, model: Any, tally: RunningResul
         facts["false alarms to expect"] = f"up to {100 * model.false_alarm_rate_:.3g}%"
     page = Page(f"What is unusual in {new}", _reference(normal, model), facts)
     if tally.verdict:
-        page.paragraph("Is it like the normal data?", tally.verdict.brief)
+        _add_verdict(page, tally.verdict)
     groups = tally.listed(_MOST_FINDINGS)
     notes = [_GROUPS, _LOG_GROUPS] if model.item_kind == "log" else [_GROUPS]
     page.findings("Findings", groups, " ".join([*notes, _MARKS, tally.caption(len(groups))]))
@@ -66,6 +68,26 @@ def detection_page(normal: str | None, new: str, model: Any, tally: RunningResul
         note = "The items run from left to right as in the input. Anomalies are red."
         page.figure("Scores in order", partial(plot_timeline, model, scores), (8, 2.6), note)
     return page
+
+
+def _add_verdict(page: Page, verdict: Verdict) -> None:
+    heading = "Is it like the normal data as a whole?"
+    if verdict.passed:
+        page.paragraph(heading, f"Yes, within what chance explains: {verdict.tally}.")
+    else:
+        rows = [[change.description] for change in verdict.changes[:_MOST_CHANGES]]
+        unlisted = len(verdict.changes) - len(rows)
+        more = f" The list leaves out {counted(unlisted, 'further change')}." if unlisted else ""
+        page.table(heading, ["what has changed"], rows, f"No: {verdict.tally}.{more}")
+
+
+def add_ignored(page: Page, model: Any, patterns: Sequence[str] | None) -> None:
+    """Say which lines of a log were silenced, by the model's own patterns or by these."""
+    if model.item_kind not in ("log", "sessions"):
+        return
+    if silenced := dict.fromkeys([*model.ignore, *(patterns or ())]):
+        listed = " or ".join(f'"{pattern}"' for pattern in silenced)
+        page.introduce(f"Lines that match {listed} were not judged, because of --ignore.")
 
 
 def add_unlearnt(page: Page, columns: Mapping[str, str], suspects: Sequence[str]) -> None:
