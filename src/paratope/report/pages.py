@@ -73,7 +73,7 @@ def detection_page(normal: str | None, new: str, model: Any, tally: RunningResul
 def _add_verdict(page: Page, verdict: Verdict) -> None:
     heading = "Is it like the normal data as a whole?"
     if verdict.passed:
-        page.paragraph(heading, f"Yes, within what chance explains: {verdict.tally}.")
+        page.paragraph(heading, f"Yes, it shows no large change beyond chance: {verdict.tally}.")
     else:
         rows = [[change.description] for change in verdict.changes[:_MOST_CHANGES]]
         unlisted = len(verdict.changes) - len(rows)
