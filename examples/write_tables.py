@@ -1,4 +1,4 @@
-"""Write the manual's invented orders, server requests and customers.
+"""Write the manual's invented orders, server requests, customers and metrics of hosts.
 
 Usage: python examples/write_tables.py examples
 """
@@ -75,6 +75,19 @@ def customers(count, draw):
     )
 
 
+def metrics(first_day, minutes, draw, *, has_faults=False):
+    """Three hosts report each minute. With faults, one is overloaded and another falls silent."""
+    rows = []
+    for minute in range(minutes):
+        for host, usual in {"web-1": 30, "web-2": 35, "db-1": 55}.items():
+            cpu = usual + 5 * np.sin(minute / 10) + draw.normal(0, 0.5)
+            if has_faults and host == "web-2" and 60 <= minute < 80:
+                cpu += 50
+            if not (has_faults and host == "db-1" and 150 <= minute < 180):
+                rows.append((f"{first_day + timedelta(minutes=minute):%F %R}", host, cpu))
+    return pl.DataFrame(rows, ["time", "host", "cpu"], orient="row")
+
+
 if __name__ == "__main__":
     draw = np.random.default_rng(0)
     people = customers(305, draw)
@@ -85,6 +98,8 @@ if __name__ == "__main__":
         "server/live": live_requests(draw),
         "customers/known": people.head(300),
         "customers/new": people.tail(5).drop("left"),
+        "hosts/normal": metrics(datetime(2025, 3, 3), 720, draw),
+        "hosts/new": metrics(datetime(2025, 3, 4), 240, draw, has_faults=True),
     }.items():
         (path := Path(sys.argv[1], f"{name}.csv")).parent.mkdir(parents=True, exist_ok=True)
         table.write_csv(path, float_precision=1)

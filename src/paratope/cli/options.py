@@ -124,9 +124,10 @@ class TableReading(Options):
 class RowReading(TableReading):
     dates: Annotated[Literal["dmy", "mdy"] | None, _reading(
         "Say whether the day or the month comes first in a date such as 01/02/2024.")] = None
-    ignore: Annotated[list[str] | None, _column(
-        "Leave this column out. Repeat the option, or list several with commas. In a log, "
-        "silence the lines that match this regular expression.")] = None
+    ignore: Annotated[list[str] | None, _option(
+        "Leave out this column of a table, or silence the lines of a log that match this regular "
+        "expression. Repeat the option for several; columns may also be listed with commas.",
+        metavar="COLUMN|PATTERN")] = None
     keep: Annotated[list[str] | None, _column(
         "Use this column even if it looks like a row number, a name or a timestamp.")] = None
     text: Annotated[list[str] | None, _column(
@@ -152,8 +153,8 @@ class ItemReading(RowReading):
 
 class Detection(Job, ItemReading):
     false_alarm_rate: Annotated[float | None, _learning(
-        "Allow this share of normal items to be flagged by mistake; the default is 0.01. A lower "
-        "rate gives fewer alarms.", metavar="RATE")] = None
+        "Allow this share of normal items to be flagged by mistake; the default is 0.01, or "
+        "0.002 with --session. A lower rate gives fewer alarms.", metavar="RATE")] = None
     delay: Annotated[int | None, _learning(
         "Look at most this many rows ahead to judge a row of a time series. It must be at least "
         "48; the default is 544.", metavar="ROWS")] = None
