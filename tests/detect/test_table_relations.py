@@ -87,3 +87,14 @@ def test_the_column_to_change_is_the_one_that_least_squares_picks(both_engines, 
             for column in range(5)
         ]
         assert np.take(left, chosen) == pytest.approx(sorted(left)[:2], abs=1e-4)
+
+
+@pytest.mark.parametrize(("lost", "learnt"), [(None, "9"), ("see note", "9"), ("see note", "due")])
+def test_no_cell_is_blamed_for_not_fitting_a_number_that_is_lost(lost, learnt):
+    amounts = np.random.default_rng(0).lognormal(4, 0.8, 3200).round(2)
+    rows = pl.DataFrame({"amount": amounts, "tax": (amounts / 5).round(2)})
+    rows = rows.with_columns(amount=rows["amount"].cast(str).scatter(0, learnt))
+    new = rows[3000:].filter(pl.col("tax").is_between(4, 30))
+    new = new.with_columns(amount=pl.lit(lost, pl.String))
+    whys = TableDetector().fit(rows[:3000]).explain(new)
+    assert {tuple(cause.column for cause in why.causes) for why in whys} == {("amount",)}

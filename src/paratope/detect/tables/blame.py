@@ -54,6 +54,9 @@ class Blamer:
         self._summary, self._threshold = summary, threshold
         self._grouped, self._similar = GroupedRows(summary), SimilarRows(summary)
         self._is_text = np.array([column.kind == TEXT for column in summary.schema.columns])
+        # A column of amounts and words is there twice, and the second has the words.
+        last = {column.position: index for index, column in enumerate(summary.schema.columns)}
+        self._words_of = [last[column.position] for column in summary.schema.columns]
         # Text is mended by taking it out, so in repaired rows a gap must count as an average cell.
         census, rarity = summary.census, summary.profile.rarity.copy()
         for index in np.flatnonzero(self._is_text):
@@ -135,6 +138,10 @@ class Blamer:
         nearest, found = self._similar.expect(matrix, compressed, _CANDIDATES)
         similar[nearest, rows] = found
         is_unlike = np.where(is_text, similar["low"] < 0.1, _is_outside(matrix, similar))
+        # A gap is filled by a guess, which other cells need not fit. Where a gap or a word is
+        # already to blame, that guess explains what is left.
+        is_gap = np.isnan(matrix) & ~is_text
+        is_unlike &= ~(is_gap & is_blamed[self._words_of]).any(axis=0)
 
         def single(
             columns: Array, is_fit: Array, expected: Array, cost: Array, clash: Array = none
