@@ -72,9 +72,7 @@ def learn_features(
             cells[:] = columns[index].encode(source).values
         elif role:
             left_out[column.name] = role
-            remarks.info(
-                "left out column %r: it looks like %s (--keep overrides)", column.name, role
-            )
+            remarks.info("left out column %r: it looks like %s (--keep uses it)", column.name, role)
     is_kept = [column.name not in left_out for column in schema.columns]
     if not any(is_kept):
         raise InputError("no column is left to learn from")

@@ -133,7 +133,7 @@ def all_lines(file: ItemFile) -> "Batch[LogLines]":
 
 
 def remark_on(file: ItemFile, batch: "Batch[LogLines]") -> None:
-    remarks.info("%s: read %s of a log (--as overrides)", file.name, counted(len(batch), "line"))
+    remarks.info("%s: read %s of a log (--as changes that)", file.name, counted(len(batch), "line"))
 
 
 def _line_batches(file: ItemFile, model: "SessionModel") -> "Iterator[Batch[LogLines]]":

@@ -66,7 +66,7 @@ def all_sequences(file: ItemFile) -> tuple[Batch[Sequences], dict[str, object]]:
     items = batches[0].items
     unit = "letters" if items.tokens is None else "tokens"
     remarks.info(
-        "%s: read %s of %s (--as overrides)", file.name, counted(len(items), "sequence"), unit
+        "%s: read %s of %s (--as changes that)", file.name, counted(len(items), "sequence"), unit
     )
     return batches[0], {
         "form": form.name,

@@ -42,7 +42,9 @@ class SeriesKind(TableKind):
         is_stated = file.reading.form or file.reading.time
         why = "" if is_stated else ", since they follow from one another"
         size = counted(len(batch), "row")
-        remarks.info("%s: read %s as a time series%s (--as table overrides)", file.name, size, why)
+        remarks.info(
+            "%s: read %s as a time series%s (--as table changes that)", file.name, size, why
+        )
         id, ignore = _columns_named(file)
         detector = SeriesModel(
             time=file.table().find(file.reading.time) if file.reading.time else None,

@@ -35,7 +35,7 @@ class TableKind(Kind):
         keep = list(map(file.table().find, learning.keep))
         batch = all_rows(file, keeps_words=learning.is_ranked)
         size = f"{counted(len(batch), 'row')} of {counted(batch.items.width, 'column')}"
-        remarks.info("%s: read %s (--as overrides)", file.name, size)
+        remarks.info("%s: read %s (--as changes that)", file.name, size)
         detector = TableModel(ignore=file.extras, keep=keep, **learning.common)  # type: ignore[arg-type]
         return Normal(batch, detector, lambda: recipe_for(detector, file))
 

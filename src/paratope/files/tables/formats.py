@@ -182,7 +182,9 @@ class RowReader:
                 "%s: took %s for the header: %.60r", name, counted(len(more), "more row"), shown
             )
         if not (layout.header or self._recipe) and self._options.header is None:
-            remarks.info("%s: found no header, so the first row is data (--header overrides)", name)
+            remarks.info(
+                "%s: found no header, so the first row is data (--header changes that)", name
+            )
         return layout
 
     def _sheet(self) -> Iterator["Rows"]:
