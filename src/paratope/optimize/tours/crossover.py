@@ -135,6 +135,14 @@ def _find_subtours(child: _Child, cycle: Array, subtours: _Subtours) -> int:
     return count
 
 
+@helper
+def _smallest(sizes: Array, count: int) -> int:
+    smallest = 0
+    for subtour in range(count):
+        smallest = subtour if sizes[subtour] < sizes[smallest] else smallest
+    return smallest
+
+
 @uncounted_routine
 def _cheapest_join(
     roads: Roads, links: Array, subtours: _Subtours, subtour: int, most: float, joined: Array
@@ -165,28 +173,33 @@ def _cheapest_join(
 
 
 @uncounted_routine
+def _gain_of(roads: Roads, links: Array, cycle: Array) -> float:
+    """Of trading the edges of `cycle`, before any join; 0 if an earlier join has changed one."""
+    gain = 0.0
+    for place in range(0, len(cycle), 2):
+        z, a, b = cycle[place - 1], cycle[place], cycle[place + 1]
+        if (links[a, 0] != b and links[a, 1] != b) or links[a, 0] == z or links[a, 1] == z:
+            return 0.0
+        gain += distance(roads.rows, roads.metric, a, b) - distance(roads.rows, roads.metric, z, a)
+    return gain
+
+
+@uncounted_routine
 def _trade(
     roads: Roads, child: _Child, cycle: Array, subtours: _Subtours, least_gain: float
 ) -> float:
     """Take the donor's edges of `cycle` for ours, if that shortens the tour. Returns the gain."""
-    rows, metric, _, _ = roads
-    links, changed, gain = child.links, subtours.changed, 0.0
-    for place in range(0, len(cycle), 2):
-        z, a, b = cycle[place - 1], cycle[place], cycle[place + 1]
-        if (links[a, 0] != b and links[a, 1] != b) or links[a, 0] == z or links[a, 1] == z:
-            return 0.0  # the join after an earlier trade has changed this edge
-        gain += distance(rows, metric, a, b) - distance(rows, metric, z, a)
+    links, changed, gain = child.links, subtours.changed, _gain_of(roads, child.links, cycle)
     if gain <= least_gain:  # joins seldom gain
         return 0.0
     for place in range(len(cycle)):
-        changed[place], new = cycle[place], (place + 1) % len(cycle) if place & 1 else place - 1
-        _relink(links, cycle[place], cycle[place ^ 1], cycle[new])
+        changed[place] = cycle[place]
+        new = cycle[(place + 1) % len(cycle) if place & 1 else place - 1]
+        _relink(links, cycle[place], cycle[place ^ 1], new)
     count, changes = _find_subtours(child, cycle, subtours), len(cycle)
     cuts, owners, sizes = subtours.cuts[: len(cycle) // 2], subtours.owners, subtours.sizes
     for _ in range(count - 1):
-        smallest, joined = 0, changed[changes : changes + 4]
-        for subtour in range(count):
-            smallest = subtour if sizes[subtour] < sizes[smallest] else smallest
+        smallest, joined = _smallest(sizes, count), changed[changes : changes + 4]
         cost = _cheapest_join(roads, links, subtours, smallest, gain - least_gain, joined)
         if cost >= gain - least_gain:
             gain = 0.0

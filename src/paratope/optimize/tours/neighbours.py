@@ -178,10 +178,10 @@ def _spanning_tree(
     for root in range(count):
         size = 1 if depths[root] < 0 else 0
         if size:
-            heap[0], parents[root], costs[root] = root, -1, 0.0
+            heap[0], slots[root], parents[root], costs[root] = root, 0, -1, 0.0
         while size:
             city, size = heap[0], size - 1
-            _settle(heap, slots, costs, size, 0, heap[size])
+            _settle(heap, slots, costs, size, slots[city], heap[size])
             depths[city] = 0 if city == root else depths[parents[city]] + 1
             for edge in range(offsets[city], offsets[city + 1]):
                 other = others[edge]
