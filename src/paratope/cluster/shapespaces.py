@@ -73,6 +73,8 @@ class Shapespace:
         """The points of patterns of bits that are each much like ``antibodies[parent]``."""
         if self.kind == "fourier" and math.prod(clones.shape[1:]) <= MOST_TABULATED_PIXELS:
             return spectra_of_clones(clones, antibodies, parents)
+        if self.kind == "convolution":  # in one call, and with no copy as floats
+            return _convolved(clones, self.weights).reshape(-1, math.prod(clones.shape[1:]))
         return self(clones)
 
     def _built_in(self, bitmaps: Array) -> Array:

@@ -13,9 +13,8 @@ MOST_TABULATED_PIXELS = 1024
 
 def spectra(bitmaps: Array) -> Array:
     """One a row."""
-    halves = np.rint(abs(np.fft.rfft2(bitmaps.astype(np.float64)))).astype(np.float32)
-    _, height, half_width = halves.shape
-    return halves.reshape(-1, height * half_width).take(_unfolding(*bitmaps.shape[1:]), axis=1)
+    halves = np.rint(abs(_transforms(bitmaps).view(np.complex128))).astype(np.float32)
+    return halves.take(_unfolding(*bitmaps.shape[1:]), axis=1)
 
 
 def spectra_of_clones(clones: Array, antibodies: Array, parents: Array) -> Array:
@@ -24,11 +23,13 @@ def spectra_of_clones(clones: Array, antibodies: Array, parents: Array) -> Array
     The transform is linear, so each such pixel only adds or takes away a transform of its own.
     """
     _, height, width = clones.shape
-    distinct, owners = np.unique(parents, return_inverse=True)
+    is_parent = np.zeros(len(antibodies), bool)
+    is_parent[parents] = True
+    owners = is_parent.cumsum()[parents] - 1
     changes = np.flatnonzero(clones != antibodies[parents])
     result = np.empty((len(clones), height * width), np.float32)
     _changed_spectra(
-        _transforms(antibodies[distinct]), owners, changes, clones.ravel(),
+        _transforms(antibodies[is_parent]), owners, changes, clones.ravel(),
         _pixel_transforms(height, width), _unfolding(height, width), result,
     )  # fmt: skip
     return result
@@ -36,7 +37,8 @@ def spectra_of_clones(clones: Array, antibodies: Array, parents: Array) -> Array
 
 def _transforms(bitmaps: Array) -> Array:
     """Half of each transform as a row, with real and imaginary parts in turn."""
-    halves = np.ascontiguousarray(np.fft.rfft2(bitmaps.astype(np.float64)))
+    halves = np.fft.rfft(np.ascontiguousarray(bitmaps, np.float64))
+    np.fft.fft(halves, axis=1, out=halves)  # as `rfft2` does, without its slow checks and copy
     return halves.reshape(-1, halves.shape[1] * halves.shape[2]).view(np.float64)
 
 

@@ -38,7 +38,7 @@ def melted(
     into = partners[gone]
     pairs, places = np.divmod(np.flatnonzero(bits[gone] != bits[into]), bits.shape[1])
     rows, drawn = into[pairs], generator.integers(0, 2, len(places))
-    changed = np.unique(rows[bits[rows, places] != drawn])
+    changed = np.flatnonzero(np.bincount(rows[bits[rows, places] != drawn]))
     bits[rows, places] = drawn
     return gone, into, changed
 
