@@ -183,6 +183,7 @@ def test_other_repertoires(negsel, write, options, own, expected):
         ("--matrix", "a b\na 1 0\n", "no row for the letter 'b'"),
         ("-alphabet latin --matrix", "a\na 1\n", "no scores for the letter '_'"),
         ("--rule hamming --matrix", "a\na 1\n", "--rule hamming cannot go with"),
+        ("--counts", "1\n-1\n", "line 2: a count cannot be negative"),
         ("--counts", "1\n", "2 in all, but found 1"),
     ],
 )

@@ -98,6 +98,7 @@ class CSAIMModel(RECSAModel):
         random_state: Seed = 0,
         n_jobs: int | None = -1,
     ) -> None:
+        # scikit-learn reads the parameters from this signature, so it repeats the inherited ones.
         inherited = dict(locals())
         self.n_cells, self.retrieval = inherited.pop("n_cells"), inherited.pop("retrieval")
         super().__init__(**{k: v for k, v in inherited.items() if k not in ("self", "__class__")})

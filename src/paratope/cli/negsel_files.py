@@ -36,8 +36,12 @@ def read_scores(source: Source) -> Scores:
 
 def read_counts(source: Source, self_lines: list[str]) -> list[int]:
     """The count of each self line that is not blank."""
-    lines = enumerate(map(str.strip, lines_of(source.text())), 1)
-    counts = [_whole_number(line, source, number) for number, line in lines if line]
+    counts = []
+    for number, line in enumerate(map(str.strip, lines_of(source.text())), 1):
+        if line:
+            counts.append(_whole_number(line, source, number))
+            if counts[-1] < 0:
+                raise InputError(f"{source.name}, line {number}: a count cannot be negative")
     if len(counts) != (wanted := sum(map(bool, self_lines))):
         raise InputError(
             f"{source.name}: expected a count for each self line, {wanted:,} in all, "
