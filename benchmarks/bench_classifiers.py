@@ -4,6 +4,7 @@ import math
 import warnings
 from statistics import mean
 
+from bench_table_speed import wide_fits
 from harness import DATA, best_time, cost, isolated, ratio, table
 
 FOLDER = DATA / "tables" / "classify"
@@ -200,4 +201,5 @@ def tables(_):
         table(["training / held out", *HEARTS], hearts),
         table(["set", "AIRS", "random subset", "aisp", "cells for each row"], lines(airs)),
         table(["rows", "time, memory, accuracy", "peer", "the same", "ratio"], speed),
+        wide_fits(["CSAIMClassifier", "RECSAClassifier", "AIRSClassifier", "AiNet"]),
     ]

@@ -28,34 +28,35 @@ def time_model(is_ours, learnt, scored):
     return fitting, best_time(lambda: model.score_samples(rows), repeats)
 
 
-def time_wide_fit(columns, is_busy):
+def time_wide_fit(name, columns, is_busy):
     """If the machine `is_busy`, another process spins on each core."""
     import numpy as np
 
-    from paratope import TableDetector
+    import paratope
 
     draw = np.random.default_rng(0)
     rows = draw.normal(size=(2000, 20)) @ draw.normal(size=(20, columns))
     rows += draw.normal(size=rows.shape)
-    TableDetector().fit(rows[:, :30])
+    model, labels = getattr(paratope, name)(), rows[:, :3].argmax(axis=1)
+    model.fit(rows[:, :30], labels)
     spin = [sys.executable, "-c", "while True: pass"]
     others = [subprocess.Popen(spin) for _ in range(os.cpu_count() * is_busy)]
     try:
-        return best_time(lambda: TableDetector().fit(rows), 1)
+        return best_time(lambda: model.fit(rows, labels), 1)
     finally:
         for process in others:
             process.kill()
 
 
-def wide_fits():
-    rows = [
-        [f"{columns:,} columns", cost(isolated(time_wide_fit, columns, False))]
-        for columns in (250, 1000, 4000)
-    ]
-    rows.append(["1,000 columns, on a busy machine", cost(isolated(time_wide_fit, 1000, True))])
+def wide_fits(names):
+    def row(title, columns, is_busy):
+        return [title, *(cost(isolated(time_wide_fit, name, columns, is_busy)) for name in names)]
+
+    rows = [row(f"{columns:,} columns", columns, False) for columns in (250, 1000, 4000)]
+    rows.append(row("1,000 columns, on a busy machine", 1000, True))
     with mock.patch.dict(os.environ, OPENBLAS_NUM_THREADS="1"):
-        rows.append(["the same, with one BLAS thread", cost(isolated(time_wide_fit, 1000, True))])
-    return table(["fitting 2,000 rows of", "`TableDetector`"], rows)
+        rows.append(row("the same, with one BLAS thread", 1000, True))
+    return table(["fitting 2,000 rows of", *(f"`{name}`" for name in names)], rows)
 
 
 def tables(_):
@@ -74,4 +75,4 @@ def tables(_):
         "fit",
         "score",
     ]
-    return [table(header, speed), wide_fits()]
+    return [table(header, speed), wide_fits(["TableDetector"])]
