@@ -74,7 +74,7 @@ def shape_scores(name):
     )
     return [
         told,
-        mean(ari(truth, without_network(rows, count, seed)) for seed in SEEDS),
+        mean(ari(truth, on_random_cells(rows, count, seed)) for seed in SEEDS),
         ari(truth, Genie(count).fit_predict(rows)),
         untold,
         ari(truth, HDBSCAN().fit_predict(rows)),
@@ -98,7 +98,7 @@ def generated_scores(kind):
         count = int(truth.max()) + 1
         found = [
             AiNet(count, random_state=seed).fit_predict(rows),
-            without_network(rows, count, seed),
+            on_random_cells(rows, count, seed),
             Genie(count).fit_predict(rows),
             AiNet(random_state=seed).fit_predict(rows),
             HDBSCAN().fit_predict(rows),
@@ -107,11 +107,15 @@ def generated_scores(kind):
     return np.mean(scores, axis=0).tolist()
 
 
-def without_network(rows, count, seed):
-    """`AiNet` with random rows as its cells, in place of cloning and suppression."""
+def without_network():
+    """Gives `AiNet` random rows as its cells, in place of cloning and suppression."""
+    return patch("paratope.cluster.ainet.grow_network", lambda antigens, most, *_: antigens[:most])
+
+
+def on_random_cells(rows, count, seed):
     from paratope import AiNet
 
-    with patch("paratope.cluster.ainet.grow_network", lambda antigens, most, *_: antigens[:most]):
+    with without_network():
         return AiNet(count, random_state=seed).fit_predict(rows)
 
 

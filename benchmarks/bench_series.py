@@ -16,26 +16,32 @@ def records(name):
         return list(csv.DictReader(file))
 
 
+def labelled(entry):
+    """The normal steps, the new ones, and which of those are anomalous."""
+    import polars as pl
+
+    frame = pl.read_csv(FOLDER / f"{entry['name']}.csv.gz", infer_schema_length=None)
+    values, cut = frame.drop("label").to_numpy(), int(entry["normal_rows"])
+    return values[:cut], values[cut:], frame["label"].to_numpy()[cut:] > 0
+
+
 def measured(entry):
     """Average precision, false alarms and events caught, by seed; then the first for one file."""
     import numpy as np
-    import polars as pl
     from sklearn.metrics import average_precision_score
 
     from paratope import SeriesDetector
 
-    frame = pl.read_csv(FOLDER / f"{entry['name']}.csv.gz", infer_schema_length=None)
-    values, cut = frame.drop("label").to_numpy(), int(entry["normal_rows"])
-    labels = frame["label"].to_numpy()[cut:] > 0
+    normal, new, labels = labelled(entry)
     events = np.flatnonzero(np.diff(labels, prepend=False, append=False)).reshape(-1, 2)
     results = []
     for seed in SEEDS:
-        detector = SeriesDetector(random_state=seed, n_jobs=1).fit(values[:cut])
-        scores = detector.anomaly_score(values[cut:])
+        detector = SeriesDetector(random_state=seed, n_jobs=1).fit(normal)
+        scores = detector.anomaly_score(new)
         alarms = scores > detector.threshold_
         caught = np.mean([alarms[start:stop].any() for start, stop in events])
         results.append([average_precision_score(labels, scores), alarms[~labels].mean(), caught])
-    alone = average_precision_score(labels, SeriesDetector(n_jobs=1).fit_score(values[cut:]))
+    alone = average_precision_score(labels, SeriesDetector(n_jobs=1).fit_score(new))
     return [*np.mean(results, axis=0), alone]
 
 

@@ -41,12 +41,11 @@ def situations(kind):
     return [f"{share:.1%}" for share in (max(first), *map(min, others))]
 
 
-def connections():
-    import numpy as np
+def kdd():
+    """The connections, how many are the normal data, the labels of the rest, and the signal."""
     import polars as pl
-    from river.anomaly import HalfSpaceTrees
 
-    from paratope import DendriticCells, ImmuneMonitor, TableDetector, read_table
+    from paratope import read_table
 
     frame, start = read_table(DATA / "tables/signals/kdd99-first44000.csv"), 4000
     is_attack, frame = frame["label"].to_numpy()[start:] == 1, frame.drop("label", "attack_type")
@@ -54,6 +53,17 @@ def connections():
     danger = (
         frame.select(pl.max_horizontal(pl.col("count") / 100, *harms).clip(0, 1)).to_numpy().ravel()
     )
+    return frame, start, is_attack, danger
+
+
+def connections():
+    import numpy as np
+    import polars as pl
+    from river.anomaly import HalfSpaceTrees
+
+    from paratope import DendriticCells, ImmuneMonitor, TableDetector
+
+    frame, start, is_attack, danger = kdd()
     detector, new = TableDetector().fit(frame[:start]), frame[start:]
     seen = ImmuneMonitor(detector).observe(new, danger[start:])
     with_late = np.isin(np.arange(len(new)) + 1, [alarm.item for alarm in seen.alarms()])

@@ -34,6 +34,7 @@ SECTIONS = (
     "reading",
     "commands",
     "interfaces",
+    "steps",
     "wide",
 )
 PAGE = ROOT / "docs" / "benchmarks.md"
