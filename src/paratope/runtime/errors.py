@@ -94,6 +94,10 @@ def some_items(names: Sequence[str], most: int) -> str:
     return f"{'item' if len(names) == 1 else 'items'} {', '.join(names[:most])}{more}"
 
 
+def shortened(text: str, most: int) -> str:
+    return text if len(text) <= most else f"{text[: most - 3]}..."
+
+
 def printable(text: str) -> str:
     """Spell out control characters, so that a user's text cannot steer the terminal."""
     if text.isprintable():

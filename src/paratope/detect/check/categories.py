@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from paratope.detect.check.shares import Share, differs, effect
+from paratope.runtime.errors import shortened
 
 _MOST_NAMED, _MOST_KEPT, _LONGEST = 3, 1000, 40
 
 
 def quoted(name: object) -> str:
-    text = str(name)
-    return f"'{text[:_LONGEST]}...'" if len(text) > _LONGEST else f"'{text}'"
+    return f"'{shortened(str(name), _LONGEST)}'"
 
 
 def listed(names: Sequence[object]) -> str:

@@ -16,7 +16,7 @@ from paratope.detect.logs.known import NEW
 from paratope.detect.logs.profile import LogProfile, Matched
 from paratope.detect.scorer import ScoredBatch
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import counted
+from paratope.runtime.errors import counted, shortened
 
 #: In bytes, on a terminal and on a page.
 _SHORT_LINE, _LONG_LINE = 200, 500
@@ -52,10 +52,6 @@ class OddNumbers(NamedTuple):
 
 def quoted(text: str, most: int = _QUOTED_LETTERS) -> str:
     return f"'{shortened(text, most)}'"
-
-
-def shortened(text: str, most: int) -> str:
-    return text if len(text) <= most else f"{text[: most - 3]}..."
 
 
 class ScoredLines(ScoredBatch[LineExplanation]):

@@ -18,8 +18,9 @@ from paratope.detect.findings import (
 )
 from paratope.detect.grouping import Grouper
 from paratope.detect.logs import events
-from paratope.detect.logs.explain import ScoredLines, shortened
+from paratope.detect.logs.explain import ScoredLines
 from paratope.runtime.arrays import Array, offsets_of, scrambled
+from paratope.runtime.errors import shortened
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -8,11 +8,11 @@ import numpy as np
 
 from paratope.data.sequences import Sequences
 from paratope.detect.findings import Finding, Likeness, Line
-from paratope.detect.logs.explain import quoted, shortened
+from paratope.detect.logs.explain import quoted
 from paratope.detect.scorer import ScoredBatch
 from paratope.detect.sequences.explain import SequenceExplanation
 from paratope.runtime.arrays import Array
-from paratope.runtime.errors import counted
+from paratope.runtime.errors import counted, shortened
 
 #: An alarming line is not tolerated unless this share of the normal sessions has it.
 _COMMON = 0.01
