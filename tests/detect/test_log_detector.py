@@ -165,6 +165,18 @@ def test_a_line_with_another_header_continues_nothing(detector):
     assert [why.alarming for why in detector.explain(lines)] == [True, False]
 
 
+@pytest.mark.parametrize(
+    ("good", "bad", "reason"),
+    [
+        ("served status=200", "served status=503", "now with 'status=503'"),
+        ("job exited with code 0", "job exited with code 3", "now with 'exited with code 3'"),
+        ("we got the red key from home", "we lost the red key near home", "'lost ... near'"),
+    ],
+)
+def test_a_reason_quotes_what_has_changed(good, bad, reason):
+    assert LogDetector().fit([good] * 3).reasons([bad])[0].endswith(reason)
+
+
 def test_the_prefix_of_kubernetes_changes_no_score(detector, both_engines):
     def wrapped(lines):
         return [f"2024-03-01T10:00:00.{n}Z stdout F {line}" for n, line in enumerate(lines)]

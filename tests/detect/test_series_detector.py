@@ -153,6 +153,8 @@ def test_a_gap_is_a_finding_and_does_not_blind_its_neighbours(flow):
     calm = pl.concat([NEW[:600], NEW[700:]])[FLOW]
     (gap,) = [event for event in flow.events(calm) if 550 < event.start < 650]
     assert (gap.kind, gap.start, gap.end) == ("gap", 600, 600)
+    assert (gap.start_time, gap.end_time) == (NEW["time"][599], NEW["time"][700])
+    assert gap.score > max(event.score for event in flow.events(changed(NEW[FLOW], "flow", 9, 38)))
     assert gap.reason.startswith(
         "there was no reading for 16.8 hours, where they are normally 10 m"
     )

@@ -1,5 +1,6 @@
 """Scored lines, and why each scored as it did."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -22,7 +23,11 @@ from paratope.runtime.errors import counted, shortened
 _SHORT_LINE, _LONG_LINE = 200, 500
 _QUOTED_WORDS, _QUOTED_LETTERS, _LINES_AROUND = 10, 120, 3
 #: A template that is further from a line than this is no help in reading it.
-_FARTHEST_SHOWN = 0.7
+_FARTHEST_SHOWN = 0.5
+#: Finds the words to quote for a line whose status or exit code has made it alarming.
+_FAILING_CODE = re.compile(
+    r"""(?i)(?:status|response)_?(?:code)?["=: ]{1,4}5\d\d\b|exit\D{1,40}[1-9]\d*"""
+)
 
 
 @dataclass(frozen=True)
@@ -88,7 +93,7 @@ class ScoredLines(ScoredBatch[LineExplanation]):
     def reasons(self, indices: Array) -> list[str]:
         """Most are the same for all lines of one form, and are made once."""
         causes = self.causes[indices].astype(np.int64)
-        is_own = (causes == events.ODD_NUMBER) | (causes == events.OVERDUE)
+        is_own = np.isin(causes, (events.ODD_NUMBER, events.OVERDUE, events.RAISED))
         keys = np.where(is_own, indices, self.matched.form_ids[indices])
         firsts, places = distinct(keys * 8 + causes)
         reasons = np.array(list(map(self._reason, indices[firsts].tolist())), object)
@@ -101,10 +106,7 @@ class ScoredLines(ScoredBatch[LineExplanation]):
         if cause == events.IN_ALARM:
             return "part of the alarming event above it"
         if cause == events.RAISED:
-            sign = "a status, an exit code or a word that tells of a failure"
-            if self.matched.records["alarm"][index] == SEVERE:
-                sign = "the level ERROR or worse"
-            return f"new and alarming: a normal line, but now with {sign}"
+            return f"new and alarming: a normal line, but now with {self._sign_of_failure(index)}"
         if cause == events.ODD_NUMBER:
             return self._number_reason(index)
         if cause == events.IN_BURST:
@@ -116,14 +118,28 @@ class ScoredLines(ScoredBatch[LineExplanation]):
         if cause == events.OVERDUE:
             template = self.irregularities[index]
             return (
-                f"by this line, {quoted(self.profile.known.texts[template])} has stopped; in the "
-                f"normal log it comes at least every {counted(rhythm.pauses[template], 'line')}"
+                f"{quoted(self.profile.known.texts[template])} has stopped; in the normal log it "
+                f"comes at least every {counted(rhythm.pauses[template], 'line')} (the flagged "
+                "line only marks where it became overdue)"
             )
         tier = "new and alarming" if cause == events.NEW_ALARM else "new"
         if not (words := self._new_words(index)):
             return f"{tier}: no normal line has just these words, in this order"
+        # Dots stand for known words, lest the new ones around them read as one phrase.
+        skips = np.diff(np.flatnonzero(self._is_new(index))) > 1
+        pieces = [
+            words[0],
+            *("... " * skip + w for skip, w in zip(skips.tolist(), words[1:], strict=True)),
+        ]
         more = " ..." if len(words) > _QUOTED_WORDS else ""
-        return f"{tier}: {quoted(' '.join(words[:_QUOTED_WORDS]) + more)}"
+        return f"{tier}: {quoted(' '.join(pieces[:_QUOTED_WORDS]) + more)}"
+
+    def _sign_of_failure(self, index: int) -> str:
+        if self.matched.records["alarm"][index] == SEVERE:
+            return "the level ERROR or worse"
+        lines = self.matched.lines
+        code = _FAILING_CODE.search(lines.text(lines.starts[index], lines.ends[index]))
+        return quoted(code[0].replace('"', "")) if code else "a word that tells of a failure"
 
     def _number_reason(self, index: int) -> str:
         place = np.searchsorted(self.odd.lines, index)

@@ -26,7 +26,8 @@ class Event:
     #: The positions in the input, from 0, of its earliest and its latest row.
     start: int
     end: int
-    #: Their times; None if the rows have none. A time that had a zone is in UTC.
+    #: Their times; None if the rows have none. A time that had a zone is in UTC. An event that
+    #: opens with a gap starts at the last reading before that.
     start_time: datetime | float | None
     end_time: datetime | float | None
     #: Its name, if the table holds many series.
@@ -98,7 +99,7 @@ class EventFinder:
         return Event(
             int(records["number"][0]),
             int(records["number"][-1]),
-            normals.moment(records["time"][0].item()),
+            normals.moment((records["time"][0] - records["gap"][0]).item()),
             normals.moment(records["time"][-1].item()),
             normals.layout.series_names[series] or None if series >= 0 else None,
             tuple(fault.channel for fault in faults if fault.channel),

@@ -80,6 +80,9 @@ _MARGIN, _LEAST_LEVEL = 2.0, 0.5
 #: An alarm ranks by all its broad evidence from this many times the level on, and at least by this
 #: share of it.
 _FULL_CREDIT, _LEAST_CREDIT = 3, 0.1
+#: Lost rows or cells score so much for each doubling of their length beside the longest that is
+#: allowed, which puts an outage above a noisy reading.
+_LOSS_SCORE = 10
 #: The level can rise by its own height in about so many steps.
 _DRIFT_STEPS = 120
 #: After evidence of this many times the level, it stands still for so many steps.
@@ -301,6 +304,12 @@ class SeriesProfile:
         is_shifted = np.array([each.is_shifted[at] for each in evidence])
         is_sure = (is_lacking | is_shifted).any(axis=0) | (records["gap"] > 0)
         records["score"][is_sure] = 2 * THRESHOLD
+        if len(lost := np.flatnonzero(is_lacking.any(axis=0) | (records["gap"] > 0))):
+            runs = np.minimum(missing[:, lost], self.longest_window) * is_lacking[:, lost]
+            lengths = np.maximum(
+                (runs / limits).max(axis=0), records["gap"][lost] / self.clock.longest_gap
+            )
+            records["score"][lost] = THRESHOLD + _LOSS_SCORE * np.log2(1 + lengths)
         if len(rows := np.flatnonzero((sharp > self.alarming.level) | is_sure)):
             causes = np.zeros((len(rows), len(evidence)), CAUSE)
             for index, each in enumerate(evidence):
@@ -350,7 +359,9 @@ class SeriesProfile:
         ratio = broad.astype(float) / scale
         # A step that only just raises an alarm must not rank by the evidence of a fault nearby.
         credit = np.clip((sharp / level - 1) / (_FULL_CREDIT - 1), _LEAST_CREDIT, 1)
-        above = THRESHOLD + np.maximum(ratio * credit, np.where(is_sure, 1, 1e-3))
+        above = THRESHOLD + np.maximum(
+            ratio * credit, np.maximum(steps.records["score"] - THRESHOLD, 1e-3)
+        )
         steps.records["score"] = np.where(is_alarm, above, THRESHOLD * ratio / (1 + ratio))
         steps.records["severity"] = sharp / highest
         return steps

@@ -77,7 +77,10 @@ class _EventGrouper(Grouper[ScoredSteps]):
         event = found.event
         rows = sorted({event.start + 1, event.end + 1})
         figure = event_figure(self._normals, found) if self._overview else None
-        finding = Finding("-".join(map(str, rows)), event.score, True, _dated(event), figure=figure)
+        reason, steps = _dated(event), found.steps.records["step"]
+        if event.series and rows[-1] - rows[0] > steps[-1] - steps[0]:
+            reason += f" ({steps[-1] - steps[0] + 1:,} steps, among the rows of other series)"
+        finding = Finding("-".join(map(str, rows)), event.score, True, reason, figure=figure)
         return Group.of_one(finding)
 
 
