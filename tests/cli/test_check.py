@@ -86,13 +86,14 @@ def test_parts_and_a_pipe_give_the_verdict_of_the_whole(run, write, tmp_path):
     for new in ("emptied.csv", "parts"):
         closing = run("paratope", "detect", "normal.csv", new, "--format", "table")
         assert closing.status == 0
-        assert "fails" in (text := " ".join(closing.out.split()).partition("As a whole")[2])
+        assert "has changed" in (text := " ".join(closing.out.split()).partition("As a whole")[2])
         assert "days_to_ship is missing in 100% of the rows, against 0%" in text
 
 
 def test_detect_ends_with_the_verdict_unless_there_is_no_normal_data(run):
     assert (
-        "As a whole, the input passes" in run("paratope", "detect", "normal.csv", "healthy.csv").err
+        "As a whole, the input is like the normal data"
+        in run("paratope", "detect", "normal.csv", "healthy.csv").err
     )
     assert "As a whole" not in run("paratope", "detect", "normal.csv").err
 

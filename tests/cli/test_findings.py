@@ -55,7 +55,7 @@ def test_the_readme_example_fits_a_terminal_of_80_by_40(on_terminal, tmp_path, h
     assert len(odd) == 5
     assert sorted(heads(screen)) == sorted((1, item, True) for item in odd)
     assert any(line.startswith("Anomalous (!): 5 of 60 items") for line in screen)
-    assert any(line.startswith("As a whole, the input fails") for line in screen)
+    assert any(line.startswith("As a whole, the input has changed") for line in screen)
 
 
 @given(st.lists(st.tuples(st.text("ab ", max_size=150), st.booleans()), max_size=5))

@@ -248,6 +248,14 @@ def test_sessions_are_items_and_the_model_keeps_their_id(run, write, tmp_path):
     assert b"order-1" not in model.read_bytes()
 
 
+def test_a_line_of_sessions_that_were_not_learnt_is_not_called_new(run):
+    logs = EXAMPLE / "passing.log", EXAMPLE / "failing.log"
+    rows = run("paratope", "detect", *logs, "--session", r"order (\d+)").rows
+    reasons = [row["reason"] for row in rows if "CHF" in row["reason"]]
+    assert reasons
+    assert not any("no normal session has" in reason for reason in reasons)
+
+
 def test_a_model_of_sequences_reads_a_log_as_tokens(run, write, tmp_path):
     """As every model that 0.2.0 learnt from a log does."""
     normal, new = ([line.split()[2:] for line in lines] for lines in (NORMAL, HEALTHY))

@@ -41,6 +41,13 @@ def test_the_terminal_and_the_report_give_events(run, pump, tmp_path):
     assert "nearest normal stretch" in page
 
 
+def test_times_with_a_zone_are_said_to_be_shown_in_utc(run, write):
+    normal = write("n.csv", NORMAL.write_csv())
+    zoned = write("z.csv", SPIKED.write_csv(datetime_format="%FT%T+02:00"))
+    assert "in UTC" in run("paratope", "detect", normal, zoned).err
+    assert "in UTC" not in run("paratope", "detect", normal, write("p.csv", NEW.write_csv())).err
+
+
 def test_one_file_alone(run, pump):
     assert {151, 158, 331, 1001} <= set(flagged(run("paratope", "detect", pump[1])))
 

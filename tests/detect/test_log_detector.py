@@ -191,7 +191,7 @@ def test_the_prefix_of_kubernetes_changes_no_score(detector, both_engines):
 def test_new_lines_are_grouped_by_template(detector):
     lines = [stamped(f"locked the account of {user} for now") for user in USERS]
     (group,) = groups_of(detector, lines)
-    assert (group.title, group.size) == ("locked the account of <*> for now", 6)
+    assert (group.title, group.size) == ("lines like 'locked the account of <*> for now'", 6)
 
 
 @pytest.mark.parametrize(

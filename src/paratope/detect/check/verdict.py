@@ -70,7 +70,7 @@ class Verdict:
     @property
     def brief(self) -> str:
         """For after a list of the flagged items."""
-        outcome = "passes" if self.passed else "fails"
+        outcome = "is like the normal data" if self.passed else "has changed"
         text = f"As a whole, the input {outcome}: {self.flagged:,} flagged{self._against}"
         causes = [change.description for change in self.changes if change.kind != "flagged"]
         more = f" ({len(causes) - 1:,} more in paratope check)" if causes[1:] else ""

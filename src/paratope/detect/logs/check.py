@@ -8,7 +8,7 @@ from paratope.detect.check.verdict import Change, Checker, Verdict
 from paratope.detect.findings import Group, Groups
 from paratope.detect.logs import events
 from paratope.detect.logs.explain import ScoredLines, quoted
-from paratope.detect.logs.grouping import EventGrouper
+from paratope.detect.logs.grouping import EventGrouper, Key
 from paratope.detect.scorer import ScoredBatch
 
 _MOST_CHANGES = 20
@@ -51,4 +51,4 @@ class LogChecker(Checker):
         if not self._is_of_many:
             times += f", {'at' if is_single else 'first at'} line {min(map(int, group.names))}"
         description = f"new and alarming, {times}: {text}"
-        return Change("alarming", group.title, 0, group.size, description)
+        return Change("alarming", cast(Key, group.key).template, 0, group.size, description)

@@ -18,7 +18,7 @@ from paratope.detect.findings import (
 )
 from paratope.detect.grouping import Grouper
 from paratope.detect.logs import events
-from paratope.detect.logs.explain import ScoredLines
+from paratope.detect.logs.explain import ScoredLines, quoted
 from paratope.runtime.arrays import Array, offsets_of, scrambled
 from paratope.runtime.errors import shortened
 
@@ -89,7 +89,7 @@ class EventGrouper(Grouper[ScoredLines]):
             cause, template, ending = codes[:, own[0]].tolist()
             key, rank = Key(cause, texts[template], texts[ending]), float(ranks[owner])
             named = [str(names[index]) for index in leads[own[:MOST_NAMED]].tolist()]
-            title = shortened(key.template, _LONGEST_TITLE)
+            title = f"lines like {quoted(key.template, _LONGEST_TITLE)}"
             group = Group(key, title, len(own), example._replace(score=rank), (rank,), named)
             found.append(_Open(group, int(sizes[own[0]]), _message(batch, endings[own[0]])))
             self._place(key._replace(ending=""), rank, leads[own] + before + 1)

@@ -41,7 +41,11 @@ class RareAlarms(NamedTuple):
 
 class ScoredSessions(ScoredBatch[SequenceExplanation]):
     def __init__(
-        self, scored: ScoredBatch[SequenceExplanation], sessions: Sequences, rare: RareAlarms
+        self,
+        scored: ScoredBatch[SequenceExplanation],
+        sessions: Sequences,
+        rare: RareAlarms,
+        normal_templates: Collection[str],
     ) -> None:
         is_rare = np.array([token in rare.counts for token in sessions.tokens or ()], bool)
         owners = np.repeat(np.arange(len(sessions)), sessions.lengths)[is_rare[sessions.values]]
@@ -49,6 +53,7 @@ class ScoredSessions(ScoredBatch[SequenceExplanation]):
         scores[owners] = scored.threshold + np.maximum(scores[owners], 1)
         super().__init__(scores, scored.threshold)
         self._scored, self._sessions, self._rare = scored, sessions, rare
+        self._normal_templates = normal_templates
 
     def explanations(self, indices: Array) -> list[SequenceExplanation]:
         whys = zip(indices.tolist(), self._scored.explanations(indices), strict=True)
@@ -66,7 +71,10 @@ class ScoredSessions(ScoredBatch[SequenceExplanation]):
         """The first cause alone, since each quotes whole lines."""
         if reason.startswith("unknown symbol"):
             new = next(t for t in templates if reason.startswith(f"unknown symbol '{t}'"))
-            return f"has a line that no normal session has: {quoted(new)}"
+            if new not in self._normal_templates:
+                return f"has a line that no normal session has: {quoted(new)}"
+            if new not in self._rare.counts:  # its sessions were too odd to be learnt
+                return f"has a line that no ordinary session of the normal log has: {quoted(new)}"
         if rare := next((each for each in templates if each in self._rare.counts), None):
             share = f"{self._rare.counts[rare]:,} of {self._rare.sessions:,}"
             return f"has an alarming line that only {share} normal sessions have: {quoted(rare)}"

@@ -88,7 +88,8 @@ class _SessionScorer(Scorer[SequenceExplanation]):
 
     def score(self, items: object) -> ScoredSessions:
         sequences = self.checked(items)
-        return ScoredSessions(self.scorer.score(sequences), sequences, self.rare)
+        scored = self.scorer.score(sequences)
+        return ScoredSessions(scored, sequences, self.rare, self.reader.known.texts)
 
     def checked(self, items: object) -> Sequences:
         if isinstance(items, Sequences):
@@ -160,7 +161,7 @@ class SessionModel(ExplainingDetector[SequenceExplanation]):
         detector = self._unfitted()
         scored = detector.fit_scored(sequences)
         self._adopt(detector, RareAlarms.among(sequences, self._alarming))
-        return ScoredSessions(scored, sequences, self._rare)
+        return ScoredSessions(scored, sequences, self._rare, self._known.texts)
 
     def sessions(self, X: object) -> dict[str, list[str]]:
         """For each id in the lines `X`, the templates of its lines."""
@@ -198,9 +199,8 @@ class SessionModel(ExplainingDetector[SequenceExplanation]):
 
     def _state(self) -> State:
         self._check_fitted()
-        parts = prefixed("sequences", state_of(self._detector)) | prefixed(
-            "log", self._known.state()
-        )
+        parts = prefixed("sequences", state_of(self._detector))
+        parts |= prefixed("log", self._known.state())
         return parts | {
             "pattern": self.pattern_,
             "rare": self._rare.counts,

@@ -248,7 +248,8 @@ def _departure(channel: _Channel, kind: str, values: Array, causes: Array, lasti
     number = channel.number(value, cause["expected"])
     against = channel.against(int(cause["sign"]), value, cause["expected"])
     if kind == "spike":
-        return f"{channel.name} jumped to {number}, {against}"
+        way = "rose" if value > cause["expected"] else "fell"
+        return f"{channel.name} briefly {way} to {number}, {against}"
     fault = (
         "wrong for the time of day or week" if kind == "season" else "at odds with other channels"
     )

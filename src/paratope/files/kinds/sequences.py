@@ -65,9 +65,10 @@ def all_sequences(file: ItemFile) -> tuple[Batch[Sequences], dict[str, object]]:
         raise InputError(f"{file.name}: has no items, so there is nothing to learn from")
     items = batches[0].items
     unit = "letters" if items.tokens is None else "tokens"
-    remarks.info(
-        "%s: read %s of %s (--as changes that)", file.name, counted(len(items), "sequence"), unit
-    )
+    size = f"{counted(len(items), 'sequence')} of {unit}"
+    if isinstance(items, Cases):
+        size = f"{counted(len(items), 'case')} of an event log"
+    remarks.info("%s: read %s (--as changes that)", file.name, size)
     return batches[0], {
         "form": form.name,
         "columns": form.columns,

@@ -1,5 +1,6 @@
 """The rows of a table as the steps of one time series, or of many."""
 
+import re
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
 from itertools import chain
@@ -19,6 +20,9 @@ if TYPE_CHECKING:
     import polars as pl
 
     from paratope.detect.series.model import SeriesModel
+
+#: A time of day in another zone than UTC.
+_ZONED_TIME = re.compile(rb"\d:\d\d:\d\d(?:[.,]\d+)? ?[-+](?!00:?00)\d\d")
 
 
 class SeriesKind(TableKind):
@@ -45,6 +49,8 @@ class SeriesKind(TableKind):
         remarks.info(
             "%s: read %s as a time series%s (--as table changes that)", file.name, size, why
         )
+        if learning.is_ranked:
+            _remark_on_zone(file, batch.items)
         id, ignore = _columns_named(file)
         detector = SeriesModel(
             time=file.table().find(file.reading.time) if file.reading.time else None,
@@ -68,6 +74,7 @@ class SeriesKind(TableKind):
             yield from batches
         elif parts := list(batches):
             whole = _joined(parts)
+            _remark_on_zone(file, whole.items)
             for span in spans_of(model, Frame(whole.items)):
                 yield Batch(
                     whole.items[span],
@@ -97,6 +104,12 @@ def _columns_named(file: ItemFile) -> tuple[str | None, list[str]]:
     """The column that --id names, and the others that are no channels."""
     id = next(iter(file.table().present([file.reading.id])), None)
     return id, [name for name in file.extras if name != id]
+
+
+def _remark_on_zone(file: ItemFile, rows: "pl.DataFrame") -> None:
+    is_typed = any(getattr(dtype, "time_zone", None) for dtype in rows.dtypes)
+    if is_typed or _ZONED_TIME.search(file.source.head):
+        remarks.info("%s: its times have a zone, and the results show them in UTC", file.name)
 
 
 def _recipe(model: "SeriesModel", file: ItemFile) -> dict[str, object]:
