@@ -195,3 +195,10 @@ def test_one_huge_value_does_not_change_the_chosen_level():
     rows = draw.normal(0, 10, (4, 20))[labels] + draw.normal(size=(200, 20))
     rows[0, 0] = 1e12
     assert adjusted_rand_score(labels[1:], RaIsis().fit(rows).labels_[1:]) == 1
+
+
+def test_a_kernel_or_bitmaps_that_are_not_numbers_are_refused():
+    with pytest.raises(InputError, match="kernel has NaN"):
+        Isis(shapespace="convolution", kernel=[[np.nan]]).fit(np.ones((2, 3, 3)))
+    with pytest.raises(InputError, match="patterns must be numbers"):
+        Isis().fit(np.full((2, 3, 3), "a"))

@@ -130,3 +130,8 @@ def test_one_seed_gives_one_result_also_in_a_search(cls):
 def test_bad_input_names_its_cause(model, own, message):
     with pytest.raises(InputError, match=message):
         model.fit(own)
+
+
+def test_boundary_aware_is_true_or_false():
+    with pytest.raises(InputError, match="must be True or False, not 'False'"):
+        VDetector(boundary_aware="False").fit(np.eye(3))

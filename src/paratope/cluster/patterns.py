@@ -129,7 +129,7 @@ class PatternModel(Model):
         if patterns.dtype.kind not in "bu":
             try:
                 patterns = patterns.astype(np.float32 if is_bitmaps else np.float64)
-            except (TypeError, ValueError):
+            except ValueError:  # scikit-learn expects the TypeError of other objects
                 raise InputError("the patterns must be numbers") from None
             if not (abs(patterns) < 1e15).all():
                 raise InputError("the patterns have NaN, infinity or a number past 1e15")
