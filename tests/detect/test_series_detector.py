@@ -264,6 +264,16 @@ def test_check_passes_a_healthy_series_and_names_a_fault(pump):
     assert (change.kind, change.subject) == ("stuck", "flow")
 
 
+@pytest.mark.parametrize("kind", FAULTS)
+def test_a_check_passes_over_no_event_that_would_fail_it(pump, kind, monkeypatch):
+    new = changed(with_fault(NEW, kind, 1)[0], "power", slice(40, 46), np.nan)
+    new = pl.concat([new[:1400], new[1410:]])
+    verdict = pump.check(new)
+    assert {"gap", "missing"} <= {change.kind for change in verdict.changes}
+    monkeypatch.setattr("paratope.detect.series.scored._may_be_serious", lambda steps: True)
+    assert pump.check(new) == verdict
+
+
 def test_a_constant_channel_is_foreign_when_it_moves():
     detector = SeriesDetector().fit(NORMAL[FLOW].with_columns(valve=1.0))
     new = NEW[FLOW].with_columns(valve=1.0)

@@ -1,6 +1,6 @@
 """From anomalous steps to events, in bounded memory."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -50,10 +50,16 @@ class Found(NamedTuple):
 
 
 class EventFinder:
-    """Takes the steps of one input in their order."""
+    """Takes the steps of one input in their order. It passes over events whose anomalous steps are
+    not wanted, since putting one in words takes far longer than finding it."""
 
-    def __init__(self, normals: Normals, threshold: float) -> None:
-        self._normals, self._threshold = normals, threshold
+    def __init__(
+        self,
+        normals: Normals,
+        threshold: float,
+        is_wanted: Callable[[SeriesSteps], bool] = lambda steps: True,
+    ) -> None:
+        self._normals, self._threshold, self._is_wanted = normals, threshold, is_wanted
         #: For each series, its latest steps, and the last step of the last event that was given.
         self._kept: dict[int, SeriesSteps] = {}
         self._given: dict[int, int] = {}
@@ -88,7 +94,8 @@ class EventFinder:
                 kept = around
                 break
             own = steps.take(run)
-            found.append(Found(self._event(series, own), own, steps.take(around)))
+            if self._is_wanted(own):
+                found.append(Found(self._event(series, own), own, steps.take(around)))
             self._given[series] = int(places[run[-1]])
         self._kept[series] = steps.take(kept)
         return found

@@ -14,7 +14,7 @@ from paratope.detect.scorer import ScoredBatch
 from paratope.detect.series.attendance import Attendance
 from paratope.detect.series.events import Event, EventFinder, Found
 from paratope.detect.series.figures import Overview, event_figure
-from paratope.detect.series.profile import SeriesSteps
+from paratope.detect.series.profile import MISSING, STUCK, SeriesSteps
 from paratope.detect.series.reasons import Normals, spelled_span, step_reasons, step_summaries
 from paratope.runtime.arrays import Array
 
@@ -90,6 +90,19 @@ def _dated(event: Event) -> str:
     return f"{span}: {event.reason}" if span else event.reason
 
 
+def _may_be_serious(steps: SeriesSteps) -> bool:
+    """Whether the event of these steps is strong or long, or could be of a sure kind."""
+    records, signs = steps.records, steps.causes["sign"]
+    return bool(
+        records["severity"].max() > _SEVERE
+        or len(records) >= _LASTING
+        or records["gap"].any()
+        or any(steps.notes)
+        or ((signs == STUCK) | (signs == MISSING)).any()
+        or np.isnan(steps.values).any()
+    )
+
+
 class _Serious(NamedTuple):
     """The events of one kind in one channel."""
 
@@ -114,7 +127,7 @@ class SeriesChecker(Checker):
     def add(self, items: object, scored: ScoredBatch[Explanation]) -> None:
         super().add(items, scored)
         batch = cast(ScoredSteps, scored)
-        self._finder = self._finder or EventFinder(batch.normals, batch.threshold)
+        self._finder = self._finder or EventFinder(batch.normals, batch.threshold, _may_be_serious)
         self._take(self._finder.add(batch.steps))
         self._attendance.add(batch.steps)
 
