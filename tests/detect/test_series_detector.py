@@ -266,7 +266,7 @@ def test_check_passes_a_healthy_series_and_names_a_fault(pump):
 
 @pytest.mark.parametrize("kind", FAULTS)
 def test_a_check_passes_over_no_event_that_would_fail_it(pump, kind, monkeypatch):
-    new = changed(with_fault(NEW, kind, 1)[0], "power", slice(40, 46), np.nan)
+    new = changed(with_fault(NEW, kind, 1)[0], "inlet", slice(40, 46), np.nan)
     new = pl.concat([new[:1400], new[1410:]])
     verdict = pump.check(new)
     assert {"gap", "missing"} <= {change.kind for change in verdict.changes}
@@ -407,9 +407,10 @@ def test_a_new_combination_of_known_names_is_an_anomaly():
     assert set(reasons[300:]) == {"normal data has no series 'temperature b'"}
 
 
-def test_many_series_do_not_depend_on_threads(fleet):
-    new, alone = scraped(NORMAL[:2500], 1), SeriesDetector(max_delay=100, n_jobs=1)
-    assert np.array_equal(alone.fit(scraped(NORMAL)).anomaly_score(new), fleet.anomaly_score(new))
+def test_many_series_do_not_depend_on_threads():
+    normal, new = scraped(plant(5500, 0)), scraped(NORMAL[:2500], 1)
+    one, two = (SeriesDetector(max_delay=100, n_jobs=jobs).fit(normal) for jobs in (1, 2))
+    assert np.array_equal(one.anomaly_score(new), two.anomaly_score(new))
 
 
 def test_check_names_a_series_that_has_stopped_unless_it_had_in_normal_data(fleet):

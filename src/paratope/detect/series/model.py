@@ -27,6 +27,8 @@ from paratope.runtime.parameters import Seed, generator, share, whole_number
 from paratope.runtime.state import State, prefixed, require
 
 _CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 1 << 19, 1 << 14
+#: Learning a shorter series takes more time in Python than in kernels, so threads are no help.
+_THREADED_STEPS = 5000
 
 
 class SeriesModel(ExplainingDetector[Explanation], HasSchema):
@@ -195,7 +197,7 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
             remarks.info("found %s series, named by %s", f"{len(layout.series_names):,}", ids)
         choose_engine(np.inf)
         # The threads share the series or the channels of each, whichever are more.
-        is_by_series = len(long) > len(layout.channels)
+        is_by_series = len(long) > len(layout.channels) and frame.rows > _THREADED_STEPS * len(long)
         learn = partial(
             SeriesProfile.learn,
             is_dated=layout.is_dated,
