@@ -48,7 +48,7 @@ class ContiguousCounter:
         self._bridges = plan_bridges(trie, starts, self._forward)
         self._nodes = len(starts)
         widest = int(self._forward.states.max())
-        self._lanes = min(max(_SWEEP_BYTES // (16 * widest) // 16 * 16, 16), 128)
+        self._lanes = min(max(_SWEEP_BYTES // (16 * widest) // 16 * 16, 32), 128)
         self._strings_seen = 0
         self._built = BuiltOnce()
 
@@ -72,7 +72,7 @@ class ContiguousCounter:
         if self._needs_no_sweep(k):
             return (1 << 18) // self.n
         # Only some strings need a sweep, so it takes many to fill the lanes with like spans.
-        sweeps = 64 if k >= self.r else (1 << 26) // (self._nodes * len(moduli) * self._lanes)
+        sweeps = 32 if k >= self.r else (1 << 26) // (self._nodes * len(moduli) * self._lanes)
         return min(max(sweeps, 1) * self._lanes, (1 << 18) // self.n)
 
     def count(self, walk: Walk, k: int) -> Array:
@@ -121,7 +121,8 @@ class ContiguousCounter:
     def _by_sweep(self, walk: Walk, k: int, moduli: list[int]) -> Array:
         """The residues of the counts, a row for each modulus."""
         first, last = self._layers_needed(walk, k)
-        order = np.argsort(first + last)  # strings with like spans are swept together
+        # Strings are swept together if their spans differ from the usual one in the same direction.
+        order = np.argsort(np.arctan2(first - first.mean(), last - last.mean()))
         counts = np.empty((len(moduli), len(order)), np.int64)
         buffers = _buffers(self._forward, min(len(order), self._lanes))
         for part in chunks(len(order), self._lanes):
@@ -174,7 +175,11 @@ class ContiguousCounter:
     def _moduli(self, k: int) -> list[int]:
         def choose() -> list[int]:
             bound = strings_sharing(self.n, k, self.alphabet_size)
-            moduli = moduli_above(bound, self.n + self.alphabet_size)
+            # A count adds up n products. A step adds up a weight for each symbol and for each self
+            # window of a layer, but a weight is only half as large as a product can be.
+            layers = (self._forward, self._backward)
+            windows = max(int((np.diff(side.first) - side.states).max()) for side in layers)
+            moduli = moduli_above(bound, max(self.n, (windows + self.alphabet_size + 1) // 2))
             if len(moduli) * self._nodes > MAX_WEIGHTS:
                 raise InputError(
                     f"counting needs {len(moduli):,} words for each of {self._nodes:,} stretches "

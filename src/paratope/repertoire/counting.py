@@ -48,7 +48,7 @@ def _advance(
     for index in range(layers.sum_counts[layer]):
         total, left, right = sums[index, 0], sums[index, 1], sums[index, 2]
         for lane in lanes(width):
-            old[total, lane] = _reduced(old[left, lane] + old[right, lane], modulus, reciprocal)
+            old[total, lane] = old[left, lane] + old[right, lane]
     for state in range(1, layers.states[layer]):
         source, loss = np.uint32(sources[state]), losses[state]
         for lane in lanes(width):
