@@ -225,3 +225,22 @@ def test_a_line_that_could_be_utf_8_does_not_change_the_encoding(write, monkeypa
     names = ["café", *["tea"] * 50, "CAFÉ\N{NO-BREAK SPACE}!", *["tea"] * 50, "café"]
     content = "name,n\n" + "".join(f"{name},1\n" for name in names)
     assert read_table(write("table.csv", content.encode("cp1252")))["name"].to_list() == names
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["600 ms", "2.59 s", "1.5 min", "250 µs", ""], [600, 2590, 90_000, 0.25, None]),
+        (["2s", "500ms", "1h"], [2, 0.5, 3600]),
+        (["917 MiB", "1.25 GiB", "512 KiB"], [917, 1280, 0.5]),
+        (["1,5 MB/s", "300 kB/s"], [1.5, 0.3]),
+    ],
+)
+def test_multiples_of_a_unit_are_converted_to_that_of_the_first_cell(write, cells, numbers):
+    path = write("panel.csv", ["host;value", *(f"a;{cell}" for cell in cells)])
+    assert read_table(path)["value"].to_list() == pytest.approx(numbers)
+
+
+def test_units_of_different_quantities_are_text(write):
+    path = write("panel.csv", ["host;value", "a;5 MB", "a;3 s", "a;4 MB/s", "a;2 s"])
+    assert read_table(path)["value"].to_list() == ["5 MB", "3 s", "4 MB/s", "2 s"]

@@ -15,6 +15,7 @@ from paratope.files.tables import dates, numbers
 from paratope.files.tables.layout import ERROR_MARKS, NO_VALUE_MARKS
 from paratope.files.tables.rows import Rows, as_seconds, as_text, parts_of
 from paratope.files.tables.spellings import Spellings
+from paratope.files.tables.units import common_unit
 from paratope.runtime.errors import remarks
 from paratope.runtime.parallel import thread_pool
 
@@ -136,9 +137,7 @@ class ColumnTyper:
         if kind == TEXT or not (probe is None or probe.str.contains(r"^\P{L}*\d").any()):
             return None
         if name not in self.units and text.count():
-            unit = numbers.unit_of(text.drop_nulls()[0])
-            is_common = unit and text.filter(text.str.contains(r"\d")).str.ends_with(unit).all()
-            self.units[name] = unit if is_common else ""
+            self.units[name] = common_unit(text)
         if unit := self.units.get(name) or numbers.currency_of(text if probe is None else probe):
             self.units[name] = unit
         if probe is not None and not any(r.count() for r in numbers.readings(probe, unit).values()):

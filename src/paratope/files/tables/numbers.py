@@ -1,8 +1,8 @@
 """Columns of text as numbers, whichever way the file spells them."""
 
-import re
-
 import polars as pl
+
+from paratope.files.tables.units import without_multiples
 
 _GROUPED = r"[1-9][0-9]{0,2}(?:%s[0-9]{3})+"
 _LAKHS = r"[1-9][0-9]?(?:,[0-9]{2})+,[0-9]{3}"
@@ -19,7 +19,6 @@ CHOICES = r"^[0-9]{1,2}(,[0-9]{1,2}){2,}$"
 _GROUPED_MONEY = r"^[-(]?[$£¥₹] ?-?[1-9][0-9]{0,2},[0-9]{3}\)?$"
 _FULL_WIDTH = {chr(ord(letter) + 0xFEE0): letter for letter in "0123456789.,+-%"}
 _INFINITE = r"(?i)^[-+]?(inf|infinity|∞)$"
-_UNIT = re.compile(r"[-+\d.,\s]*\d ?([^\W\d_]{1,5}(/[^\W\d_]{1,3})?|°[CF]?)")
 
 
 def plain_numbers(cells: pl.Series) -> pl.Series | None:
@@ -49,11 +48,6 @@ def proves_point(cells: pl.Series) -> bool:
     return bool((point & ~comma).any())
 
 
-def unit_of(cell: str) -> str:
-    match = _UNIT.fullmatch(cell)
-    return match[1] if match and match[1] not in ("CR", "DR") else ""  # which are signs
-
-
 def currency_of(cells: pl.Series) -> str:
     """The sign of the first cell that has one."""
     signs = cells.filter(cells.str.contains_any(list(_CURRENCIES))).head(1)
@@ -73,6 +67,7 @@ def may_be_choices(cells: pl.Series) -> bool:
 
 def readings(cells: pl.Series, unit: str) -> dict[str, pl.Series]:
     """The column with each decimal mark; null where that gives no number."""
+    cells, factors = without_multiples(cells, unit)
     digits, found = _bare(cells, unit), {}
     is_percent, is_infinite = cells.str.ends_with("%"), digits.str.contains(_INFINITE)
     for mark, pattern in _PATTERNS.items():
@@ -85,7 +80,7 @@ def readings(cells: pl.Series, unit: str) -> dict[str, pl.Series]:
         if numbers.count() < plain.count() or is_percent.any():
             numbers = plain.cast(pl.Float64, strict=False)
             numbers = (numbers / 100).zip_with(is_percent.fill_null(False), numbers)
-        found[mark] = numbers
+        found[mark] = numbers if factors is None else numbers * factors
     return found
 
 
