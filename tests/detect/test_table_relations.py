@@ -98,3 +98,37 @@ def test_no_cell_is_blamed_for_not_fitting_a_number_that_is_lost(lost, learnt):
     new = new.with_columns(amount=pl.lit(lost, pl.String))
     whys = TableDetector().fit(rows[:3000]).explain(new)
     assert {tuple(cause.column for cause in why.causes) for why in whys} == {("amount",)}
+
+
+def sales(seed, count):
+    draws = np.random.default_rng(seed)
+    country = draws.choice(4, count, p=[0.5, 0.25, 0.1, 0.15])
+    quantity = draws.choice(5, count, p=[0.6, 0.2, 0.1, 0.05, 0.05]) + 1
+    price = draws.choice([9.9, 24.5, 69, 289, 1249], count)
+    discount = draws.choice([0, 5, 10], count, p=[0.7, 0.2, 0.1])
+    return pl.DataFrame(
+        {
+            "customer": [f"C{number}" for number in draws.integers(2000, size=count)],
+            "country": np.array(["DE", "FR", "CH", "GB"])[country],
+            "currency": np.array(["EUR", "EUR", "CHF", "GBP"])[country],
+            "quantity": quantity,
+            "price": price,
+            "discount": discount,
+            "payment": draws.choice(["card", "invoice", "transfer"], count),
+            "total": (quantity * price * (1 - discount / 100)).round(2),
+        }
+    )
+
+
+def test_the_commonest_of_thousands_of_customers_are_not_unusual():
+    normal, new = sales(0, 10_000), sales(1, 20_000)
+    commonest = normal["customer"].value_counts().top_k(24, by="count")["customer"].implode()
+    theirs = new.filter(pl.col("customer").is_in(commonest))
+    assert len(theirs) > 150
+    assert (TableDetector().fit(normal).predict(theirs) < 0).mean() < 0.03
+
+
+def test_a_minority_is_not_blamed_where_its_group_always_has_it():
+    reasons = TableDetector(ignore=["customer"]).fit(sales(0, 10_000)).reasons(sales(1, 10_000))
+    assert sum(map(bool, reasons)) > 100
+    assert not [reason for reason in reasons if "'CHF', where normal rows usually" in reason]

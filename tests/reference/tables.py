@@ -16,7 +16,7 @@ def points_of(summary, row):
     for column, category, (centre, factor, latest, *_) in zip(*scales, strict=True):
         cell = row[column]
         if category >= 0:
-            plain.append(cell if math.isnan(cell) else HEIGHT * (cell == category))
+            plain.append(cell if math.isnan(cell) else HEIGHT * factor * (cell == category))
         else:
             plain.append(0 if cell > latest else (cell - centre) * factor)
     donor = min(prototypes, key=lambda point: np.nansum((point - plain) ** 2))

@@ -32,12 +32,20 @@ class GroupedRows:
         many rows that finds it surprising goes before all rows, since it says more."""
         found, ranks = np.zeros(matrix.shape, EXPECTATION), np.full(matrix.shape, -1.0)
         found["usual"], found["by"] = np.nan, ALL_ROWS
+        is_at_home = np.zeros(matrix.shape, bool)
         for contexts, usual in self._groups:
             expected, rank = self._in_pairs(contexts, usual, matrix, compressed)
-            for pair, column in enumerate(contexts.pairs[:, table.JUDGED].tolist()):
+            judged, is_grouped = contexts.pairs[:, table.JUDGED], contexts.pairs[:, table.BY] >= 0
+            is_usual = (expected["usual"] == matrix[judged]) & (expected["share"] > 0.5)
+            pairs, rows = np.nonzero(is_usual & (rank >= 0) & is_grouped[:, None])
+            is_at_home[judged[pairs], rows] = True
+            for pair, column in enumerate(judged.tolist()):
                 is_better = rank[pair] > ranks[column]
                 np.copyto(found[column], expected[pair], where=is_better)
                 np.copyto(ranks[column], rank[pair], where=is_better)
+        # Francs may be a minority in all rows, but that is no fault where the country is Swiss.
+        is_minority = (found["by"] == ALL_ROWS) & (found["surprise"] < SURPRISING)
+        found["surprise"][is_at_home & is_minority] = 0
         return found
 
     def _in_pairs(

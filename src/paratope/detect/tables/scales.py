@@ -26,6 +26,8 @@ MARK = 2.0
 _CENTRE, _FACTOR, _LATEST, _SLOPE, _INTERCEPT, _SHIFT, _GAIN = range(7)
 _NEVER = 1e300
 _OF_NO_NUMBERS = (0.0, 1, _NEVER, 1, 0, 0, 1)
+#: A category has only a FACTOR, which is `_MUTED` if it is too small to be a kind of its own.
+_MUTED, _LEAST_SHARE = 1e-6, 0.02
 _HEIGHT = float(CATEGORY_HEIGHT)
 #: The mean size of a compressed coordinate.
 _USUAL_SIZE = 0.75
@@ -52,6 +54,9 @@ class Scales(NamedTuple):
             slope, intercept = unit / knee, (centre - origin) / knee
             constants[own] = np.transpose([centre, 1 / unit, latest, slope, intercept, shift, gain])
             constants[own[ascending.is_empty]] = _OF_NO_NUMBERS
+        for column in np.unique(axes.column[axes.category >= 0]):
+            own = np.flatnonzero(axes.column == column)
+            constants[own[_are_ordinary(matrix[column], axes.category[own])], _FACTOR] = _MUTED
         return cls(axes.column, axes.category, constants)
 
     @property
@@ -85,6 +90,14 @@ class Scales(NamedTuple):
         constants = array_in(state, "constants", np.float64, (len(column), 7))
         require((constants[:, [_FACTOR, _SLOPE, _GAIN]] > 0).all(), "the units")
         return cls(column, category, constants)
+
+
+def _are_ordinary(codes: Array, categories: Array) -> Array:
+    """Which of the `categories` with an axis are like the many that have none, as the commonest few
+    of thousands of customers are. Their axes would set their rows apart from all others."""
+    known = codes[~np.isnan(codes)].astype(np.int64)
+    counts = np.bincount(known, minlength=categories.max() + 1)[categories]
+    return np.asarray(counts < min(_LEAST_SHARE * len(known), len(known) - counts.sum()))
 
 
 def _centres(ascending: Ascending) -> Array:
@@ -146,9 +159,9 @@ def _fill_gaps(plain: Array, donors: Array, squares: Array) -> None:
 def _scale(scales: Scales, axis: int, cells: Array, width: int, plain: Array) -> None:
     """Adding ``0 * cell`` keeps a missing cell missing."""
     if scales.category[axis] >= 0:
-        category = scales.category[axis]
+        category, height = scales.category[axis], _HEIGHT * scales.constants[axis, _FACTOR]
         for lane in lanes(width):
-            plain[lane] = (cells[lane] == category) * _HEIGHT + 0 * cells[lane]
+            plain[lane] = (cells[lane] == category) * height + 0 * cells[lane]
         return
     own = scales.constants[axis]
     centre, factor, latest = own[_CENTRE], own[_FACTOR], own[_LATEST]
