@@ -29,7 +29,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 #: What it costs to load Numba, and to compile a job's kernels. A step is up to a microsecond of
 #: interpreted work.
-_LOADING_STEPS, _COMPILING_STEPS = 300_000.0, 8_000_000.0
+_LOADING_STEPS, _COMPILING_STEPS = 500_000.0, 8_000_000.0
 #: Steps left before loading Numba, and before compiling what is not on disk.
 interpreter_budget, _postponing_budget = _LOADING_STEPS, 0.0
 #: The same two limits for a job that has not announced its size.
@@ -78,7 +78,7 @@ def uncounted_routine(function: Function) -> Function:
 
 @helper
 def first_least(values: Any) -> int:
-    """`argmin` of 32-bit integers. Compiled, it is `_first_least`, since Numba's own is serial."""
+    """`argmin` of integers. Compiled, it is `_first_least`, since Numba's own is serial."""
     return int(values.argmin())
 
 
