@@ -11,6 +11,7 @@ from paratope import TableDetector, load, save
 from paratope.data.ascending import Ascending
 from paratope.data.frames import Frame
 from paratope.detect.tables import whitening
+from paratope.detect.tables.expectations import GroupedRows
 from paratope.detect.tables.similar import SimilarRows
 from paratope.detect.tables.summary import measure
 
@@ -128,7 +129,10 @@ def test_the_commonest_of_thousands_of_customers_are_not_unusual():
     assert (TableDetector().fit(normal).predict(theirs) < 0).mean() < 0.03
 
 
-def test_a_minority_is_not_blamed_where_its_group_always_has_it():
-    reasons = TableDetector(ignore=["customer"]).fit(sales(0, 10_000)).reasons(sales(1, 10_000))
-    assert sum(map(bool, reasons)) > 100
-    assert not [reason for reason in reasons if "'CHF', where normal rows usually" in reason]
+def test_a_minority_is_no_surprise_where_its_group_always_has_it():
+    summary = TableDetector(ignore=["customer"]).fit(sales(0, 5000))._summary
+    rows = sales(1, 200).filter(country="CH")[:2].with_columns(country=pl.Series(["CH", None]))
+    matrix = summary.schema.encode(Frame(rows))
+    compressed = summary.profile.scales.place(matrix, summary.profile.plain.points)[1]
+    in_switzerland, anywhere = GroupedRows(summary).expect(matrix, compressed)["surprise"][1]
+    assert (in_switzerland, anywhere) == pytest.approx((0, np.log(0.75 / 0.1)), abs=0.15)
