@@ -239,6 +239,7 @@ def test_sessions_are_items_and_the_model_keeps_their_id(run, write, tmp_path):
     assert anomalies(finished) == ["order-801"]
     assert "'took the money for <*>' is missing" in finished.rows[1]["reason"]
     assert "1 line had no id" in finished.err
+    assert "1 line had no id" in run("paratope", "detect", model, new, "--ignore", "packed").err
     assert anomalies(run("paratope", "detect", normal, new, "--session", r"order-(\d+)")) == ["801"]
     both = write("both.log", normal.read_text() + new.read_text())
     rows = run("paratope", "detect", both, "--session", "auto").rows

@@ -38,7 +38,7 @@ class Sessions(NamedTuple):
 
     ids: list[str]
     sequences: Sequences
-    #: For each session, the index of its last line; and how many lines are in no session.
+    #: For each session, the index of its last line; and how many lines had no id.
     last_lines: Array
     strays: int
 
@@ -54,6 +54,7 @@ class SessionReader:
         """A line with several ids belongs to each of their sessions."""
         sessions, tokens = (defaultdict[str, int](count().__next__) for _ in range(2))
         owners, places, codes, before = array("q"), array("q"), [np.arange(0)], 0
+        ignored = 0
         for batch in batches:
             lines, first = batch.ignoring(self.ignored), len(places)
             pairs = zip(lines.texts(), lines.is_ignored.tolist(), strict=True)
@@ -64,11 +65,13 @@ class SessionReader:
             own, texts = self._templates(lines[np.array(places[first:], int) - before])
             codes.append(np.array([tokens[text] for text in texts], int)[own])
             before += len(lines)
+            ignored += int(lines.is_ignored.sum())
         order = np.argsort(owners, kind="stable")
         offsets = offsets_of(np.bincount(np.array(owners, int)))
         sequences = Sequences(np.concatenate(codes)[order].astype(np.int32), offsets, list(tokens))
         last_lines = np.array(places, int)[order[offsets[1:] - 1]]
-        return Sessions(list(sessions), sequences, last_lines, before - len(np.unique(places)))
+        strays = before - ignored - len(np.unique(places))
+        return Sessions(list(sessions), sequences, last_lines, strays)
 
     def _templates(self, lines: LogLines) -> tuple[Array, list[str]]:
         """A new line stands for itself, with its variables left out."""
