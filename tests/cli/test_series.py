@@ -112,20 +112,28 @@ def test_many_series_in_a_long_table(run, write, tmp_path, options):
         rows = run("paratope", "detect", reference, new, *options).rows
         assert (rows[601]["item"], rows[601]["reason"][:14]) == ("602", "8: flow is -50")
         alarms = run("paratope", "watch", reference, new, "--no-follow", *options).out.splitlines()
-        assert 603 in [json.loads(line)["line"] for line in alarms]
+        names = {alarm["line"]: alarm["name"] for alarm in map(json.loads, alarms)}
+        assert names[603] == f"8 {NEW['time'][300]}"
 
 
 def test_a_watch_states_its_delay_and_keeps_waiting_rows_in_its_state(run, write, tmp_path):
     normal, live = write("n.csv", NORMAL.write_csv()), write("live.csv", SPIKED[:320].write_csv())
-    command = ("watch", normal, live, "--no-follow", "--state", tmp_path / "s", "--delay", 48)
+    command = ("watch", normal, live, "--no-follow", "--state", tmp_path / "s")
     first = run("paratope", *command)
-    assert "after 48 more have arrived" in first.err
+    assert "after 48 more have arrived, which takes 8 hours" in first.err
     assert "48 saved to be judged" in first.err
     with live.open("a") as file:
         file.write(SPIKED[320:].write_csv(include_header=False))
     alarms = map(json.loads, run("paratope", *command).out.splitlines())
     whole = run("paratope", "detect", normal, live, "--delay", 48).rows
     assert {alarm["item"]: alarm["score"] for alarm in alarms}[301] == float(whole[300]["score"])
+
+
+def test_a_watch_says_how_to_shorten_the_delay_of_a_saved_model(run, write, tmp_path):
+    run("paratope", "learn", write("n.csv", NORMAL.write_csv()), "-o", tmp_path / "m")
+    command = ("paratope", "watch", tmp_path / "m", write("l.csv", NEW.write_csv()), "--no-follow")
+    assert "3.8 days; for earlier alarms, learn again with --delay 48" in run(*command).err
+    assert run(*command, "--delay", 48).refused("give the option to paratope learn")
 
 
 def test_a_word_among_numbers_is_an_anomaly_and_newest_first_is_no_stream(run, write):

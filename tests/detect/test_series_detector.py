@@ -427,6 +427,36 @@ def test_check_names_a_series_that_has_stopped_unless_it_had_in_normal_data(flee
     assert retired.check(new[: -len(NEW)]).passed
 
 
+@pytest.mark.parametrize("steps_heard", [0, 100])
+def test_a_monitor_warns_once_for_each_time_that_a_series_falls_silent(fleet, steps_heard, recwarn):
+    monitor, warned = ImmuneMonitor(fleet), []
+    for step in range(0, 200, 5):
+        rows = scraped(NEW[step : step + 5]).sort("time")
+        is_heard = step < steps_heard or 150 <= step < 170
+        monitor.observe(
+            rows.filter(is_heard | (pl.col("host") == "a") | (pl.col("metric") != "flow"))
+        )
+        warned += [(step, str(each.message).split(":")[0]) for each in recwarn]
+        recwarn.clear()
+    assert {text for _, text in warned} == {"flow b has fallen silent"}
+    assert [step // 10 * 10 for step, _ in warned] == [steps_heard, 170]
+
+
+def test_the_jump_that_ends_a_fault_is_called_a_return():
+    steps = np.random.default_rng(0).normal(0, 0.1, 3000) + np.sin(np.arange(3000) / 50)
+    new = steps[2000:] + 20 * (np.arange(1000) // 20 == 25)
+    reasons = SeriesDetector(max_delay=48).fit(steps[:2000]).reasons(new)
+    assert "jumped back into its normal range" in reasons[520]
+    assert not any("back" in reason for reason in reasons[:520] if reason)
+
+
+def test_one_wild_time_makes_no_series_silent(fleet, recwarn):
+    rows = scraped(NEW[:60]).sort("time")
+    monitor = ImmuneMonitor(fleet)
+    monitor.observe(pl.concat([rows, rows[-1].with_columns(pl.col("time") + timedelta(days=400))]))
+    assert not [each for each in recwarn if "silent" in str(each.message)]
+
+
 def test_a_faint_alarm_does_not_rank_by_a_gross_fault_nearby(pump):
     faint = changed(NEW, "flow", 650, NEW["flow"][650] + 3)
     both = changed(changed(faint, "temperature", 700, -9999), "flow", slice(1300, 1330), 0)

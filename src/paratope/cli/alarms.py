@@ -83,7 +83,7 @@ class Alarms:
             if cause == WITHOUT_SIGNAL and not self._has_danger:  # where no item has a signal
                 cause = _UNUSUAL
             verdict = alarm.score, alarm.response, alarm.late, cause, alarm.reason
-            rows.append(_Row(alarm.item, name or None, line, *verdict, now))
+            rows.append(_Row(alarm.item, name or alarm.name, line, *verdict, now))
         if self._table:
             self._table.write(rows)
             return
@@ -128,8 +128,9 @@ class _Table:
         self._log, self._has_danger = log, has_danger
         self._run: _Run | None = None
         self._day: date | None = None
-        head = f"{'time':<8} {'item':>8} {'score':>7}  " + (f"{'kind':<11} " if has_danger else "")
-        self._indent = len(head)
+        start = f"{'time':<8} {'item':>8} {'score':>7}"
+        head = f"{start}  " + (f"{'kind':<11} " if has_danger else "")
+        self._usual_start, self._indent = len(start), len(head)
         log.append(f"{head}why\n".encode())
 
     def write(self, rows: Sequence[_Row]) -> None:
@@ -164,7 +165,9 @@ class _Table:
         if self._log.is_terminal:
             kind = f"{colour}{kind}{_PLAIN_COLOUR}"
             width = max(shutil.get_terminal_size().columns - self._indent, 30)
-            why = f"\n{' ' * self._indent}".join(textwrap.wrap(why, width))
+            overhang = " " * (len(_start(row)) - self._usual_start)  # of a long name
+            lines = textwrap.wrap(why, width, initial_indent=overhang[: width // 2])
+            why = f"\n{' ' * self._indent}".join(lines).lstrip()
         return f"{day}{_start(row)}  {kind}{why}\n"
 
 

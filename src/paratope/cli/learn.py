@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from paratope.cli.options import Detection, LearnOptions, listed
+from paratope.cli.options import Detection, LearnOptions, WatchOptions, listed
 from paratope.cli.reading import reading_of
 from paratope.data.model import parameters_of
 from paratope.files.atomic import output_name
@@ -16,6 +16,8 @@ from paratope.runtime.parallel import check_jobs
 
 _LEARNING = ("false_alarm_rate", "n", "r", "rule", "seed", "keep", "text", "session", "delay")
 _NAMED_SUSPECTS = 30
+#: The shortest that there is. Longer windows rank faults better, but catch hardly any more.
+LIVE_DELAY = 48
 
 
 class Reference(NamedTuple):
@@ -39,7 +41,8 @@ def run(options: LearnOptions) -> None:
 
 
 def refuse_learning(normal: ItemFile, options: Detection) -> None:
-    options.refuse(_LEARNING, f"applies to learning, but {normal.name} is a saved model")
+    remedy = "give the option to paratope learn, and use the model that it saves"
+    options.refuse(_LEARNING, f"applies to learning, but {normal.name} is a saved model; {remedy}")
 
 
 def detector_of(normal: ItemFile, options: Detection) -> Detector:
@@ -89,13 +92,15 @@ def _learnt(file: ItemFile, options: Detection) -> Reference:
 def _normal(file: ItemFile, options: Detection, *, is_ranked: bool) -> Normal:
     common = {"false_alarm_rate": options.false_alarm_rate, "random_state": options.seed}
     repertoire = {"n": options.n, "r": options.r, "rule": options.rule}
+    is_live = options.delay is None and isinstance(options, WatchOptions)
+    delay = LIVE_DELAY if is_live else options.delay
     learning = Learning(
         {name: value for name, value in common.items() if value is not None}
         | {"n_jobs": options.jobs},
         {name: value for name, value in repertoire.items() if value is not None},
         listed(options.keep),
         is_ranked,
-        {} if options.delay is None else {"max_delay": options.delay},
+        {} if delay is None else {"max_delay": delay},
     )
     file.is_ranked = is_ranked
     normal = kind_in(file).normal(file, learning)

@@ -157,7 +157,8 @@ class Detection(Job, ItemReading):
         "0.002 with --session. A lower rate gives fewer alarms.", metavar="RATE")] = None
     delay: Annotated[int | None, _learning(
         "Look at most this many rows ahead to judge a row of a time series. It must be at least "
-        "48; the default is 544.", metavar="ROWS")] = None
+        "48. The rows are those of one series. The default is 48 for watch, and otherwise 544.",
+        metavar="ROWS")] = None
     n: Annotated[int | None, _learning(
         "Score sequences by the published method of negative selection, in windows of this many "
         "symbols. This is for research, and needs -r.", "-n")] = None

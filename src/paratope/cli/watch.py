@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from paratope.cli.alarms import Alarms
 from paratope.cli.guard import is_file
-from paratope.cli.learn import detector_of, refuse_learning
+from paratope.cli.learn import LIVE_DELAY, detector_of, refuse_learning
 from paratope.cli.options import WatchOptions
 from paratope.cli.output import format_of
 from paratope.cli.process import stopping_gently
@@ -20,7 +20,7 @@ from paratope.files.models import read_model, save
 from paratope.files.scoring import batches_for
 from paratope.files.signals import Signals
 from paratope.files.text import Source
-from paratope.online.monitor import ImmuneMonitor
+from paratope.online.monitor import ImmuneMonitor, wait_of
 from paratope.runtime.errors import InputError, counted, remarks
 from paratope.runtime.parallel import check_jobs
 from paratope.runtime.progress import report
@@ -78,10 +78,10 @@ class _Watch:
                 "every unusual item raises an alarm; to let harmless changes become normal, "
                 "name a column that shows harm with --danger"
             )
-        if monitor.delay_:
-            remarks.info(
-                "each row is judged only after %d more have arrived (see --delay)", monitor.delay_
-            )
+        if wait := wait_of(monitor):
+            advice = f"; for earlier alarms, learn again with --delay {LIVE_DELAY}"
+            is_long = monitor.delay_ > LIVE_DELAY
+            remarks.info("each row is judged only after %s%s", wait, advice * is_long)
         # The signal of a stream is read as the label of a file is.
         needed = list(filter(None, [danger, reading.id]))
         others = [name for name in reading.ignore if name not in needed]
@@ -168,7 +168,9 @@ def _check_unchanged(monitor: ImmuneMonitor, options: WatchOptions) -> None:
     settled |= {"delay": parameters_of(detector).get("max_delay")}
     for name, saved in settled.items():
         if getattr(options, name) != saved:
-            options.refuse((name,), f"is {saved} in the saved monitor, and cannot be changed")
+            remedy = "leave the option out, or start from normal data with a new --state file"
+            problem = f"is {saved} in the saved monitor, and cannot be changed; {remedy}"
+            options.refuse((name,), problem)
 
 
 def _saved(path: str) -> ImmuneMonitor:

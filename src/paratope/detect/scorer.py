@@ -112,6 +112,10 @@ class Packed(Protocol):
 
 
 class StreamBatch(ScoredBatch[Explained]):
+    def names(self) -> list[str | None]:
+        """What each item is called, if the items themselves tell."""
+        return [None] * len(self.scores)
+
     @abstractmethod
     def epitopes(self, indices: Array) -> Array:
         """For each item, a row of float32 that says in what way it is foreign.
@@ -125,6 +129,10 @@ class Feed(ABC):
 
     #: The most items of one source that can be held back.
     delay: int
+
+    @abstractmethod
+    def wait(self) -> str:
+        """What an item waits for, in words that follow "after"."""
 
     @abstractmethod
     def count(self, items: object) -> int: ...

@@ -169,8 +169,9 @@ class ImmuneMonitor(Model):
         `items` are what the detector takes, or rows as dicts. `danger` is a value from 0 to 1 for
         each, or one for all. None, NaN and values outside that range mean that there is no signal.
 
-        A step of a time series is answered once `delay_` more have come. So the result is then of
-        the earliest steps that have had no answer, and may be empty.
+        A step of a time series is answered once `delay_` more of that series have come. So the
+        result is then of the earliest steps that have had no answer, and may be empty. A series
+        that falls silent while others go on gives a `ParatopeWarning`.
         """
         single = self._single or self.start()._single
         if single and (item := single.checked(items)) is not None:
@@ -489,6 +490,12 @@ class ImmuneMonitor(Model):
         """The epitopes and the scores of these items."""
         batch = self._scorer.score(self._archive.get(numbers))
         return batch.epitopes(np.arange(len(numbers))), batch.scores
+
+
+def wait_of(monitor: ImmuneMonitor) -> str | None:
+    """What an item waits for before it is judged, in words; None if it is judged at once."""
+    feed = monitor.start()._feed
+    return feed.wait() if feed else None
 
 
 def _rebuilt(parameters: dict[str, Any], state: State | None) -> ImmuneMonitor:

@@ -25,7 +25,8 @@ class Alarm:
 
     `response` is ``"secondary"`` if the item is like an attack that the monitor remembers, and
     otherwise ``"first"``. `cause` says why it is an alarm, and `reason` why the item is unusual.
-    A `late` alarm is for an earlier item, which danger has followed only now.
+    A `late` alarm is for an earlier item, which danger has followed only now. For a time series,
+    `name` is that of the series and then the time of the reading, in UTC if that had a zone.
     """
 
     item: int
@@ -34,6 +35,7 @@ class Alarm:
     late: bool
     cause: str
     reason: str
+    name: str | None = None
 
 
 class LateAlarms(NamedTuple):
@@ -95,12 +97,13 @@ class Observation:
         if not raised:
             return []
         items = self._items().take(indices).followed_by([late.items for late in self._late])
-        reasons, alarms = self._scorer.score(items).reasons(np.arange(len(items))), {}
-        for (item, (answer, cause), score), reason in zip(raised, reasons, strict=True):
+        scored, alarms = self._scorer.score(items), {}
+        described = zip(raised, scored.reasons(np.arange(len(items))), scored.names(), strict=True)
+        for (item, (answer, cause), score), reason, name in described:
             is_late = answer == ENDANGERED and cause > item
             response = "secondary" if answer == SECONDARY else "first"
             alarms[cause if is_late else item, item] = Alarm(
-                item + 1, score, response, is_late, _cause(item, answer, cause), reason
+                item + 1, score, response, is_late, _cause(item, answer, cause), reason, name
             )
         return [alarms[when] for when in sorted(alarms)]
 

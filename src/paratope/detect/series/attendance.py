@@ -9,6 +9,8 @@ from paratope.detect.check.verdict import Change
 from paratope.detect.series.layout import Readings
 from paratope.detect.series.profile import SeriesSteps
 from paratope.detect.series.reasons import Normals, moment_of, spelled_span
+from paratope.runtime.arrays import Array
+from paratope.runtime.errors import warn
 
 
 def active_series(normals: Normals, rows: Mapping[int, Readings]) -> list[int]:
@@ -53,3 +55,33 @@ class Attendance:
                     )
                     changes.append(Change("vanished", name, None, None, text))
         return changes
+
+
+class SilenceWatch:
+    """Warns of a series that falls silent in a stream; and again only after it has been back."""
+
+    def __init__(self, normals: Normals, active: Collection[int]) -> None:
+        self._normals, self._active = normals, active
+        self._start, self._silent = np.inf, set[int]()
+
+    def update(self, times: Mapping[int, Array]) -> None:
+        """`times` are the latest of each series that has had a row."""
+        if not (self._active and times):
+            return
+        # It takes two readings to move the clock on, since one may have a wild time.
+        now = max(min(own[-2:].tolist()) for own in times.values())
+        if self._start == np.inf:
+            self._start = min(own[0] for own in times.values())
+        for code in self._active:
+            clock = self._normals.profiles[code].clock
+            last = float(times[code].max() if code in times else self._start)
+            if now - last <= clock.longest_gap:
+                self._silent.discard(code)
+            elif code not in self._silent:
+                self._silent.add(code)
+                since = moment_of(last, clock.is_dated)
+                warn(
+                    f"{self._normals.layout.series_names[code]} has fallen silent: it has had no "
+                    f"reading since {spelled_span(since, since)}, while other series have gone on "
+                    f"for {clock.spelled(now - last)}"
+                )

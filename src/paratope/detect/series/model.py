@@ -126,7 +126,8 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         """The stretches of anomalous steps in `X`, in the order of their first rows.
 
         Each has `start`, `end`, `start_time`, `end_time`, `series`, `channels`, `kind`, `score` and
-        `reason`. `start` and `end` are positions of rows, and both belong to the event.
+        `reason`. `start` and `end` are positions of rows, and both belong to the event. Times
+        that had a zone are given in UTC, without a zone: 10:00+02:00 becomes 08:00.
         """
         self._check_fitted()
         finder = EventFinder(self._normals, self.threshold_)
@@ -144,7 +145,7 @@ class SeriesModel(ExplainingDetector[Explanation], HasSchema):
         )
 
     def stream_scorer(self) -> SeriesStreamScorer:
-        return SeriesStreamScorer(self.scorer)
+        return SeriesStreamScorer(self.scorer, self._active)
 
     def checker(self) -> SeriesChecker:
         attendance = Attendance(self._normals, self._active)

@@ -108,7 +108,7 @@ class _Channel:
 
     def against(self, sign: int, value: float, expected: float) -> str:
         source = {
-            FORECAST: "its course suggests",
+            FORECAST: "the readings before it suggest",
             CALENDAR: "at that time it is normally",
             PARTNERS: f"by {self.partners} it should be",
         }[sign]
@@ -150,6 +150,15 @@ def step_summaries(normals: Normals, steps: SeriesSteps) -> list[str]:
     return summaries
 
 
+def step_names(normals: Normals, steps: SeriesSteps) -> list[str | None]:
+    """For each step, the name of its series and its time, as far as it has them."""
+    names = []
+    for series, time in steps.records[["series", "time"]].tolist():
+        parts = normals.layout.series_names[series] if series >= 0 else None, normals.moment(time)
+        names.append(" ".join(str(part) for part in parts if part not in (None, "")) or None)
+    return names
+
+
 def _step_reason(channel: _Channel, sign: int, value: float, expected: float) -> str:
     name = channel.name
     if sign == MISSING:
@@ -162,6 +171,9 @@ def _step_reason(channel: _Channel, sign: int, value: float, expected: float) ->
         return f"{name} is {channel.outside(value)}, {channel.usually}"
     if sign == LEVEL and math.isnan(expected):
         return f"{name} keeps to a level that normal data does not have"
+    if sign == FORECAST and channel.side((value + expected) / 2):
+        back, before = channel.number(value, expected), channel.number(expected, value)
+        return f"{name} jumped back into its normal range, to {back} from about {before}"
     if abs(value - expected) > channel.summary["roughness"]:
         return (
             f"{name} is {channel.number(value, expected)}, {channel.against(sign, value, expected)}"

@@ -4,7 +4,7 @@ A step cannot be judged alone, so the feed judges it among its neighbours, and w
 keeps of it is that judgement.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Self
 
 import numpy as np
@@ -12,10 +12,11 @@ import numpy as np
 from paratope.data.rows import PackedRows
 from paratope.detect.base import Explanation
 from paratope.detect.scorer import Feed, Packed, StreamBatch, StreamScorer
+from paratope.detect.series.attendance import SilenceWatch
 from paratope.detect.series.channel import LEVEL
 from paratope.detect.series.layout import Readings
 from paratope.detect.series.profile import CAUSE, MISSING, MOST_CAUSES, STEP, SeriesSteps
-from paratope.detect.series.reasons import Normals
+from paratope.detect.series.reasons import Normals, step_names
 from paratope.detect.series.scored import ScoredSteps
 from paratope.detect.series.scorer import SeriesScorer, Track, no_readings
 from paratope.runtime.arrays import Array, scrambled
@@ -62,6 +63,9 @@ class KeptSteps:
 
 
 class StreamedSteps(ScoredSteps, StreamBatch[Explanation]):
+    def names(self) -> list[str | None]:
+        return step_names(self.normals, self.steps)
+
     def epitopes(self, indices: Array) -> Array:
         """Each way in which a channel of a series can be foreign has a direction of its own."""
         records, values, causes, notes = self.steps.take(indices)
@@ -80,16 +84,29 @@ class StreamedSteps(ScoredSteps, StreamBatch[Explanation]):
 
 
 class SeriesFeed(Feed):
-    def __init__(self, scorer: SeriesScorer) -> None:
-        self._scorer = scorer
+    def __init__(self, scorer: SeriesScorer, active: Collection[int]) -> None:
+        self._scorer, self._silences = scorer, SilenceWatch(scorer.normals, active)
         self.delay = max(profile.reach for profile in scorer.normals.profiles.values())
+
+    def wait(self) -> str:
+        normals = self._scorer.normals
+        slowest = max(normals.profiles.values(), key=lambda p: p.reach * p.clock.interval)
+        whose = " of its own series" if normals.layout.has_id else ""
+        wait = f"{slowest.reach} more{whose} have arrived"
+        if not normals.layout.is_dated:
+            return wait
+        return (
+            f"{wait}, which takes {slowest.clock.spelled(slowest.reach * slowest.clock.interval)}"
+        )
 
     def count(self, items: object) -> int:
         return self._scorer.as_frame(_framed(self._scorer.normals, items)).rows
 
     def add(self, items: object) -> KeptSteps:
         scorer = self._scorer
-        return KeptSteps(scorer.score(_framed(scorer.normals, items)).steps, scorer.normals)
+        ready = scorer.score(_framed(scorer.normals, items)).steps
+        self._silences.update({code: track.rows.times for code, track in scorer.tracks.items()})
+        return KeptSteps(ready, scorer.normals)
 
     def finish(self) -> KeptSteps:
         return KeptSteps(self._scorer.finish().steps, self._scorer.normals)
@@ -125,13 +142,18 @@ class SeriesFeed(Feed):
 class SeriesStreamScorer(StreamScorer[Explanation]):
     epitope_size = _EPITOPE_SIZE
 
-    def __init__(self, make: Callable[..., SeriesScorer], tolerated: Array | None = None) -> None:
-        self._make, self._tolerated = make, tolerated
+    def __init__(
+        self,
+        make: Callable[..., SeriesScorer],
+        active: Collection[int],
+        tolerated: Array | None = None,
+    ) -> None:
+        self._make, self._active, self._tolerated = make, active, tolerated
         scorer = make()
         self._normals, self.threshold = scorer.normals, scorer.threshold
 
     def feed(self) -> SeriesFeed:
-        return SeriesFeed(self._make(is_endless=True))
+        return SeriesFeed(self._make(is_endless=True), self._active)
 
     def pack(self, items: object) -> KeptSteps:
         """Rows that do not come from the feed are judged as a series of their own."""
@@ -162,7 +184,8 @@ class SeriesStreamScorer(StreamScorer[Explanation]):
 
     def relearnt(self, items: Packed) -> "SeriesStreamScorer":
         batch = StreamedSteps(self.pack(items).steps, self.threshold, self._normals)
-        return SeriesStreamScorer(self._make, batch.epitopes(np.flatnonzero(batch.is_anomalous)))
+        tolerated = batch.epitopes(np.flatnonzero(batch.is_anomalous))
+        return SeriesStreamScorer(self._make, self._active, tolerated)
 
 
 def _framed(normals: Normals, items: object) -> object:
