@@ -75,6 +75,8 @@ def iso(cells: pl.Series) -> pl.Series | None:
             parsed = cells.str.strptime(dtype, layout, strict=False, cache=False)
             # polars also takes 10:30:5 and the year 24, which the general pattern reads otherwise.
             is_padded = cast(int, cells.str.len_bytes().min()) >= length
+            if "%.f" in layout:  # whose fraction can make up for a missing digit
+                is_padded = cells.str.slice(length - 1, 1).is_in([".", "Z"]).all()
             is_modern = cast(date, parsed.min()).year >= 1000
             if parsed.count() == cells.count() and is_padded and is_modern:
                 return parsed
