@@ -3,12 +3,15 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 from paratope.detect.base import Explanation
 from paratope.detect.check.verdict import Change
 from paratope.detect.scorer import ExplainingDetector
 from paratope.files.items import Batch, ItemFile, Items
+from paratope.files.text import files_below
+from paratope.runtime.errors import InputError
 
 Detector = ExplainingDetector[Explanation]
 
@@ -71,3 +74,12 @@ class Kind(ABC):
     def parts(self, path: str) -> list[str]:
         """The files that a path stands for, each of which can be scored alone."""
         return [path]
+
+
+def files_of(path: str, hidden: str = ".") -> list[str]:
+    """The file itself, or those below a folder whose names start with no letter of `hidden`."""
+    if path == "-" or not Path(path).is_dir():
+        return [path]
+    if not (files := files_below(Path(path), hidden=hidden)):
+        raise InputError(f"{path}: the folder has no files")
+    return list(map(str, files))

@@ -3,13 +3,12 @@
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
 from paratope.files.items import Batch, ItemFile, Items
-from paratope.files.kinds.base import Detector, Kind, Learning, Normal
+from paratope.files.kinds.base import Detector, Kind, Learning, Normal, files_of
 from paratope.files.kinds.log_signs import is_log
 from paratope.files.kinds.sequences import SequenceKind
 from paratope.files.lines import lines_of
@@ -64,11 +63,7 @@ class LogKind(Kind):
         return list(cast("LogLines", items).texts())
 
     def parts(self, path: str) -> list[str]:
-        if path == "-" or not Path(path).is_dir():
-            return [path]
-        if not (paths := files_below(Path(path))):
-            raise InputError(f"{path}: has no files")
-        return list(map(str, paths))
+        return files_of(path)
 
 
 class SessionKind(LogKind):

@@ -2,16 +2,14 @@
 
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import asdict, replace
-from pathlib import Path
 from typing import TYPE_CHECKING, cast
 
 from paratope.data.encoding import BOOLEAN, DECLARED, HasSchema, Schema, name_key, positional_name
 from paratope.data.frames import DATE, MISSING_MARKS, NUMBER, TEXT
 from paratope.detect.check.verdict import Change
 from paratope.files.items import Batch, ItemFile, Items
-from paratope.files.kinds.base import Detector, Kind, Learning, Normal
+from paratope.files.kinds.base import Detector, Kind, Learning, Normal, files_of
 from paratope.files.tables.options import TableRecipe
-from paratope.files.text import files_below
 from paratope.runtime.errors import InputError, counted, remarks
 
 if TYPE_CHECKING:
@@ -67,11 +65,7 @@ class TableKind(Kind):
 
     def parts(self, path: str) -> list[str]:
         """A folder is a partitioned data set, in which _SUCCESS and _temporary are no data."""
-        if path == "-" or not Path(path).is_dir():
-            return [path]
-        if not (files := files_below(Path(path), hidden="._")):
-            raise InputError(f"{path}: the folder has no files")
-        return list(map(str, files))
+        return files_of(path, hidden="._")
 
 
 def all_rows(file: ItemFile, *, keeps_words: bool = False) -> "Batch[pl.DataFrame]":
