@@ -227,6 +227,19 @@ def test_watch_reads_a_signal_of_danger_from_a_field(run, write):
     assert "dumped a table" in finished.rows[-1]["reason"]
 
 
+def test_the_report_shows_a_session_in_its_own_lines(run, write, tmp_path):
+    steps = ["took the money", "packed the parcel", "sent the parcel"]
+    normal = [f"10:00:00 INFO {step} for order-{n}" for n in range(100, 700) for step in steps]
+    trace = ["Traceback (most recent call last):", '  File "pay.py", line 4', "TimeoutError: late"]
+    failed = ["10:07:31 ERROR no money for order-801", *trace, "10:07:32 INFO tidied the shelf"]
+    logs = write("good.log", normal), write("new.log", [*normal[:30], *failed])
+    run("paratope", "detect", *logs, "--session", "auto", "--report", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert failed[0] in page
+    assert "TimeoutError: late" in page
+    assert "tidied the shelf" not in page
+
+
 def test_sessions_are_items_and_the_model_keeps_their_id(run, write, tmp_path):
     def log(numbers, steps):
         return [f"10:00:00 INFO {step} for order-{n}" for n in numbers for step in steps]

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from paratope.data.sequences import Sequences
-from paratope.detect.findings import Finding, Likeness, Line
+from paratope.detect.findings import PAGE_CONTEXT, Finding, Likeness, Line
 from paratope.detect.logs.explain import quoted
+from paratope.detect.logs.session_lines import WrittenSessions
 from paratope.detect.scorer import ScoredBatch
 from paratope.detect.sequences.explain import SequenceExplanation
 from paratope.runtime.arrays import Array
@@ -105,17 +106,23 @@ class ScoredSessions(ScoredBatch[SequenceExplanation]):
                 range(why.stretches[0].start, why.stretches[0].stop) if why.stretches else range(0)
             )
             around = [
-                Line(
-                    str(place + 1),
-                    [(shortened(templates[place], _LONGEST_LINE), place in marked)],
-                )
+                Line(label, [(shortened(text.expandtabs(4), _LONGEST_LINE), place in marked)])
                 for place in range(max(marked.start - 4, 0), min(marked.start + 6, len(templates)))
+                if context >= PAGE_CONTEXT
+                for label, text in self._written(index, place) or [("", templates[place])]
             ]
             if not found.reason:
                 text = f"{counted(len(templates), 'line')}, ending in {quoted(templates[-1])}"
                 found = found._replace(excerpt=[(text, False)])
             shown.append(found._replace(surroundings=around))
         return shown
+
+    def _written(self, index: int, place: int) -> list[tuple[str, str]]:
+        sessions = self._sessions
+        if not (isinstance(sessions, WrittenSessions) and sessions.lines):
+            return []
+        lines = sessions.lines.of_token(int(sessions.offsets[index]) + place)
+        return [(str(number), text) for number, text in lines]
 
 
 def _first_clause(reason: str) -> str:

@@ -19,6 +19,7 @@ from paratope.detect.check.verdict import Checker, Verdict
 from paratope.detect.logs.known import KnownTemplates
 from paratope.detect.logs.profile import Matched
 from paratope.detect.logs.session_ids import ids_in, likeliest_id
+from paratope.detect.logs.session_lines import MOST_KEPT_BYTES, SessionLines, WrittenSessions
 from paratope.detect.logs.session_reasons import RareAlarms, ScoredSessions
 from paratope.detect.scorer import ExplainingDetector, Scorer
 from paratope.detect.sequences.explain import SequenceExplanation
@@ -54,7 +55,7 @@ class SessionReader:
         """A line with several ids belongs to each of their sessions."""
         sessions, tokens = (defaultdict[str, int](count().__next__) for _ in range(2))
         owners, places, codes, before = array("q"), array("q"), [np.arange(0)], 0
-        ignored = 0
+        ignored, kept, kept_bytes = 0, [], 0
         for batch in batches:
             lines, first = batch.ignoring(self.ignored), len(places)
             pairs = zip(lines.texts(), lines.is_ignored.tolist(), strict=True)
@@ -66,10 +67,18 @@ class SessionReader:
             codes.append(np.array([tokens[text] for text in texts], int)[own])
             before += len(lines)
             ignored += int(lines.is_ignored.sum())
+            if kept_bytes <= MOST_KEPT_BYTES:
+                kept.append(lines)
+                kept_bytes += len(lines.data)
         order = np.argsort(owners, kind="stable")
         offsets = offsets_of(np.bincount(np.array(owners, int)))
-        sequences = Sequences(np.concatenate(codes)[order].astype(np.int32), offsets, list(tokens))
-        last_lines = np.array(places, int)[order[offsets[1:] - 1]]
+        values, ordered = (
+            np.concatenate(codes)[order].astype(np.int32),
+            np.array(places, int)[order],
+        )
+        written = SessionLines(kept, ordered, self.known.layout, self.pattern)
+        sequences = WrittenSessions(values, offsets, list(tokens), written)
+        last_lines = ordered[offsets[1:] - 1]
         strays = before - ignored - len(np.unique(places))
         return Sessions(list(sessions), sequences, last_lines, strays)
 
@@ -162,7 +171,10 @@ class SessionModel(ExplainingDetector[SequenceExplanation]):
         is_read = isinstance(X, Sequences) and hasattr(self, "_known")
         sequences = Sequences.of(X) if is_read else learn_to_read(self, LogLines.of(X)).sequences
         detector = self._unfitted()
-        scored = detector.fit_scored(sequences)
+        # Without the lines themselves, which a model must not hold.
+        scored = detector.fit_scored(
+            Sequences(sequences.values, sequences.offsets, sequences.tokens)
+        )
         self._adopt(detector, RareAlarms.among(sequences, self._alarming))
         return ScoredSessions(scored, sequences, self._rare, self._known.texts)
 
