@@ -136,6 +136,14 @@ def test_a_watch_says_how_to_shorten_the_delay_of_a_saved_model(run, write, tmp_
     assert run(*command, "--delay", 48).refused("give the option to paratope learn")
 
 
+def test_a_watch_says_that_it_shows_zoned_times_in_utc(run, write):
+    zoned = pl.col("time").dt.replace_time_zone("Asia/Tokyo")
+    normal, live = (frame.with_columns(zoned).write_csv() for frame in (NORMAL, SPIKED))
+    finished = run("paratope", "watch", write("n.csv", normal), write("l.csv", live), "--no-follow")
+    assert finished.err.count("the results show them in UTC") == 1
+    assert "2024-06-04 17:00:00" in [json.loads(line)["name"] for line in finished.out.splitlines()]
+
+
 def test_a_word_among_numbers_is_an_anomaly_and_newest_first_is_no_stream(run, write):
     normal = write("n.csv", NORMAL.write_csv())
     worded = NEW.with_columns(NEW["flow"].cast(pl.String).scatter(9, "ERR"))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Hashable, Iterator
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, islice
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
@@ -71,6 +71,9 @@ class SeriesKind(TableKind):
         file.reading = replace(file.reading, id=None, may_lack_columns=False)
         batches = row_batches(model, file, keeps_words=True)
         if file.source.is_live or file.source.skips_bad_lines:
+            for first in islice(batches, 1):
+                _remark_on_zone(file, first.items)
+                yield first
             yield from batches
         elif parts := list(batches):
             whole = _joined(parts)
