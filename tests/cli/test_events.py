@@ -319,4 +319,4 @@ def test_working_time_is_the_count_of_working_minutes(seed, begin, minutes):
     ],
 )
 def test_ranges_of_time_in_words(low, high, words):
-    assert clock.spelled_range(low, high) == words
+    assert clock.range_in_words(low, high) == words

@@ -59,7 +59,7 @@ def test_a_flood_is_sampled_and_its_counts_are_marked_as_estimates():
     assert sum(group.size for group in groups) == 400_000
     for group in groups[1:]:
         assert group.size == pytest.approx(Counter(causes)[group.key.strip("'")], rel=0.15)
-        assert group.spelled_size.startswith("~")
+        assert group.size_in_words.startswith("~")
 
 
 def test_of_many_causes_the_strongest_are_kept():

@@ -23,7 +23,7 @@ def listing(groups: Sequence[Group], console: Console) -> list[Text]:
     """For each group: its size and its example, then the reason and the other members."""
     heads = [[Text(title, "bold") for title in ("count", "item", "score  ")]]
     heads += [
-        [Text(group.spelled_size), _name(group.example.name), _score(group.example)]
+        [Text(group.size_in_words), _name(group.example.name), _score(group.example)]
         for group in groups
     ]
     widths = [max(cell.cell_len for cell in column) for column in zip(*heads, strict=True)]

@@ -109,7 +109,7 @@ class Group(NamedTuple):
         )
 
     @property
-    def spelled_size(self) -> str:
+    def size_in_words(self) -> str:
         return f"{self.size:,}" if self.is_exact else f"~{float(f'{self.size:.2g}'):,.0f}"
 
     @property

@@ -21,7 +21,7 @@ def check_page(normal: str, new: str, verdict: Verdict) -> Page:
         "changes": len(verdict.changes),
         "items": verdict.items,
         "flagged as anomalous": verdict.flagged,
-        "flagged if nothing had changed": verdict.spelled_expected,
+        "flagged if nothing had changed": verdict.expected_in_words,
     }
     outcome = "passes" if verdict.passed else "fails"
     subtitle = f"It is compared as a whole with what was learnt as normal from {normal}. {_RULE}"

@@ -12,7 +12,7 @@ from paratope.files.tally import RunningResults
 from paratope.optimize.tours.cities import Cities
 from paratope.report.page import Page
 from paratope.report.plots import plot_confusion, plot_roc, plot_scores, plot_sweep, plot_timeline
-from paratope.report.tour import plot_tour, spelled_length
+from paratope.report.tour import length_in_words, plot_tour
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import counted, some_items
 
@@ -237,7 +237,7 @@ def tour_page(
 ) -> Page:
     facts: dict[str, object] = {
         "cities": len(cities),
-        "length": spelled_length(cities, found.length),
+        "length": length_in_words(cities, found.length),
     }
     if found.generations:
         facts["rounds of search"] = found.generations
@@ -249,7 +249,7 @@ def tour_page(
     draw, is_dense = partial(plot_tour, cities, found.tour), len(cities) > _MOST_CITIES_AS_LINES
     page.figure("The tour", draw, (8, 7), note, is_dense=is_dense)
     rows = [
-        (stop, str(city), spelled_length(cities, leg)) for stop, city, leg in stops[:_MOST_ROWS]
+        (stop, str(city), length_in_words(cities, leg)) for stop, city, leg in stops[:_MOST_ROWS]
     ]
     note = f"These are the first {_MOST_ROWS}; -o writes all." if len(stops) > _MOST_ROWS else ""
     page.table("Stops", ("stop", "city", "distance to the next"), rows, note)

@@ -37,12 +37,12 @@ def plot_tour(cities: Any, tour: Any, ax: Any = None) -> Any:
         ax.set(xlabel="longitude", ylabel="latitude")
         aspect = 1 / max(np.cos(np.radians(points[:, 1].mean())), 0.2)
     ax.set_aspect(aspect, "datalim")
-    summary = f"{len(tour):,} cities, length {spelled_length(cities, length)}"
+    summary = f"{len(tour):,} cities, length {length_in_words(cities, length)}"
     ax.set_title(": ".join(filter(None, [cities.title[:60], summary])), parse_math=False)
     return ax
 
 
-def spelled_length(cities: Cities, length: float) -> str:
+def length_in_words(cities: Cities, length: float) -> str:
     return f"{length:,.3f} km" if cities.metric == GREAT_CIRCLE else f"{length:,.10g}"
 
 

@@ -115,12 +115,12 @@ class Comparison:
         self._new = _counts(normal.points, self._values) * weights[1]
 
     def changes(
-        self, subject: str, doubt: float, spell: Callable[[float], str] = figure
+        self, subject: str, doubt: float, in_words: Callable[[float], str] = figure
     ) -> list[Change]:
         """At most one: of scale if a factor explains the difference, and else a shift."""
         if not self._is_sure(doubt):
             return []
-        return self._scale(subject) or self._shift(subject, spell, "its cells")
+        return self._scale(subject) or self._shift(subject, in_words, "its cells")
 
     def shift(self, subject: str, doubt: float, whole: str) -> list[Change]:
         """For what has no units."""
@@ -173,7 +173,7 @@ class Comparison:
         )
         return [Change("scale", subject, old, new, text)]
 
-    def _shift(self, subject: str, spell: Callable[[float], str], whole: str) -> list[Change]:
+    def _shift(self, subject: str, in_words: Callable[[float], str], whole: str) -> list[Change]:
         (start, stop), old, new = _ranges(self._old, self._new)
         effects, bins = effect(old, new), len(self._old)
         if effects.max() < LARGE:
@@ -184,26 +184,28 @@ class Comparison:
         best = int(
             (effects * (1 + 0.3 * is_plain) + 1e-6 * (is_gain + (start - stop) / bins)).argmax()
         )
-        where = self._range_in_words(start[best], stop[best], spell)
+        where = self._range_in_words(start[best], stop[best], in_words)
         old, new = (Share(np.asarray(each.part)[best], each.whole) for each in (old, new))
         text = f"{subject} is {where} in {new} of {whole}, against {old}"
         medians = _rounded(self._normal.quantiles(np.array([0.5]))[0], np.median(self._values))
-        if medians[0] != medians[1] and spell is figure and len(self._normal.points) > 1:
+        if medians[0] != medians[1] and in_words is figure and len(self._normal.points) > 1:
             text += f"; the median is {figure(medians[1])}, against {figure(medians[0])}"
         return [Change("shift", subject, float(old.value), float(new.value), text)]
 
-    def _range_in_words(self, start: int, stop: int, spell: Callable[[float], str]) -> str:
+    def _range_in_words(self, start: int, stop: int, in_words: Callable[[float], str]) -> str:
         """Bins of odd number are those of the points themselves."""
         points = self._normal.points
         if start % 2 and stop == start + 1:
-            return spell(points[start // 2])
+            return in_words(points[start // 2])
         limits = []
         if start > 0:
             limits.append(
-                f"{'at least' if start % 2 else 'above'} {spell(points[(start - 1) // 2])}"
+                f"{'at least' if start % 2 else 'above'} {in_words(points[(start - 1) // 2])}"
             )
         if stop < len(self._old):
-            limits.append(f"{'below' if stop % 2 else 'at most'} {spell(points[(stop - 1) // 2])}")
+            limits.append(
+                f"{'below' if stop % 2 else 'at most'} {in_words(points[(stop - 1) // 2])}"
+            )
         return " and ".join(limits)
 
 

@@ -154,7 +154,7 @@ class TableChecker(Checker):
         elif column.kind == NUMBER:
             weights = 1 / normal.inertia, min(rows / normal.inertia / len(cells), 1)
             comparison = Comparison(normal.numbers, cells[np.isfinite(cells)], weights)
-            yield from comparison.changes(name, doubt, _spelling(column))
+            yield from comparison.changes(name, doubt, _wording(column))
 
 
 def _is_part_of_date(column: Column, points: Array) -> bool:
@@ -191,21 +191,21 @@ def _category_changes(
     def shares(codes: list[int]) -> tuple[Share, Share]:
         return Share(before[codes].sum(), old.whole), Share(after[codes].sum(), new.whole)
 
-    def spelled(codes: list[int]) -> str:
+    def in_words(codes: list[int]) -> str:
         names = [column.categories[code] for code in codes if before[code] >= LEAST_IN_CLEAR]
         return listed(names) or "a value that was rare"
 
     vanished, moved = vanished_and_moved(old, new, doubt)
     if vanished:
-        words = f"{name} has lost {spelled(vanished)}: 0% of its cells"
+        words = f"{name} has lost {in_words(vanished)}: 0% of its cells"
         yield share_change("vanished", name, *shares(vanished), words)
     elif moved and not is_explained:
         old, new = shares(moved[:1])
-        words = f"{name} is {spelled(moved[:1])} in {new} of its cells"
+        words = f"{name} is {in_words(moved[:1])} in {new} of its cells"
         yield share_change("share", name, old, new, words)
 
 
-def _spelling(column: Column) -> Callable[[float], str]:
+def _wording(column: Column) -> Callable[[float], str]:
     if column.form != BOOLEAN:
         return figure
     return lambda value: str(column.decode(value)).lower()

@@ -53,14 +53,14 @@ class Verdict:
         return not self.changes
 
     @property
-    def spelled_expected(self) -> str:
+    def expected_in_words(self) -> str:
         if self.expected is None:
             return "any number"
         return f"about {self.expected:,.0f}" if self.expected > 0.5 else "less than 1"
 
     @property
     def _against(self) -> str:
-        return "" if self.expected is None else f", {self.spelled_expected} expected"
+        return "" if self.expected is None else f", {self.expected_in_words} expected"
 
     @property
     def tally(self) -> str:

@@ -8,7 +8,7 @@ import numpy as np
 from paratope.detect.check.verdict import Change
 from paratope.detect.series.layout import Readings
 from paratope.detect.series.profile import SeriesSteps
-from paratope.detect.series.reasons import Normals, moment_of, spelled_span
+from paratope.detect.series.reasons import Normals, moment_of, span_in_words
 from paratope.runtime.arrays import Array
 from paratope.runtime.errors import warn
 
@@ -48,9 +48,9 @@ class Attendance:
             silences = [(start, end)] if first > last else [(last, end), (start, first)]
             for since, until in silences:
                 if until - since > clock.longest_gap:
-                    span = spelled_span(*(moment_of(t, clock.is_dated) for t in (since, until)))
+                    span = span_in_words(*(moment_of(t, clock.is_dated) for t in (since, until)))
                     text = (
-                        f"{span}: {name}: there was no reading for {clock.spelled(until - since)}, "
+                        f"{span}: {name}: there was no reading for {clock.in_words(until - since)}, "
                         "while other series had theirs"
                     )
                     changes.append(Change("vanished", name, None, None, text))
@@ -82,6 +82,6 @@ class SilenceWatch:
                 since = moment_of(last, clock.is_dated)
                 warn(
                     f"{self._normals.layout.series_names[code]} has fallen silent: it has had no "
-                    f"reading since {spelled_span(since, since)}, while other series have gone on "
-                    f"for {clock.spelled(now - last)}"
+                    f"reading since {span_in_words(since, since)}, while other series have gone on "
+                    f"for {clock.in_words(now - last)}"
                 )

@@ -97,7 +97,7 @@ class Clock:
         is_same = 1 / min(tolerance, 3) < usual / self.interval < min(tolerance, 3)
         return None if is_same else float(usual)
 
-    def spelled(self, duration: float) -> str:
+    def in_words(self, duration: float) -> str:
         if not self.is_dated:
             return f"{duration:,.6g} {'unit' if duration == 1 else 'units'} of time"
         size, unit = next(

@@ -50,7 +50,7 @@ class Normals:
         if not self.layout.is_dated:
             return counted(steps, "step")
         clock = self.profiles[series].clock
-        return clock.spelled(max(span, 0) + clock.interval)
+        return clock.in_words(max(span, 0) + clock.interval)
 
 
 def moment_of(time: float, is_dated: bool) -> datetime | float:
@@ -59,7 +59,7 @@ def moment_of(time: float, is_dated: bool) -> datetime | float:
     return time
 
 
-def spelled_span(start: datetime | float | None, end: datetime | float | None) -> str:
+def span_in_words(start: datetime | float | None, end: datetime | float | None) -> str:
     """As briefly as it takes to tell the two apart. It is empty if the rows have no times."""
     if start is None or end is None:
         return ""
@@ -145,7 +145,7 @@ def step_summaries(normals: Normals, steps: SeriesSteps) -> list[str]:
             channel = _Channel(normals, series, index)
             cells.append(f"{channel.name} is {'missing' if math.isnan(value) else f'{value:.6g}'}")
         moment = normals.moment(time)
-        parts = spelled_span(moment, moment), _in_series(normals, series, ", ".join(cells))
+        parts = span_in_words(moment, moment), _in_series(normals, series, ", ".join(cells))
         summaries.append(": ".join(filter(None, parts)))
     return summaries
 
@@ -184,8 +184,8 @@ def _step_reason(channel: _Channel, sign: int, value: float, expected: float) ->
 def _gap(normals: Normals, series: int, gap: float) -> str:
     clock = normals.profiles[series].clock
     return (
-        f"there was no reading for {clock.spelled(gap)}, where they are normally "
-        f"{clock.spelled(clock.interval)} apart"
+        f"there was no reading for {clock.in_words(gap)}, where they are normally "
+        f"{clock.in_words(clock.interval)} apart"
     )
 
 

@@ -15,7 +15,7 @@ from paratope.detect.series.attendance import Attendance
 from paratope.detect.series.events import Event, EventFinder, Found
 from paratope.detect.series.figures import Overview, event_figure
 from paratope.detect.series.profile import MISSING, STUCK, SeriesSteps
-from paratope.detect.series.reasons import Normals, spelled_span, step_reasons, step_summaries
+from paratope.detect.series.reasons import Normals, span_in_words, step_reasons, step_summaries
 from paratope.runtime.arrays import Array
 
 #: An event fails a check if its evidence is this many times the strongest in normal data, or it
@@ -86,7 +86,7 @@ class _EventGrouper(Grouper[ScoredSteps]):
 
 def _dated(event: Event) -> str:
     """The reason, after the times of the event."""
-    span = spelled_span(event.start_time, event.end_time)
+    span = span_in_words(event.start_time, event.end_time)
     return f"{span}: {event.reason}" if span else event.reason
 
 

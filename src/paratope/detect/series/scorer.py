@@ -114,8 +114,8 @@ class SeriesScorer(Scorer[Explanation]):
         if interval := clock.other_rate(times):
             name = self.normals.layout.series_names[code]
             raise InputError(
-                f"the new rows{f' of {name!r}' if name else ''} are {clock.spelled(interval)} "
-                f"apart, but the normal ones {clock.spelled(clock.interval)}; resample one of them "
+                f"the new rows{f' of {name!r}' if name else ''} are {clock.in_words(interval)} "
+                f"apart, but the normal ones {clock.in_words(clock.interval)}; resample one of them "
                 "to the other's rate, or judge the rows one by one as a table"
             )
 

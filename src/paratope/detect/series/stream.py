@@ -96,7 +96,7 @@ class SeriesFeed(Feed):
         if not normals.layout.is_dated:
             return wait
         return (
-            f"{wait}, which takes {slowest.clock.spelled(slowest.reach * slowest.clock.interval)}"
+            f"{wait}, which takes {slowest.clock.in_words(slowest.reach * slowest.clock.interval)}"
         )
 
     def count(self, items: object) -> int:

@@ -12,7 +12,7 @@ from paratope.detect.check.sequences import SequenceBaseline, SequenceChecker
 from paratope.detect.check.shares import DOUBT, Share, differs, effect
 from paratope.detect.check.verdict import Change
 from paratope.detect.scorer import ScoredBatch
-from paratope.detect.sequences.events.clock import spelled
+from paratope.detect.sequences.events.clock import in_words
 from paratope.detect.sequences.events.durations import USUAL_SHARE, Durations
 from paratope.detect.sequences.events.habits import events_of
 
@@ -52,7 +52,7 @@ class DurationChecker(SequenceChecker):
                 new = Share(beyond[step], counts[step])
                 if new.value > old.value and differs(old, new, DOUBT / len(steps)):
                     *before, name = (self._activities.symbols[c] for c in durations.codes(step))
-                    time = f"{word} {spelled(limit)}"
+                    time = f"{word} {in_words(limit)}"
                     fact = f"comes {time} after '{before[0]}'" if before else f"takes {time}"
                     text = f"'{name}' {fact} {new} of the time, against at most {old}"
                     change = Change("duration", str(name), _OUTSIDE, float(new.value), text)

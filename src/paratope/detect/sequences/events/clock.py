@@ -51,7 +51,7 @@ def precision_by_case(times: Array, owners: Array, cases: int) -> Array:
     return precision
 
 
-def spelled(seconds: float, *, is_working: bool = False) -> str:
+def in_words(seconds: float, *, is_working: bool = False) -> str:
     if not seconds:
         return "no time"
     name, count = next((n, seconds / size) for n, size, most in _UNITS if seconds < size * most)
@@ -61,8 +61,8 @@ def spelled(seconds: float, *, is_working: bool = False) -> str:
     return f"{number} {name}{'' if number == '1' else 's'}"
 
 
-def spelled_range(low: float, high: float) -> str:
-    first, last = spelled(low), spelled(high)
+def range_in_words(low: float, high: float) -> str:
+    first, last = in_words(low), in_words(high)
     if first == last or not low:
         return last if first == last else f"up to {last}"
     number, unit = first.split()

@@ -134,13 +134,13 @@ class Durations:
             span = worst[case]
             event, is_slow = int(spans.events[span]), bool(slow[span] > quick[span])
             norm, taken, name = norms[rows[span]], float(elapsed[span]), events.activity(event)
-            time, usual = clock.spelled(abs(taken)), clock.spelled_range(norm[_LOW], norm[_HIGH])
+            time, usual = clock.in_words(abs(taken)), clock.range_in_words(norm[_LOW], norm[_HIGH])
             # By the clock, a step may be no slower than one that has a night or a weekend in it.
             if is_slow and taken < 2 * norm[_HIGH] and 2 * norm[_WORKING_HIGH] < norm[_HIGH]:
                 one = spans.take(np.array([span]))
                 worked = clock.working_time(self.calendars, steps[[span]], one.begins, one.ends)
-                time = clock.spelled(worked[0], is_working=True)
-                usual = f"up to {clock.spelled(norm[_WORKING_HIGH], is_working=True)}"
+                time = clock.in_words(worked[0], is_working=True)
+                usual = f"up to {clock.in_words(norm[_WORKING_HIGH], is_working=True)}"
             if spans.keys[span] < 0:
                 fact = f"took {time}" if taken >= 0 else f"ended {time} before it began"
                 title = f"{name} took {'long' if is_slow else 'little time'}"
