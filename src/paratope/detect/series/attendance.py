@@ -50,8 +50,8 @@ class Attendance:
                 if until - since > clock.longest_gap:
                     span = span_in_words(*(moment_of(t, clock.is_dated) for t in (since, until)))
                     text = (
-                        f"{span}: {name}: there was no reading for {clock.in_words(until - since)}, "
-                        "while other series had theirs"
+                        f"{span}: {name}: there was no reading for "
+                        f"{clock.in_words(until - since)}, while other series had theirs"
                     )
                     changes.append(Change("vanished", name, None, None, text))
         return changes

@@ -115,8 +115,8 @@ class SeriesScorer(Scorer[Explanation]):
             name = self.normals.layout.series_names[code]
             raise InputError(
                 f"the new rows{f' of {name!r}' if name else ''} are {clock.in_words(interval)} "
-                f"apart, but the normal ones {clock.in_words(clock.interval)}; resample one of them "
-                "to the other's rate, or judge the rows one by one as a table"
+                f"apart, but the normal ones {clock.in_words(clock.interval)}; resample one of "
+                "them to the other's rate, or judge the rows one by one as a table"
             )
 
     def _advanced(self, code: int, is_over: bool, n_jobs: int | None) -> list[SeriesSteps]:
