@@ -210,11 +210,12 @@ def described_file(
     path: str = "",
 ) -> Iterator[Scored]:
     """As `described`. If a verdict is wanted, one more comes last, with the checker."""
-    checker = detector.checker() if wanted.verdict else None
-    judged = checked(detector, file, batches, checker) if checker else scored(detector, batches)
-    yield from described(_ahead(detector, file, judged), wanted, path)
-    if checker:
-        yield _nothing(path)._replace(checker=checker)
+    if not wanted.verdict:
+        yield from described(_ahead(detector, file, scored(detector, batches)), wanted, path)
+        return
+    checker = detector.checker()
+    yield from described(checked(detector, file, batches, checker), wanted, path)
+    yield _nothing(path)._replace(checker=checker)
 
 
 def _ahead(detector: Detector, file: ItemFile, parts: Iterator[Result]) -> Iterator[Result]:
@@ -228,7 +229,7 @@ def checked(
     detector: Detector, file: ItemFile, batches: Iterable[Batch[Items]], checker: Checker
 ) -> Iterator[Judged]:
     """As `scored`, while the checker takes each batch, and at the end the file's layout."""
-    for batch, verdicts in scored(detector, batches):
+    for batch, verdicts in _ahead(detector, file, scored(detector, batches)):
         checker.add(batch.items, verdicts)
         yield batch, verdicts
     checker.note(kind_of(detector).layout_changes(detector, file))

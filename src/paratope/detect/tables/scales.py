@@ -17,7 +17,7 @@ from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import first_least, helper, kernel, lanes, routine, uncounted_routine
 from paratope.runtime.state import State, array_in, require
 
-BLOCK = 256
+BLOCK = 512
 #: A category's coordinate in the compressed space.
 MARK = 2.0
 

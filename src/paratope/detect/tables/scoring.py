@@ -10,7 +10,7 @@ from paratope.detect.tables.prototypes import NEIGHBOURS, Prototypes
 from paratope.detect.tables.recurring import Recurring, count_block, tolerated
 from paratope.detect.tables.scales import BLOCK, place_block, take_logarithms
 from paratope.detect.tables.whitening import map_block
-from paratope.geometry.affinity import MAX_CELLS, keep_least, squared_distances
+from paratope.geometry.affinity import MAX_CELLS, squared_distances
 from paratope.runtime.arrays import Array
 from paratope.runtime.kernels import first_least, helper, kernel, lanes, routine, uncounted_routine
 
@@ -30,6 +30,19 @@ _GROUP = 16
 _FEW = 32
 _FAR = 0x7FFFFFFF
 _NUMBERS = np.arange(MAX_CELLS, dtype=np.int32)
+
+
+@helper
+def _rank_cell(cell: int, bits: Array, width: int, least: Array, keys: Array) -> None:
+    """As `keep_least`, but in one pass, since there are always four neighbours."""
+    first, second, third, fourth = keys[0], keys[1], keys[2], keys[3]
+    for lane in lanes(width):
+        key = np.int32(bits[lane] & -MAX_CELLS | cell)
+        least[lane] = np.minimum(least[lane], key)
+        fourth[lane] = np.minimum(fourth[lane], np.maximum(third[lane], key))
+        third[lane] = np.minimum(third[lane], np.maximum(second[lane], key))
+        second[lane] = np.minimum(second[lane], np.maximum(first[lane], key))
+        first[lane] = np.minimum(first[lane], key)
 
 
 @uncounted_routine
@@ -52,7 +65,7 @@ def _search(points: Array, prototypes: Array, keys: Array, remoteness: Array, wo
                     least[lane] = np.minimum(least[lane], rest[lane])
             for group in range(groups):
                 remoteness[item] += np.sqrt(least_squares[group])
-            for rank in range(len(keys)):
+            for rank in range(min(len(keys), count)):
                 nearest = first_least(bits[:count])
                 keys[rank, item], bits[nearest] = bits[nearest], _FAR
         return
@@ -61,10 +74,7 @@ def _search(points: Array, prototypes: Array, keys: Array, remoteness: Array, wo
         least[:] = _FAR
         for cell in range(group, count, groups):
             squared_distances(points, width, prototypes[:, cell], squares)
-            for lane in lanes(width):
-                bits[lane] = bits[lane] & -MAX_CELLS | cell
-                least[lane] = np.minimum(least[lane], bits[lane])
-            keep_least(keys, width, bits)
+            _rank_cell(cell, bits, width, least, keys)
         for lane in lanes(width):
             remoteness[lane] += np.sqrt(least_squares[lane])
 
@@ -79,7 +89,7 @@ def _measure_space(
     """
     count, width, floor = space.points.shape[1], points.shape[1], np.float32(space.floor)
     keys, cells = near[0, : min(NEIGHBOURS, count)], near[1].view(np.uint32)
-    _search(points, space.points, keys, views[2], work)
+    _search(points, space.points, near[0], views[2], work)
     weights, total, reach = keys.view(np.float32), work[0], work[1]
     for lane in lanes(width):
         total[lane] = reach[lane] = 0
