@@ -50,7 +50,8 @@ SIZES = (500, 10_000, 100_000)
 def write_inputs(folder):
     import polars as pl
 
-    for name, count, seed in (("normal.csv", 100_000, 1), ("new.csv", 1_000_000, 2)):
+    counts = {"normal.csv": 100_000, "new.csv": 1_000_000, "large.csv": 5_000_000}
+    for seed, (name, count) in enumerate(counts.items(), 1):
         pl.DataFrame(correlated_rows(count, seed).round(4), orient="row").write_csv(folder / name)
     for size in SIZES:
         X, y = rows(size)
@@ -78,7 +79,7 @@ def tables(setting):
     def compare(name, arguments, script, files):
         ours, peer = (
             command([paratope, *arguments]),
-            command([sys.executable, "-c", script, *files], repeats=2),
+            command([sys.executable, "-c", script, *files]),
         )
         lines.append([name, cost(ours), cost(peer), ratio(peer.value, ours.value)])
         return ours, peer
@@ -104,6 +105,12 @@ def tables(setting):
                     ratio(first.value, peer.value),
                 ]
             )
+    bare = ["detect", *files, "--reasons", "none"]
+    compare(f"`detect --reasons none`, {name}", bare, TABLE_SCRIPT, files)
+    large = [paratope, "detect", files[0], folder / "large.csv"]
+    one, two = on_one_core(large, repeats=1), command(large, repeats=2)
+    title = "`detect` on one core, a table of five million rows"
+    alone.append([title, cost(one), "two", ratio(one.value, two.value)])
     page = command([paratope, "detect", *files, "--report", folder / "page.html"], repeats=2)
     alone.append(
         [f"`detect --report`, {name}", cost(page), "no report", ratio(page.value, ours.value)]

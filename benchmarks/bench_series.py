@@ -25,8 +25,8 @@ def labelled(entry):
     return values[:cut], values[cut:], frame["label"].to_numpy()[cut:] > 0
 
 
-def measured(entry):
-    """Average precision, false alarms and events caught, by seed; then the first for one file."""
+def quality(entry, **parameters):
+    """Average precision, false alarms and events caught."""
     import numpy as np
     from sklearn.metrics import average_precision_score
 
@@ -34,13 +34,21 @@ def measured(entry):
 
     normal, new, labels = labelled(entry)
     events = np.flatnonzero(np.diff(labels, prepend=False, append=False)).reshape(-1, 2)
-    results = []
-    for seed in SEEDS:
-        detector = SeriesDetector(random_state=seed, n_jobs=1).fit(normal)
-        scores = detector.anomaly_score(new)
-        alarms = scores > detector.threshold_
-        caught = np.mean([alarms[start:stop].any() for start, stop in events])
-        results.append([average_precision_score(labels, scores), alarms[~labels].mean(), caught])
+    detector = SeriesDetector(n_jobs=1, **parameters).fit(normal)
+    scores = detector.anomaly_score(new)
+    alarms = scores > detector.threshold_
+    caught = np.mean([alarms[start:stop].any() for start, stop in events])
+    return average_precision_score(labels, scores), alarms[~labels].mean(), caught
+
+
+def measured(entry):
+    """The `quality` as a mean over seeds; then the average precision with one file."""
+    import numpy as np
+    from sklearn.metrics import average_precision_score
+
+    from paratope import SeriesDetector
+
+    results, (_, new, labels) = [quality(entry, random_state=s) for s in SEEDS], labelled(entry)
     alone = average_precision_score(labels, SeriesDetector(n_jobs=1).fit_score(new))
     return [*np.mean(results, axis=0), alone]
 
@@ -62,6 +70,18 @@ def public():
         rows.append([source, is_own.sum(), *(f"{each:.3f}" for each in precisions), *shares])
     header = ["source", "series", *PEERS.values(), "paratope", "paratope, one file"]
     return table([*header, "false alarms: median", "mean", "events caught"], rows)
+
+
+def delays():
+    import numpy as np
+
+    warnings.simplefilter("ignore")
+    rows = []
+    for delay in (48, 96, 544):
+        results = [quality(entry, max_delay=delay) for entry in records("index.csv")]
+        precision, alarms, caught = np.mean(results, axis=0)
+        rows.append([delay, f"{precision:.3f}", f"{alarms:.1%}", f"{caught:.1%}"])
+    return table(["delay, one seed", "average precision", "false alarms", "events caught"], rows)
 
 
 def false_alarms():
@@ -111,4 +131,4 @@ def planted():
 
 
 def tables(setting):
-    return [isolated(part).value for part in (public, false_alarms, planted)]
+    return [isolated(part).value for part in (public, delays, false_alarms, planted)]
