@@ -13,6 +13,8 @@ from paratope.runtime.errors import Transcript, printable
 #: In letters: about how many fit beside the count and the score, and where a cell wraps.
 _ROOM_FOR_CELLS, _WIDEST_CELL = 92, 28
 _PIXELS_PER_INCH = 108
+#: Findings with a picture of their own. Each takes a tenth of a second to draw.
+_MOST_DRAWN = 10
 
 
 class Page:
@@ -50,7 +52,10 @@ class Page:
 
     def findings(self, heading: str, groups: Sequence[Group], note: str = "") -> None:
         examples, tables = [group.example for group in groups], []
-        images = [found.figure and _image(found.figure) for found in examples]
+        images = [
+            _image(found.figure) if found.figure and rank < _MOST_DRAWN else None
+            for rank, found in enumerate(examples)
+        ]
         widest_name = max((len(found.name) for found in examples), default=0)
         room = _ROOM_FOR_CELLS - min(widest_name, _WIDEST_CELL)
         remaining = zip(groups, images, strict=True)
