@@ -4,21 +4,28 @@ import gzip
 import io
 import os
 import select
+import time
 import zlib
 from collections.abc import Iterator
 
 from paratope.runtime.errors import InputError
 
 _PIPE_CAPACITY = 1 << 16
+#: A writer that has filled the pipe is ahead of us, and gets this long to send a whole block. Each
+#: batch has fixed costs, which small ones would multiply. Windows cannot wait for a limited time.
+_REFILL_SECONDS = 0.0 if os.name == "nt" else 0.05
 
 
 def next_block(file: io.FileIO, size: int, *, waits: bool) -> tuple[bytes, bool]:
     """Up to `size` bytes, and whether the input has ended; a terminal says that just once. Unless
     it `waits` for all, it gives what has come."""
     pieces, most = list[bytes](), size if file.seekable() else _PIPE_CAPACITY
-    while size and (waits or not pieces or is_ready(file, 0)):
+    deadline = 0.0
+    while size and (waits or not pieces or is_ready(file, max(deadline - time.monotonic(), 0))):
         if not (piece := file.read(min(size, most))):
             return b"".join(pieces), True
+        if not pieces and len(piece) == _PIPE_CAPACITY:
+            deadline = time.monotonic() + _REFILL_SECONDS
         pieces.append(piece)
         size -= len(piece)
     return b"".join(pieces), False
