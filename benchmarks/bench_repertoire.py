@@ -130,9 +130,7 @@ def tables(setting):
 
     large = []
     jobs = [("peptides", PEPTIDES / "self-6mers.txt", 6, r, malaria) for r in (3, 4, 5)]
-    jobs += [
-        ("system calls", CALLS / "snd-cert.train", *nr, call_windows) for nr in ((15, 4), (100, 10))
-    ]
+    jobs.append(("system calls", CALLS / "snd-cert.train", 15, 4, call_windows))
     for name, own, n, r, strings_of in jobs:
         (training, rate), memory = isolated(time_large, own, n, r, strings_of)
         peer = "wrong counts" if strings_of is call_windows else "absent"
