@@ -96,7 +96,7 @@ class TableProfile(NamedTuple):
 @helper
 def number_bins(compressed: Array) -> Array:
     """Counted from the column's bin for missing cells. The fraction is to be dropped."""
-    place = np.float64(compressed) * BINS_PER_UNIT + (NUMBER_BINS / 2 + 1.5)
+    place = compressed * np.float64(BINS_PER_UNIT) + (NUMBER_BINS / 2 + 1.5)
     return np.fmin(np.fmax(place, 1.0), NUMBER_BINS)
 
 
