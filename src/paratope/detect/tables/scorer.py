@@ -30,6 +30,8 @@ class ScoredRows(ScoredBatch[RowExplanation]):
     def explanations(self, indices: Array) -> list[RowExplanation]:
         scores = self.scores[indices]
         stands_out = scores > min(self.threshold, ORDINARY)
+        if not stands_out.any():  # which spares making the blamer, a matter of seconds if wide
+            return [RowExplanation(score, False, "", ()) for score in scores.tolist()]
         scorer, rows = self._scorer, self._frame[indices[stands_out]]
         found = findings(scorer.summary, scorer.blamer, rows, scores[stands_out])
         return [
